@@ -1,0 +1,18 @@
+"""Measure the loss landscape along a training path, without changing that path."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from landscape.probing import Measure, MetricError, Probe, Tracker
+    from landscape.results import labelled, open_run
+
+__all__ = ["Measure", "MetricError", "Probe", "Tracker", "labelled", "open_run"]
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that reading results never loads torch.
+    if name not in __all__:
+        raise AttributeError(f"module 'landscape' has no attribute {name!r}")
+    home = "results" if name in ("labelled", "open_run") else "probing"
+    return getattr(import_module(f"landscape.{home}"), name)

@@ -1,0 +1,1 @@
+"""One script per figure, and the style that they share."""
