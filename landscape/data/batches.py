@@ -1,0 +1,134 @@
+"""Batches as a pure function of seed and step."""
+
+from collections.abc import Iterator
+from numbers import Integral
+
+import torch
+from torch import Tensor
+
+from landscape.data.augment import crop_and_flip, draw_crops
+from landscape.data.dataset import Dataset, Split
+from landscape.data.memory import in_words
+from landscape.data.seeding import generator
+from landscape.errors import InputError
+
+Batch = tuple[Tensor, Tensor]
+
+
+class Batches:
+    """`batches[step]` is that step's (inputs, targets), whatever was asked for before it.
+
+    Each epoch is a fresh permutation whose last, partial batch is dropped. Random numbers are
+    drawn on the host once an epoch, so every device sees the same batches and no step waits for
+    a copy. A batch is always a new tensor, which the caller may edit.
+    """
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        batch_size: int,
+        seed: int,
+        augment: bool = False,
+        device: torch.device | str = "cpu",
+        dtype: torch.dtype = torch.float32,
+    ) -> None:
+        _check_size(batch_size)
+        if batch_size > len(dataset.train):
+            raise InputError(
+                f"a batch of {batch_size:,} is larger than the data: "
+                f"{dataset.name} has {len(dataset.train):,} training examples"
+            )
+        if augment and dataset.pixels is None:
+            raise InputError(f"augmentation crops and flips images, and {dataset.name} has none")
+        self.batch_size, self.seed, self.augment = batch_size, seed, augment
+        self.device, self.dtype = torch.device(device), dtype
+        self.steps_per_epoch = len(dataset.train) // batch_size
+
+        self._standardise = _Standardise(dataset, self.device, dtype) if dataset.pixels else None
+        self._train = self._on_device(dataset.train)
+        self._test = None if dataset.test is None else self._on_device(dataset.test)
+        self._fixed_rows = self._permutation(seed=0, purpose="fixed")[:batch_size]
+        self._plan(epoch=0)
+
+    def __getitem__(self, step: int) -> Batch:
+        if step < 0:
+            raise IndexError(f"steps count from 0, not {step}")
+        epoch, position = divmod(step, self.steps_per_epoch)
+        if epoch != self._epoch and (self.augment or not self._is_full_batch):
+            self._plan(epoch)
+        span = slice(position * self.batch_size, (position + 1) * self.batch_size)
+        return self._cut(
+            self._train, self._order[span], self._crops[span] if self.augment else None
+        )
+
+    def fixed(self) -> Batch:
+        """One unaugmented training batch, the same for every seed."""
+        return self._cut(self._train, self._fixed_rows)
+
+    def test(self, size: int) -> Iterator[Batch]:
+        """The whole test split, if there is one, in order. The last chunk may be smaller."""
+        _check_size(size)
+        if self._test is not None:
+            for rows in torch.arange(len(self._test), device=self.device).split(size):
+                yield self._cut(self._test, rows)
+
+    @property
+    def _is_full_batch(self) -> bool:
+        return self.batch_size == len(self._train)
+
+    def _plan(self, epoch: int) -> None:
+        self._order = self._permutation(self.seed, "order", epoch)
+        if self.augment:
+            crops = draw_crops(generator(self.seed, "crops", epoch), len(self._train))
+            self._crops = crops.to(self.device)
+        self._epoch = epoch
+
+    def _permutation(self, seed: int, purpose: str, epoch: int = 0) -> Tensor:
+        order = torch.from_numpy(generator(seed, purpose, epoch).permutation(len(self._train)))
+        # Shuffling a full batch would only add rounding noise to a deterministic loss.
+        return (order.sort().values if self._is_full_batch else order).to(self.device)
+
+    def _cut(self, split: Split, rows: Tensor, crops: Tensor | None = None) -> Batch:
+        inputs, targets = split.inputs.index_select(0, rows), split.targets.index_select(0, rows)
+        if crops is not None:
+            inputs = crop_and_flip(inputs, crops)
+        if self._standardise:
+            return self._standardise(inputs).permute(0, 3, 1, 2), targets
+        return self._cast(inputs), self._cast(targets)
+
+    def _cast(self, values: Tensor) -> Tensor:
+        return values.to(self.dtype) if values.is_floating_point() else values
+
+    def _on_device(self, split: Split) -> Split:
+        """Images are kept as N × H × W × C, so that batches come out channels_last for free."""
+        inputs = split.inputs.permute(0, 2, 3, 1) if self._standardise else split.inputs
+        try:
+            return Split(inputs.contiguous().to(self.device), split.targets.to(self.device))
+        except torch.OutOfMemoryError as error:
+            raise InputError(
+                f"the data needs {in_words(inputs.nbytes)} on {self.device}, more than is free"
+            ) from error
+
+
+class _Standardise:
+    """Takes N × H × W × C images to mean 0 and deviation 1 in each channel."""
+
+    def __init__(self, dataset: Dataset, device: torch.device, dtype: torch.dtype) -> None:
+        assert dataset.pixels is not None
+        _, height, width = dataset.input_shape
+        std = [value or 1.0 for value in dataset.pixels.std]  # a constant channel becomes 0
+        precision = torch.promote_types(dtype, torch.float32)
+        # Full-size operands vectorise; broadcasting over three channels does not.
+        self.mean, self.std = (
+            torch.tensor(values, dtype=precision, device=device).repeat(height, width, 1)
+            for values in (dataset.pixels.mean, std)
+        )
+        self.dtype = dtype
+
+    def __call__(self, images: Tensor) -> Tensor:
+        return images.to(self.mean.dtype, copy=True).sub_(self.mean).div_(self.std).to(self.dtype)
+
+
+def _check_size(size: int) -> None:
+    if not isinstance(size, Integral) or size < 1:
+        raise InputError(f"a batch size is a whole number from 1 up, not {size!r}")

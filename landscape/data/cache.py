@@ -1,0 +1,92 @@
+"""Decoded data sets on disk, shared safely between parallel jobs."""
+
+import hashlib
+import json
+import logging
+import os
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import astuple
+from pathlib import Path
+
+import numpy as np
+import pooch
+from filelock import FileLock
+
+from landscape.data.dataset import PixelStatistics
+from landscape.data.decoded import Decoded
+from landscape.data.files import blaming
+from landscape.data.memory import require_memory
+
+log = logging.getLogger(__name__)
+
+VERSION = 1  # raise it when the same files would decode to other arrays
+
+
+def cache_folder() -> Path:
+    folder = os.environ.get("LANDSCAPE_CACHE") or pooch.os_cache("landscape")
+    return Path(folder).expanduser().absolute()
+
+
+def decode_once(request: str, files: list[Path], decode: Callable[[], Decoded]) -> Decoded:
+    """The result of `decode()`, kept under `request` for as long as `files` stay as they are."""
+    entry = cache_folder() / "decoded" / f"{_digest((VERSION, request))}.arrays"
+    stamp = _digest([_stamp(file) for file in files])
+    if decoded := _load(entry, stamp):
+        return decoded
+    with ExitStack() as stack:
+        try:
+            entry.parent.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(FileLock(entry.with_suffix(".lock")))
+        except (OSError, NotImplementedError) as error:  # read-only, or no locks there
+            _warn_uncached(error)
+            return decode()
+        if decoded := _load(entry, stamp):  # another job finished while this one waited
+            return decoded
+        decoded = decode()
+        _save(entry, stamp, decoded)
+        return decoded
+
+
+def _stamp(file: Path) -> tuple[object, ...]:
+    with blaming(file):
+        status = file.stat()
+    # Copying tools restore the modification time; none can restore the change time.
+    return file.parts[-3:], status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:32]
+
+
+def _load(entry: Path, stamp: str) -> Decoded | None:
+    if not os.access(entry, os.R_OK):
+        return None
+    require_memory(entry.stat().st_size, f"the decoded data in {entry}")
+    # A damaged entry fails its zip checksum, or in some other way, and is decoded again.
+    with suppress(Exception), entry.open("rb") as stream, np.load(stream) as stored:
+        facts, *arrays = stored.files
+        stored_stamp, classes, jpeg, fingerprint, (mean, std) = json.loads(stored[facts].item())
+        if stored_stamp == stamp:
+            images = [stored[key] for key in arrays[: len(arrays) // 2]]
+            labels = [stored[key] for key in arrays[len(arrays) // 2 :]]
+            statistics = PixelStatistics(tuple(mean), tuple(std))
+            return Decoded(images, labels, classes, jpeg, fingerprint, statistics)
+    return None
+
+
+def _save(entry: Path, stamp: str, decoded: Decoded) -> None:
+    facts = [stamp, decoded.classes, decoded.jpeg, decoded.fingerprint, astuple(decoded.statistics)]
+    unfinished = entry.with_suffix(".unfinished")  # the lock makes this name ours
+    try:
+        with unfinished.open("wb") as stream:
+            np.savez(stream, json.dumps(facts), *decoded.images, *decoded.labels)
+        unfinished.replace(entry)
+    except OSError as error:
+        _warn_uncached(error)
+        with suppress(OSError):
+            unfinished.unlink()
+
+
+def _warn_uncached(error: Exception) -> None:
+    log.warning("Cannot cache the decoded data (%s); set LANDSCAPE_CACHE to another folder", error)

@@ -1,0 +1,76 @@
+"""The image data sets that `conf/data` names."""
+
+import logging
+from pathlib import Path
+
+from landscape.data import published
+from landscape.data.dataset import Dataset
+from landscape.data.files import list_path
+from landscape.data.formats import npz
+from landscape.data.options import Options
+from landscape.data.published import Published, caption, recognise
+from landscape.data.reading import read_images
+from landscape.errors import InputError
+
+log = logging.getLogger(__name__)
+
+SAMPLE = Path(__file__).parent / "sample" / "fashion_sample.npz"
+
+
+def images(
+    path: str | Path,
+    size: int | None = None,
+    channels: str | None = None,
+    background: str | None = None,
+) -> Dataset:
+    """Labelled images in any supported form."""
+    data = read_images(_local(path), Options(size, channels, background))
+    return data.as_dataset(caption(data))
+
+
+def fashion_sample(
+    path: str | Path | None = None,
+    size: int | None = None,
+    channels: str | None = None,
+    background: str | None = None,
+) -> Dataset:
+    """The bundled sample. As the default, it also takes a path, and is then `images`."""
+    if path is not None:
+        return images(path, size, channels, background)
+    (source,) = npz.find(list_path(SAMPLE))
+    data = source.read(Options(size, channels, background))  # too quick to be worth a cache
+    return data.as_dataset(caption(data))
+
+
+def fashion_mnist(path: str | Path | None = None) -> Dataset:
+    return _download_or_read(published.FASHION_MNIST, path)
+
+
+def cifar10(path: str | Path | None = None) -> Dataset:
+    return _download_or_read(published.CIFAR10, path)
+
+
+def cifar100(path: str | Path | None = None) -> Dataset:
+    return _download_or_read(published.CIFAR100, path)
+
+
+def _download_or_read(wanted: Published, path: str | Path | None) -> Dataset:
+    location = wanted.download.fetch() if path is None else _local(path)
+    data = read_images(location, Options(), wanted.hint)
+    name = caption(data)
+    if recognise(data) is not wanted:
+        # A subset or a variant is a fair thing to ask for; another kind of data is a mistake.
+        if (
+            recognise(data)
+            or data.images[0].shape[1:] != wanted.shape
+            or data.classes > wanted.classes
+        ):
+            raise InputError(f"{location}: holds {name}, not {wanted.name}; use data=images")
+        log.warning("%s is not the published %s; results will say: %s", location, wanted.name, name)
+    return data.as_dataset(name)
+
+
+def _local(path: str | Path | None) -> Path:
+    if not path:
+        raise InputError("data.path must name a file or a folder")
+    return Path(path).expanduser().absolute()

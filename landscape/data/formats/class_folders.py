@@ -1,0 +1,90 @@
+"""Image files as `<class>/<image>`, or as `<split>/<class>/<image>`."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from os.path import commonprefix
+
+import numpy as np
+
+from landscape.data.decoded import Decoded, RawSplit, assemble
+from landscape.data.files import ARCHIVE_ENDINGS, File
+from landscape.data.formats.pictures import SUFFIXES, read_pictures
+from landscape.data.formats.source import SPLIT_NAMES, Source, train_and_test
+from landscape.data.options import Options
+from landscape.errors import InputError
+
+NOTES = (".txt", ".md", ".csv", ".tsv", ".json", ".xml", ".yaml", ".xmp", "readme", "license")
+LAYOUT = "images belong in <class>/ folders, or in train/<class>/ and test/<class>/"
+
+
+def find(files: list[File]) -> Iterator[Source]:
+    folders = {file.parts[:-1] for file in files if file.suffix in SUFFIXES}
+    if len(folders) < 2:
+        return
+    root = tuple(commonprefix(list(folders)))  # noqa: RUF071 (these are tuples of names)
+    members = [
+        replace(file, parts=file.parts[len(root) :])
+        for file in files
+        if file.parts[: len(root)] == root and _may_be_an_example(file, len(root))
+    ]
+    yield Source(members[0].where.rsplit("/", len(members[0].parts))[0], members, read)
+
+
+def read(source: Source, options: Options) -> Decoded:
+    splits = [sorted(files, key=_position) for files in _split(source)]
+    classes = {name: i for i, name in enumerate(dict.fromkeys(map(_class, splits[0])))}
+    if unknown := next((file for file in splits[-1] if _class(file) not in classes), None):
+        raise InputError(f"{unknown.folder}: no training folder has this class's name")
+
+    rows = {file: row for row, file in enumerate(file for files in splits for file in files)}
+    in_stored_order = {file: rows[file] for file in source.files if file in rows}
+    images, jpeg = read_pictures(in_stored_order, source.where, options)
+    labels = np.array([classes[_class(file)] for file in rows])
+    spans = [slice(len(splits[0])), slice(len(splits[0]), None)][: len(splits)]
+    raw = [RawSplit(images[span], labels[span], source.where, source.where) for span in spans]
+    return assemble(raw, source.where, replace(options, channels="last"), jpeg=jpeg)
+
+
+def _may_be_an_example(file: File, root_depth: int) -> bool:
+    """Unknown files in a class folder count, so that a format we cannot read is not left out."""
+    folders = file.parts[root_depth:-1]
+    in_class_folder = bool(folders) and folders[-1].lower() not in SPLIT_NAMES
+    return file.suffix in SUFFIXES or (
+        in_class_folder and not file.name.endswith(NOTES + ARCHIVE_ENDINGS)
+    )
+
+
+def _split(source: Source) -> list[list[File]]:
+    tops = defaultdict(list)
+    for file in source.files:
+        tops[file.parts[0]].append(file)
+    if any(top.lower() in SPLIT_NAMES for top in tops):
+        for top, files in tops.items():
+            if top.lower() not in SPLIT_NAMES and any(file.suffix in SUFFIXES for file in files):
+                raise InputError(f"{source.where}/{top}: this is in no split; {LAYOUT}")
+        splits, depth = train_and_test(tops, source.where), 3
+    else:
+        splits, depth = [source.files], 2
+    for file in (file for files in splits for file in files):
+        if len(file.parts) != depth:
+            raise InputError(f"{file.where}: its class is unclear; {LAYOUT}")
+        if file.suffix not in SUFFIXES:
+            raise InputError(f"{file.where}: not a known kind of image; convert or remove it")
+    return splits
+
+
+def _class(file: File) -> str:
+    return file.parts[-2]
+
+
+def _position(file: File) -> tuple[object, ...]:
+    """By class and then by name, with 2 before 10, and whatever the extension."""
+    stem = file.parts[-1].rpartition(".")[0]
+    return _natural(_class(file)), _class(file), _natural(stem), file.parts[-1]
+
+
+def _natural(name: str) -> list[str | int]:
+    pieces = re.split(r"(\d+)", name.casefold())
+    return [int(piece) if i % 2 else piece for i, piece in enumerate(pieces)]

@@ -1,0 +1,45 @@
+"""What the formats share."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TypeVar
+
+from landscape.data.decoded import Decoded
+from landscape.data.files import File
+from landscape.data.options import Options
+from landscape.errors import InputError
+
+T = TypeVar("T")
+
+TRAIN_NAMES = ("train", "training")
+TEST_NAMES = ("test", "testing", "t10k")
+VALIDATION_NAMES = ("val", "valid", "validation", "dev", "eval")
+SPLIT_NAMES = TRAIN_NAMES + TEST_NAMES + VALIDATION_NAMES
+
+
+@dataclass(frozen=True)
+class Source:
+    """A data set that has been found by its file names, and not yet read."""
+
+    where: str
+    files: list[File]
+    reader: Callable[["Source", Options], Decoded]
+    kind: str = ""  # which data set it is, if the format says so
+
+    def read(self, options: Options) -> Decoded:
+        return self.reader(self, options)
+
+
+def train_and_test(splits: Mapping[str, T], where: str) -> list[T]:
+    """The training split, then the test split or else the validation split, if there is one."""
+
+    def named(names: tuple[str, ...]) -> list[T]:
+        found = [name for name in splits if name.lower() in names]
+        if len(found) > 1:
+            raise InputError(f"{where}: holds both {found[0]} and {found[1]}; keep one")
+        return [splits[name] for name in found]
+
+    train = named(TRAIN_NAMES)
+    if not train:
+        raise InputError(f"{where}: holds {' and '.join(splits)} data, but no train data")
+    return train + (named(TEST_NAMES) or named(VALIDATION_NAMES))

@@ -1,0 +1,36 @@
+"""Refusing data that would not fit, before the kernel kills the job for it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
+
+from landscape.errors import InputError
+
+MEMBERSHIP = Path("/proc/self/cgroup")
+CGROUPS = Path("/sys/fs/cgroup")
+
+
+def require_memory(size: int, what: object) -> None:
+    available = min([psutil.virtual_memory().available, *_job_limits()])
+    if size > available:
+        raise InputError(
+            f"{what}: needs {in_words(size)} of memory, and {in_words(available)} is available. "
+            "Use fewer or smaller images, or give the job more memory."
+        )
+
+
+def in_words(size: int) -> str:
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:.1f} MB"
+
+
+def _job_limits() -> Iterator[int]:
+    """The limits set by Slurm or a container, which the machine's free memory does not show."""
+    for line in MEMBERSHIP.read_text().splitlines() if MEMBERSHIP.exists() else []:
+        _, controller, group = line.split(":", 2)
+        name = "memory.limit_in_bytes" if controller else "memory.max"  # cgroups v1, v2
+        innermost = Path(group.lstrip("/"))
+        for folder in (innermost, *innermost.parents):
+            file = CGROUPS / controller / folder / name
+            if file.exists() and (limit := file.read_text().strip()).isdigit():
+                yield int(limit)

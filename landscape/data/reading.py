@@ -1,0 +1,66 @@
+"""From a path to decoded images: find the one data set there, and decode it once."""
+
+import logging
+import re
+from functools import partial
+from pathlib import Path
+
+from landscape.data.cache import decode_once
+from landscape.data.decoded import Decoded
+from landscape.data.files import ARCHIVE_ENDINGS, File, blaming, list_archive, list_path
+from landscape.data.formats import cifar, class_folders, idx, npz
+from landscape.data.formats.source import Source
+from landscape.data.options import Options
+from landscape.errors import InputError
+
+log = logging.getLogger(__name__)
+
+FORMATS = (cifar, idx, npz, class_folders)
+
+
+def read_images(path: Path, options: Options, hint: str = "") -> Decoded:
+    """Where the path holds several data sets, the pattern `hint` picks one by its name."""
+    with blaming(path):
+        path.stat()
+        source = _choose(list_path(path), str(path), hint)
+        files = [Path(file.where) for file in source.files]
+        request = f"{Path(source.where).resolve()} {options}"
+        if source.kind == "archive":  # it may hold several in turn
+            request += hint
+        return decode_once(request, files, partial(_decode, source, options))
+
+
+def _decode(source: Source, options: Options) -> Decoded:
+    log.info("Decoding %s", source.where)
+    return source.read(options)
+
+
+def _choose(files: list[File], where: str, hint: str) -> Source:
+    unpacked = [source for form in FORMATS for source in form.find(files)]
+    packed = [
+        Source(file.where, [file], partial(_read_archive, hint), "archive")
+        for file in files
+        if file.name.endswith(ARCHIVE_ENDINGS)
+    ]
+
+    def hinted(sources: list[Source]) -> list[Source]:
+        return [s for s in sources if re.search(hint, f"{s.where[len(where) :]} {s.kind}".lower())]
+
+    # An archive usually lies beside what was unpacked from it.
+    sources = hinted(unpacked) or hinted(packed) or unpacked or packed
+    if not sources:
+        raise InputError(
+            f"{where}: found no data set. data.path takes an .npz, or a folder or archive that "
+            "holds CIFAR batches, IDX files, or images in two or more class folders."
+        )
+    if len(sources) > 1:
+        found = ", ".join(source.where for source in sources[:5])
+        raise InputError(
+            f"{where}: holds {len(sources)} data sets ({found}); point data.path at one alone"
+        )
+    return sources[0]
+
+
+def _read_archive(hint: str, source: Source, options: Options) -> Decoded:
+    with list_archive(source.files[0]) as files:
+        return _choose(files, source.where, hint).read(options)

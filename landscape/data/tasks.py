@@ -1,0 +1,58 @@
+"""What a network is asked to predict, and how its answers are scored."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+
+class Task(Protocol):
+    @property
+    def outputs(self) -> int:
+        """The width of the network's last layer."""
+
+    def loss(self, outputs: Tensor, targets: Tensor) -> Tensor: ...
+
+    def accuracy(self, outputs: Tensor, targets: Tensor) -> Tensor | None: ...
+
+    def chance(self, targets: Tensor) -> float | None:
+        """The accuracy of the best constant guess."""
+
+
+@dataclass(frozen=True)
+class Classification:
+    """Mean cross-entropy over `outputs` classes."""
+
+    outputs: int
+
+    def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        return cross_entropy(outputs, targets)
+
+    def accuracy(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        best, guess = outputs.detach().max(dim=1)
+        # max() picks a NaN, which would credit a diverged net with that class.
+        correct = (guess == targets) & ~best.isnan()
+        return correct.mean(dtype=torch.promote_types(outputs.dtype, torch.float32))
+
+    def chance(self, targets: Tensor) -> float:
+        return int(targets.bincount().max()) / len(targets)
+
+
+@dataclass(frozen=True)
+class Regression:
+    """Squared error, summed over samples and `outputs` dimensions, with no ½."""
+
+    outputs: int
+
+    def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        if outputs.shape != targets.shape:  # broadcasting would give a number, and a wrong one
+            raise ValueError(f"outputs are {tuple(outputs.shape)}, targets {tuple(targets.shape)}")
+        return (outputs - targets).square().sum()
+
+    def accuracy(self, outputs: Tensor, targets: Tensor) -> None:
+        return None
+
+    def chance(self, targets: Tensor) -> None:
+        return None
