@@ -28,9 +28,13 @@ def cache_folder() -> Path:
     return Path(folder).expanduser().absolute()
 
 
+def entries_folder() -> Path:
+    return cache_folder() / "decoded"
+
+
 def decode_once(request: str, files: list[Path], decode: Callable[[], Decoded]) -> Decoded:
     """The result of `decode()`, kept under `request` for as long as `files` stay as they are."""
-    entry = cache_folder() / "decoded" / f"{_digest((VERSION, request))}.arrays"
+    entry = entries_folder() / f"{_digest((VERSION, request))}.arrays"
     stamp = _digest([_stamp(file) for file in files])
     if decoded := _load(entry, stamp):
         return decoded
@@ -60,14 +64,12 @@ def _digest(value: object) -> str:
 
 
 def _load(entry: Path, stamp: str) -> Decoded | None:
-    if not os.access(entry, os.R_OK):
-        return None
-    require_memory(entry.stat().st_size, f"the decoded data in {entry}")
-    # A damaged entry fails its zip checksum, or in some other way, and is decoded again.
+    # An entry that is missing, damaged (zip has checksums) or too large is left to the decoder.
     with suppress(Exception), entry.open("rb") as stream, np.load(stream) as stored:
         facts, *arrays = stored.files
         stored_stamp, classes, jpeg, fingerprint, (mean, std) = json.loads(stored[facts].item())
         if stored_stamp == stamp:
+            require_memory(entry.stat().st_size, entry)
             images = [stored[key] for key in arrays[: len(arrays) // 2]]
             labels = [stored[key] for key in arrays[len(arrays) // 2 :]]
             statistics = PixelStatistics(tuple(mean), tuple(std))

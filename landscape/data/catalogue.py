@@ -60,11 +60,7 @@ def _download_or_read(wanted: Published, path: str | Path | None) -> Dataset:
     name = caption(data)
     if recognise(data) is not wanted:
         # A subset or a variant is a fair thing to ask for; another kind of data is a mistake.
-        if (
-            recognise(data)
-            or data.images[0].shape[1:] != wanted.shape
-            or data.classes > wanted.classes
-        ):
+        if recognise(data) or not wanted.could_contain(data):
             raise InputError(f"{location}: holds {name}, not {wanted.name}; use data=images")
         log.warning("%s is not the published %s; results will say: %s", location, wanted.name, name)
     return data.as_dataset(name)

@@ -59,7 +59,10 @@ def assemble(
                 f"{split.labels_from}: {len(split.labels):,} labels, "
                 f"but {len(split.images):,} images in {split.images_from}"
             )
-    images = [pixels.resize_all(x, options.size, where) for x in pixels.common_type(images, where)]
+    images = [
+        pixels.resize_all(pixels.without_opaque_alpha(array), options.size, where)
+        for array in pixels.common_type(images, where)
+    ]
     if images[0].shape[1:] != images[-1].shape[1:]:
         raise InputError(
             f"{where}: training images have the shape {images[0].shape[1:]} "

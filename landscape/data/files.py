@@ -16,12 +16,14 @@ from landscape.errors import InputError
 ARCHIVE_ENDINGS = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.xz", ".txz", ".tar.bz2", ".tbz2")
 CLUTTER = {"__macosx", "@eadir", "lost+found", "thumbs.db", "desktop.ini", "icon\r"}
 
+Opener = Callable[[], IO[bytes] | None]
+
 
 @dataclass(frozen=True, slots=True)
 class File:
     parts: tuple[str, ...]  # below the folder or archive that was listed
     where: str  # the full path, for messages
-    opener: Callable[[], IO[bytes] | None]
+    opener: Opener
 
     @property
     def name(self) -> str:
@@ -57,11 +59,11 @@ def blaming(where: object) -> Iterator[None]:
         raise InputError(f"cannot read {where}: {cause}") from error
 
 
-def list_path(path: Path) -> list[File]:
-    """The file at `path`, or all the files below it."""
+def list_path(path: Path, skip: Path | None = None) -> list[File]:
+    """The file at `path`, or all the files below it that are not in the folder `skip`."""
     if path.is_dir():
-        return list(_walk(str(path), (), {path.resolve()}))
-    return [File((path.name,), str(path), partial(open, path, "rb"))]
+        return list(_walk(str(path), (), {path.resolve(), (skip or path).resolve()}))
+    return [File((path.name,), str(path), partial(_open, path))]
 
 
 @contextmanager
@@ -78,22 +80,23 @@ def list_archive(file: File) -> Iterator[list[File]]:
         yield list(latest.values())
 
 
-def _walk(folder: str, parts: tuple[str, ...], ancestors: set[Path]) -> Iterator[File]:
+def _walk(folder: str, parts: tuple[str, ...], skip: set[Path]) -> Iterator[File]:
     with blaming(folder), os.scandir(folder) as entries:
         for entry in sorted(entries, key=lambda entry: entry.name):
             if _is_clutter(entry.name):
                 continue
             below = (*parts, _composed(entry.name))
             if not entry.is_dir():
-                yield File(below, entry.path, partial(open, entry.path, "rb"))
-            elif (target := Path(entry.path).resolve()) not in ancestors:  # links can loop
-                yield from _walk(entry.path, below, ancestors | {target})
+                yield File(below, entry.path, partial(_open, entry.path))
+            elif (target := Path(entry.path).resolve()) not in skip:  # links can loop
+                yield from _walk(entry.path, below, skip | {target})
 
 
-Member = tuple[str, Callable[[], IO[bytes] | None]]
+def _open(path: str | Path) -> IO[bytes]:
+    return Path(path).open("rb")
 
 
-def _zip_members(stream: IO[bytes]) -> list[Member]:
+def _zip_members(stream: IO[bytes]) -> list[tuple[str, Opener]]:
     try:  # macOS writes names in UTF-8 without saying so
         archive = zipfile.ZipFile(stream, metadata_encoding="utf-8")
     except UnicodeDecodeError:
@@ -102,7 +105,7 @@ def _zip_members(stream: IO[bytes]) -> list[Member]:
     return [(info.filename, partial(archive.open, info)) for info in files]
 
 
-def _tar_members(stream: IO[bytes]) -> list[Member]:
+def _tar_members(stream: IO[bytes]) -> list[tuple[str, Opener]]:
     try:
         archive = tarfile.open(fileobj=stream)  # noqa: SIM115 (it ends with the caller's stream)
     except tarfile.ReadError as error:

@@ -1,5 +1,7 @@
 """Bringing labels to one form: class numbers from 0."""
 
+import re
+
 import numpy as np
 
 from landscape.errors import InputError
@@ -14,7 +16,7 @@ def as_labels(array: np.ndarray, where: str) -> np.ndarray:
     if array.ndim != 1:
         raise InputError(f"{where}: expected one label per image, found the shape {array.shape}")
     if array.dtype.kind in "SU":
-        return array
+        return np.char.decode(array) if array.dtype.kind == "S" else array
     odd = array[~np.isfinite(array) | (array != np.floor(array))]
     if odd.size:
         raise InputError(f"{where}: labels are whole numbers or names, and {odd[0]} is neither")
@@ -28,11 +30,18 @@ def as_labels(array: np.ndarray, where: str) -> np.ndarray:
 
 def number_classes(splits: list[np.ndarray], where: str) -> list[np.ndarray]:
     """Each label's rank among the labels of the first split, so 1 to 10 become 0 to 9."""
-    classes = np.unique(splits[0])
+    classes = np.unique(splits[0]).tolist()
     if len(classes) < 2:
         raise InputError(f"{where}: every training image has the label {classes[0]}")
-    known = set(classes.tolist())
-    for labels in splits[1:]:
-        if unknown := set(labels.tolist()) - known:
-            raise InputError(f"{where}: no training image has the test label {min(unknown)!r}")
-    return [classes.searchsorted(labels).astype(np.int64) for labels in splits]
+    if splits[0].dtype.kind == "U":
+        classes.sort(key=natural_order)
+    numbers = {label: number for number, label in enumerate(classes)}
+    if unknown := set(splits[-1].tolist()) - numbers.keys():
+        raise InputError(f"{where}: no training image has the test label {min(unknown)!r}")
+    return [np.array([numbers[label] for label in split.tolist()], np.int64) for split in splits]
+
+
+def natural_order(name: str) -> tuple[list[str | int], str]:
+    """A sort key that puts 2 before 10, and a before B."""
+    pieces = re.split(r"(\d+)", name.casefold())
+    return [int(piece) if i % 2 else piece for i, piece in enumerate(pieces)], name

@@ -12,7 +12,9 @@ CGROUPS = Path("/sys/fs/cgroup")
 
 
 def require_memory(size: int, what: object) -> None:
-    available = min([psutil.virtual_memory().available, *_job_limits()])
+    in_use = psutil.Process().memory_info().rss
+    headroom = [max(0, limit - in_use) for limit in _job_limits()]
+    available = min([psutil.virtual_memory().available, *headroom])
     if size > available:
         raise InputError(
             f"{what}: needs {in_words(size)} of memory, and {in_words(available)} is available. "

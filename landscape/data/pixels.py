@@ -27,21 +27,29 @@ def as_images(array: np.ndarray, where: str, options: Options) -> np.ndarray:
 def common_type(splits: list[np.ndarray], where: str) -> list[np.ndarray]:
     """uint8 if the pixels are 8-bit values, as they are or divided by 255; float32 otherwise."""
     peaks = [float(images.max()) for images in splits]
-    if min(peaks) <= 1 and max(peaks) >= 128:
+    floats = any(images.dtype.kind in "bf" for images in splits)
+    if floats and max(peaks) > 16 * min(peaks) > 0:  # as when only one split was divided by 255
         raise InputError(
             f"{where}: training pixels reach {peaks[0]:g} and test pixels {peaks[1]:g}; "
             "put both on the same scale"
         )
-    scale = 255 if max(peaks) <= 1 and splits[0].dtype.kind in "bf" else 1
+    scale = 255 if floats and max(peaks) <= 1 else 1
     if all(_is_eight_bit(images, scale) for images in splits):
         return [_to_bytes(images, scale) for images in splits]
     return [np.ascontiguousarray(images, dtype=np.float32) for images in splits]
 
 
+def without_opaque_alpha(images: np.ndarray) -> np.ndarray:
+    if images.shape[3] == 4 and images[..., 3].min() == images[..., 3].max() == 255:
+        return np.ascontiguousarray(images[..., :3])
+    return images
+
+
 def resize(image: np.ndarray, size: int) -> np.ndarray:
     """One H × W × C image as size × size × C: bilinear and antialiased, stretched if need be."""
     planes = [Image.fromarray(plane) for plane in np.moveaxis(image, 2, 0)]
-    return np.dstack([plane.resize((size, size), Image.Resampling.BILINEAR) for plane in planes])
+    resized = [plane.resize((size, size), Image.Resampling.BILINEAR) for plane in planes]
+    return np.dstack([np.asarray(plane) for plane in resized])
 
 
 def resize_all(images: np.ndarray, size: int | None, where: str) -> np.ndarray:

@@ -18,12 +18,15 @@ class Published:
     sizes: tuple[int, int]  # training and test images, in classes of equal size
     mean: tuple[float, ...]  # of the training pixels in each channel
 
+    def could_contain(self, data: Decoded) -> bool:
+        return data.images[0].shape[1:] == self.shape and data.classes <= self.classes
+
     def resembles(self, data: Decoded) -> bool:
         counts = [np.bincount(labels).tolist() for labels in data.labels]
         return (
-            data.images[0].shape[1:] == self.shape
+            self.could_contain(data)
             and counts == [[size // self.classes] * self.classes for size in self.sizes]
-            and self.mean_error(data) < 3  # JPEG lifts a black background by this much
+            and self.mean_error(data) < 3  # lossy copies move the mean by a level or two
         )
 
     def mean_error(self, data: Decoded) -> float:
@@ -88,7 +91,8 @@ def caption(data: Decoded) -> str:
     published = recognise(data)
     if published is None:
         count, height, width, _ = data.images[0].shape
-        return f"Own data ({count:,} images of {width}×{height}, {data.classes} classes)"
+        kind = "JPEG images" if data.jpeg else "images"
+        return f"Custom data ({count:,} {kind} of {width}×{height}, {data.classes} classes)"
     if data.jpeg:
         return f"{published.name} (JPEG re-encoding)"
     if published.mean_error(data) > 1e-3:

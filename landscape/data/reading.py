@@ -5,7 +5,7 @@ import re
 from functools import partial
 from pathlib import Path
 
-from landscape.data.cache import decode_once
+from landscape.data.cache import decode_once, entries_folder
 from landscape.data.decoded import Decoded
 from landscape.data.files import ARCHIVE_ENDINGS, File, blaming, list_archive, list_path
 from landscape.data.formats import cifar, class_folders, idx, npz
@@ -16,17 +16,21 @@ from landscape.errors import InputError
 log = logging.getLogger(__name__)
 
 FORMATS = (cifar, idx, npz, class_folders)
+EXPECTED = (
+    "data.path takes an .npz, or a folder, zip or tar archive that holds "
+    "CIFAR batches, IDX files, or images in two or more class folders"
+)
 
 
 def read_images(path: Path, options: Options, hint: str = "") -> Decoded:
-    """Where the path holds several data sets, the pattern `hint` picks one by its name."""
+    """Where a folder holds several data sets, the pattern `hint` picks one by its name."""
     with blaming(path):
         path.stat()
-        source = _choose(list_path(path), str(path), hint)
-        files = [Path(file.where) for file in source.files]
+        if path.is_file() and not path.name.lower().endswith((".npz", *ARCHIVE_ENDINGS)):
+            raise InputError(f"{path}: this file is not a data set by itself; {EXPECTED}")
+        source = _choose(list_path(path, skip=entries_folder()), str(path), hint)
         request = f"{Path(source.where).resolve()} {options}"
-        if source.kind == "archive":  # it may hold several in turn
-            request += hint
+        files = [Path(file.where) for file in source.files]
         return decode_once(request, files, partial(_decode, source, options))
 
 
@@ -35,24 +39,18 @@ def _decode(source: Source, options: Options) -> Decoded:
     return source.read(options)
 
 
-def _choose(files: list[File], where: str, hint: str) -> Source:
+def _choose(files: list[File], where: str, hint: str = "") -> Source:
     unpacked = [source for form in FORMATS for source in form.find(files)]
-    packed = [
-        Source(file.where, [file], partial(_read_archive, hint), "archive")
-        for file in files
-        if file.name.endswith(ARCHIVE_ENDINGS)
-    ]
+    archives = [file for file in files if file.name.endswith(ARCHIVE_ENDINGS)]
+    packed = [Source(file.where, [file], _read_archive) for file in archives]
 
-    def hinted(sources: list[Source]) -> list[Source]:
-        return [s for s in sources if re.search(hint, f"{s.where[len(where) :]} {s.kind}".lower())]
+    def hinted(source: Source) -> bool:
+        return bool(re.search(hint, source.where.removeprefix(where) + source.kind, re.IGNORECASE))
 
     # An archive usually lies beside what was unpacked from it.
-    sources = hinted(unpacked) or hinted(packed) or unpacked or packed
+    sources = [*filter(hinted, unpacked)] or [*filter(hinted, packed)] or unpacked or packed
     if not sources:
-        raise InputError(
-            f"{where}: found no data set. data.path takes an .npz, or a folder or archive that "
-            "holds CIFAR batches, IDX files, or images in two or more class folders."
-        )
+        raise InputError(f"{where}: found no data set; {EXPECTED}")
     if len(sources) > 1:
         found = ", ".join(source.where for source in sources[:5])
         raise InputError(
@@ -61,6 +59,6 @@ def _choose(files: list[File], where: str, hint: str) -> Source:
     return sources[0]
 
 
-def _read_archive(hint: str, source: Source, options: Options) -> Decoded:
+def _read_archive(source: Source, options: Options) -> Decoded:
     with list_archive(source.files[0]) as files:
-        return _choose(files, source.where, hint).read(options)
+        return _choose(files, source.where).read(options)

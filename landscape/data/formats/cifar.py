@@ -44,9 +44,10 @@ def find(files: list[File]) -> Iterator[Source]:
                 if file.name in names:
                     folders[file.folder].append(file)
             for folder, members in folders.items():
-                yield Source(
-                    folder, members, partial(read, layout, names), f"cifar{layout.classes}"
-                )
+                # A lone file called test or train.bin could be anything.
+                if len(members) > 1 or "cifar" in folder.rpartition("/")[2].lower():
+                    reader = partial(read, layout, names)
+                    yield Source(folder, members, reader, kind=f"cifar{layout.classes}")
 
 
 def read(layout: Layout, names: list[str], source: Source, options: Options) -> Decoded:

@@ -1,10 +1,10 @@
 """Image files as `<class>/<image>`, or as `<split>/<class>/<image>`."""
 
-import re
+import posixpath
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from os.path import commonprefix
+from pathlib import PurePosixPath
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from landscape.data.decoded import Decoded, RawSplit, assemble
 from landscape.data.files import ARCHIVE_ENDINGS, File
 from landscape.data.formats.pictures import SUFFIXES, read_pictures
 from landscape.data.formats.source import SPLIT_NAMES, Source, train_and_test
+from landscape.data.labels import natural_order
 from landscape.data.options import Options
 from landscape.errors import InputError
 
@@ -23,7 +24,7 @@ def find(files: list[File]) -> Iterator[Source]:
     folders = {file.parts[:-1] for file in files if file.suffix in SUFFIXES}
     if len(folders) < 2:
         return
-    root = tuple(commonprefix(list(folders)))  # noqa: RUF071 (these are tuples of names)
+    root = PurePosixPath(posixpath.commonpath(["/".join(folder) for folder in folders])).parts
     members = [
         replace(file, parts=file.parts[len(root) :])
         for file in files
@@ -34,14 +35,14 @@ def find(files: list[File]) -> Iterator[Source]:
 
 def read(source: Source, options: Options) -> Decoded:
     splits = [sorted(files, key=_position) for files in _split(source)]
-    classes = {name: i for i, name in enumerate(dict.fromkeys(map(_class, splits[0])))}
+    classes = set(map(_class, splits[0]))
     if unknown := next((file for file in splits[-1] if _class(file) not in classes), None):
         raise InputError(f"{unknown.folder}: no training folder has this class's name")
 
     rows = {file: row for row, file in enumerate(file for files in splits for file in files)}
     in_stored_order = {file: rows[file] for file in source.files if file in rows}
     images, jpeg = read_pictures(in_stored_order, source.where, options)
-    labels = np.array([classes[_class(file)] for file in rows])
+    labels = np.array([_class(file) for file in rows])
     spans = [slice(len(splits[0])), slice(len(splits[0]), None)][: len(splits)]
     raw = [RawSplit(images[span], labels[span], source.where, source.where) for span in spans]
     return assemble(raw, source.where, replace(options, channels="last"), jpeg=jpeg)
@@ -80,11 +81,6 @@ def _class(file: File) -> str:
 
 
 def _position(file: File) -> tuple[object, ...]:
-    """By class and then by name, with 2 before 10, and whatever the extension."""
+    """By class and then by name, whatever the extension."""
     stem = file.parts[-1].rpartition(".")[0]
-    return _natural(_class(file)), _class(file), _natural(stem), file.parts[-1]
-
-
-def _natural(name: str) -> list[str | int]:
-    pieces = re.split(r"(\d+)", name.casefold())
-    return [int(piece) if i % 2 else piece for i, piece in enumerate(pieces)]
+    return natural_order(_class(file)), natural_order(stem), file.parts[-1]

@@ -47,7 +47,9 @@ def read(source: Source, options: Options) -> Decoded:
 
 def _pair_keys(keys: list[str], where: str) -> dict[str, tuple[str, str]]:
     """For each split, the keys of its images and its labels."""
-    images, labels, others = defaultdict(list), defaultdict(list), []
+    images: dict[str, list[str]] = defaultdict(list)
+    labels: dict[str, list[str]] = defaultdict(list)
+    others = []
     for key in keys:
         if match := KEY.fullmatch(key):
             split = (match["before"] or match["after"] or "train").lower()

@@ -1,5 +1,7 @@
 """Decoding image files into one array."""
 
+from io import BytesIO
+
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
@@ -51,7 +53,7 @@ def _widen(images: np.ndarray, channels: int, where: str) -> np.ndarray:
 def _read(file: File, options: Options) -> tuple[np.ndarray, bool]:
     with file.open() as stream:
         try:
-            picture = Image.open(stream, formats=FORMATS)
+            picture = Image.open(BytesIO(stream.read()), formats=FORMATS)
         except UnidentifiedImageError as error:
             raise ValueError("it is not an image, or is damaged") from error
         jpeg = picture.format in ("JPEG", "MPO")  # MPO is a camera's JPEG with a preview inside
@@ -61,9 +63,8 @@ def _read(file: File, options: Options) -> tuple[np.ndarray, bool]:
             raise ValueError("it holds several frames")
         ImageOps.exif_transpose(picture, in_place=True)
         image = np.asarray(_opaque(picture, options.background).convert("RGB"))
-    if np.array_equal(image[..., 0], image[..., 1]) and np.array_equal(
-        image[..., 0], image[..., 2]
-    ):
+    red, green, blue = image.transpose(2, 0, 1)
+    if (red == green).all() and (red == blue).all():
         image = image[..., :1]
     return (resize(image, options.size) if options.size else image), jpeg
 
