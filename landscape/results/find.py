@@ -1,0 +1,61 @@
+"""Find the results below a folder."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from landscape.results import hdf5, segments
+from landscape.results.folder import JOB_NAME
+from landscape.results.run import FILE_NAME, Run, open_run
+
+REFERENCE_MARK = ".reference"
+
+
+def find_results(root: Path) -> list[Path]:
+    """Every result file at or below `root`, those that are only planned or begun included.
+
+    A folder with a `.reference` file is searched only when it is named itself.
+    """
+    if root.is_file() or segments.folder_of(root.absolute()).is_dir():
+        return [root]
+    if not root.is_dir():
+        raise hdf5.ResultError(f"{root} does not exist")
+    found = set()
+    for place, folders, files in os.walk(root, followlinks=True):
+        names = {name.removesuffix(segments.SUFFIX) for name in folders if _is_parts(name)}
+        names |= {name for name in files if name.endswith((".h5", ".hdf5")) and name[0] != "."}
+        if JOB_NAME in files or FILE_NAME in names:
+            folders[:] = [name for name in folders if name not in ("snapshots", "surfaces")]
+        if JOB_NAME in files:
+            names.add(FILE_NAME)
+        found |= {Path(place, name) for name in names}
+        folders[:] = [name for name in folders if _may_hold_runs(Path(place, name))]
+    return sorted(found)
+
+
+def open_runs(root: Path, groups: Sequence[str] | None = None) -> tuple[list[Run], list[str]]:
+    """The runs that can be read, and a message for each file that cannot."""
+    runs, problems = [], []
+    for path in find_results(root):
+        try:
+            runs.append(open_run(path, groups))
+        except FileNotFoundError:
+            continue  # planned, but not started
+        except hdf5.ResultError as error:
+            if is_expected(path, root) or not isinstance(error, hdf5.ForeignFileError):
+                problems.append(str(error))
+    return runs, problems
+
+
+def is_expected(path: Path, root: Path) -> bool:
+    """Whether this file ought to be a result, as against some other HDF5 file nearby."""
+    return path == root or path.name == FILE_NAME
+
+
+def _is_parts(name: str) -> bool:
+    return name.endswith(segments.SUFFIX)
+
+
+def _may_hold_runs(folder: Path) -> bool:
+    hidden = folder.name.startswith(".")
+    return not (hidden or _is_parts(folder.name) or (folder / REFERENCE_MARK).exists())

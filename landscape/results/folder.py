@@ -1,0 +1,64 @@
+"""The files of one run that `landscape run` manages."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from landscape.results.files import replacing
+from landscape.results.run import FILE_NAME
+
+JOB_NAME = "job.json"
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def result(self) -> Path:
+        return self.path / FILE_NAME
+
+    @property
+    def job(self) -> Path:
+        """The resolved config, frozen when the run was planned."""
+        return self.path / JOB_NAME
+
+    @property
+    def ticket(self) -> Path:
+        """Which sweep has taken the run on."""
+        return self.path / "ticket.json"
+
+    @property
+    def progress(self) -> Path:
+        """The latest step and loss, for displays only."""
+        return self.path / "progress.json"
+
+    @property
+    def traceback(self) -> Path:
+        """Why the last attempt failed, local paths included."""
+        return self.path / "error.txt"
+
+    @property
+    def checkpoint(self) -> Path:
+        """The point to resume from; in a finished run, the final state."""
+        return self.path / "checkpoint.pt"
+
+    def snapshot(self, step: int) -> Path:
+        return self.path / "snapshots" / f"{step}.pt"
+
+    def snapshot_steps(self) -> list[int]:
+        return sorted(int(file.stem) for file in self.path.glob("snapshots/[0-9]*.pt"))
+
+
+def read_note(path: Path) -> dict[str, Any]:
+    """A small JSON file that only informs; empty if it is absent or was cut short."""
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (FileNotFoundError, ValueError):
+        return {}
+
+
+def write_note(path: Path, note: dict[str, Any], *, durable: bool = False) -> None:
+    with replacing(path, durable=durable) as file:
+        file.write(json.dumps(note, indent=1).encode())

@@ -1,0 +1,218 @@
+"""The HDF5 layout, which a finished file and the segments of an unfinished one share."""
+
+import io
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from landscape.errors import InputError
+from landscape.results.files import replacing
+from landscape.results.table import Table
+
+FORMAT_VERSION = 1
+_CHUNK_BYTES = 128 * 1024
+
+
+class ResultError(InputError):
+    """A result file cannot be read or written as asked. The message names the file."""
+
+
+class ForeignFileError(ResultError):
+    """A sound HDF5 file that something else wrote."""
+
+
+@dataclass(frozen=True)
+class Header:
+    """The attributes of a file's root."""
+
+    status: str
+    config: dict[str, Any]
+    provenance: dict[str, Any]
+    error: str | None = None
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[h5py.File]:
+    """A file of a known version. Any fault met while reading it becomes a `ResultError`."""
+    try:
+        # Through a Python file, HDF5 takes no lock, and cannot clash with a user's open handle.
+        with path.open("rb") as stream, h5py.File(stream, "r") as file:
+            if "format_version" not in file.attrs:
+                raise ForeignFileError(f"{path} is not a landscape result file")
+            if (version := int(file.attrs["format_version"])) > FORMAT_VERSION:
+                raise ResultError(
+                    f"{path} has format version {version}, and this release reads up to "
+                    f"{FORMAT_VERSION}: upgrade landscape"
+                )
+            yield file
+    except (ResultError, FileNotFoundError):
+        raise
+    except PermissionError as error:
+        raise ResultError(f"{path} cannot be read: permission denied") from error
+    except (OSError, KeyError, ValueError, TypeError, RuntimeError, IndexError) as error:
+        raise ResultError(f"{path} is damaged: {error}") from error
+
+
+def read_header(file: h5py.File) -> Header:
+    attrs = file.attrs
+    config, provenance = dict(json.loads(attrs["config"])), dict(json.loads(attrs["provenance"]))
+    return Header(str(attrs["status"]), config, provenance, attrs.get("error"))
+
+
+def read_tables(file: h5py.File, only: Iterable[str] | None = None) -> dict[str, Table]:
+    names = list(file) if only is None else [name for name in only if name in file]
+    return {name: _read_table(_member(file, name)) for name in names}
+
+
+def _read_table(group: h5py.Group) -> Table:
+    axes = {name: tuple(names) for name, names in json.loads(group.attrs["axes"]).items()}
+    table = Table(
+        step=_read_array(group, "step"),
+        fields={name: _read_array(group, name) for name in axes},
+        axes=axes,
+        labels={axis: _read_array(group, axis) for names in axes.values() for axis in names},
+        attrs=json.loads(group.attrs["settings"]),
+    )
+    for name, values in table.fields.items():
+        if values.shape != tuple(len(table[axis]) for axis in ("step", *axes[name])):
+            raise ValueError(f"{group.name}/{name} does not match its axes")
+    return table
+
+
+def _read_array(group: h5py.Group, name: str) -> np.ndarray:
+    dataset = _member(group, name)
+    if dataset.dtype.kind == "O":
+        return dataset.asstr()[()].astype(str)
+    values = dataset[()]
+    return values.astype(bool) if values.dtype == np.int8 and "dtype" in dataset.attrs else values
+
+
+def _member(group: h5py.Group, name: str) -> Any:
+    """A shared file must not be able to make its reader open other files."""
+    if isinstance(group.get(name, getlink=True), h5py.HardLink):
+        member = group[name]
+        if not (isinstance(member, h5py.Dataset) and (member.external or member.is_virtual)):
+            return member
+    raise ValueError(f"{name!r} is missing, or is a link")
+
+
+def write_segment(path: Path, header: Header, tables: Mapping[str, Table]) -> None:
+    """Write a small file quickly: no compression and no dimension scales."""
+    image = io.BytesIO()
+    with h5py.File(image, "w", libver=("v108", "v110"), track_order=True) as file:
+        _write_header(file, header)
+        for name, table in tables.items():
+            group = _create_group(file, name, table)
+            for key, values in {"step": table.step, **table.fields}.items():
+                _create_dataset(group, key, values, fletcher32=True)
+    with replacing(path) as draft:
+        draft.write(image.getbuffer())
+
+
+def write_result(
+    path: Path, header: Header, layouts: Mapping[str, Table], pieces: Iterable[Mapping[str, Table]]
+) -> None:
+    """Write a finished file, holding one piece in memory at a time.
+
+    `layouts` are the groups without their rows, with types wide enough for every piece.
+    """
+    with (
+        replacing(path) as draft,
+        _PatientFile(draft.fileno()) as target,
+        h5py.File(target, "w", libver=("v108", "v110"), track_order=True) as file,
+    ):
+        _write_header(file, header)
+        datasets = {name: _create_growing(file, name, layout) for name, layout in layouts.items()}
+        for piece in pieces:
+            for name, table in piece.items():
+                for key, dataset in datasets[name].items():
+                    filled = len(dataset)
+                    dataset.resize(filled + len(table.step), axis=0)
+                    dataset[filled:] = table[key].astype(dataset.dtype)
+
+
+class _PatientFile(io.FileIO):
+    """Holds a write error back until HDF5 has let go: HDF5 can crash on a full disk."""
+
+    def __init__(self, descriptor: int) -> None:
+        super().__init__(descriptor, "r+", closefd=False)
+        self._error: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        rest = memoryview(data).cast("B")
+        size = len(rest)
+        try:
+            while rest and not self._error:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self._error = error
+        return size
+
+    def truncate(self, size: int | None = None) -> int:
+        return 0 if self._error else super().truncate(size)
+
+    def __exit__(self, *exception: Any) -> None:
+        self.close()
+        if self._error:
+            raise self._error
+
+
+def _write_header(file: h5py.File, header: Header) -> None:
+    file.attrs["format_version"] = FORMAT_VERSION
+    file.attrs["status"] = header.status
+    file.attrs["config"] = json.dumps(header.config)
+    file.attrs["provenance"] = json.dumps(header.provenance)
+    if header.error is not None:
+        file.attrs["error"] = header.error.encode(errors="replace").decode().replace("\0", "")
+
+
+def _create_group(file: h5py.File, name: str, table: Table) -> h5py.Group:
+    group = file.create_group(name)
+    group.attrs["axes"] = json.dumps(table.axes)
+    group.attrs["settings"] = json.dumps(table.attrs)
+    for axis, labels in table.labels.items():
+        text = labels.dtype.kind == "U"
+        group.create_dataset(axis, data=labels.astype(h5py.string_dtype()) if text else labels)
+    return group
+
+
+def _create_dataset(group: h5py.Group, name: str, values: np.ndarray, **options: Any) -> Any:
+    if values.dtype != bool:
+        return group.create_dataset(name, data=values, **options)
+    dataset = group.create_dataset(name, data=values.astype(np.int8), **options)
+    dataset.attrs["dtype"] = "bool"  # netCDF has no booleans; this is xarray's convention
+    return dataset
+
+
+def _create_growing(file: h5py.File, name: str, layout: Table) -> dict[str, h5py.Dataset]:
+    group = _create_group(file, name, layout)
+    for key, value in layout.attrs.items():
+        if key not in group.attrs:
+            group.attrs[key] = _attribute(value)
+    datasets = {}
+    for key, empty in {"step": layout.step, **layout.fields}.items():
+        shape = empty.shape[1:]
+        rows = max(1, _CHUNK_BYTES // (empty.itemsize * int(np.prod(shape))))
+        storage = {"chunks": (min(rows, 4096), *shape), "maxshape": (None, *shape)}
+        filters = {"compression": "gzip", "shuffle": True, "fletcher32": True}
+        datasets[key] = _create_dataset(group, key, empty, **storage, **filters)
+    for axis in ("step", *layout.labels):
+        group[axis].make_scale(axis)
+    for key, axes in layout.axes.items():
+        for dimension, axis in zip(datasets[key].dims, ("step", *axes), strict=True):
+            dimension.attach_scale(group[axis])
+    return datasets
+
+
+def _attribute(setting: Any) -> Any:
+    """A setting as plain h5py and xarray users see it; `settings` has the exact JSON."""
+    parts = setting if isinstance(setting, list) and setting else [setting]
+    if isinstance(setting, str) or all(type(part) in (int, float) for part in parts):
+        return setting
+    return json.dumps(setting)

@@ -1,0 +1,64 @@
+"""Where the rows of an unfinished run lie, and which of them count.
+
+Beside `run.h5`, the folder `run.h5.parts` holds numbered files that are never changed. Each
+writer's first one is named like `000012-from-300.h5`: it replaces all earlier rows from step 300
+on. An existing `run.h5` comes before them all.
+"""
+
+import math
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from landscape.results import hdf5
+from landscape.results.table import Table
+
+SUFFIX = ".parts"
+_NAME = re.compile(r"(\d+)(?:-from-(\d+))?\.h5")
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file whose rows count below step `until`."""
+
+    path: Path
+    until: float = math.inf
+
+
+def folder_of(path: Path) -> Path:
+    return path.with_name(path.name + SUFFIX)
+
+
+def segment_path(path: Path, number: int, start: int | None) -> Path:
+    return folder_of(path) / (
+        f"{number:06}.h5" if start is None else f"{number:06}-from-{start}.h5"
+    )
+
+
+def sources_of(path: Path, until: float = math.inf) -> list[Source]:
+    """The files that make up the result at `path`, oldest first."""
+    names = (_NAME.fullmatch(file.name) for file in folder_of(path).glob("*.h5"))
+    segments = sorted(filter(None, names), key=lambda name: int(name[1]))
+    if [int(name[1]) for name in segments] != list(range(len(segments))):
+        raise hdf5.ResultError(f"{folder_of(path)} is damaged: a segment is missing")
+    sources = []
+    for name in reversed(segments):
+        sources.append(Source(folder_of(path) / name[0], until))
+        if name[2] is not None:
+            until = min(until, int(name[2]))
+    # Looked for last, because a writer that finishes adds this file before it drops the segments.
+    if path.is_file():
+        sources.append(Source(path, until))
+    return sources[::-1]
+
+
+def pieces(
+    sources: Iterable[Source], only: Iterable[str] | None = None
+) -> Iterator[dict[str, Table]]:
+    """The rows that count, one file at a time."""
+    for source in sources:
+        with hdf5.opened(source.path) as file:
+            tables = hdf5.read_tables(file, only)
+        kept = {name: table.select(table.step < source.until) for name, table in tables.items()}
+        yield {name: table for name, table in kept.items() if len(table.step)}

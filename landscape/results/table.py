@@ -1,0 +1,60 @@
+"""One group of a result file, in memory."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Table(Mapping[str, np.ndarray]):
+    """Arrays by name: `step`, each field with one row per step, and each axis's labels."""
+
+    step: np.ndarray
+    fields: dict[str, np.ndarray]
+    axes: dict[str, tuple[str, ...]]
+    """For each field, the names of its axes after `step`."""
+    labels: dict[str, np.ndarray]
+    attrs: dict[str, Any] = field(default_factory=dict)
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        arrays = {"step": self.step, **self.fields, **self.labels}
+        if name not in arrays:
+            raise KeyError(f"no {name!r} here; there is {', '.join(arrays)}")
+        return arrays[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(("step", *self.fields, *self.labels))
+
+    def __len__(self) -> int:
+        return 1 + len(self.fields) + len(self.labels)
+
+    def __repr__(self) -> str:
+        fields = ", ".join(f"{name}{list(axes) or ''}" for name, axes in self.axes.items())
+        return f"<Table of {len(self.step)} steps: {fields}>"
+
+    def select(self, rows: np.ndarray | slice) -> "Table":
+        """The same table with only these rows."""
+        fields = {name: values[rows] for name, values in self.fields.items()}
+        return replace(self, step=self.step[rows], fields=fields)
+
+
+def concatenate(tables: Sequence[Table]) -> Table:
+    """Tables of one layout, one after another."""
+    last = tables[-1]
+    return replace(
+        last,
+        step=np.concatenate([table.step for table in tables]),
+        fields={name: np.concatenate([t.fields[name] for t in tables]) for name in last.fields},
+        attrs=merged_attrs([table.attrs for table in tables]),
+    )
+
+
+def merged_attrs(all_attrs: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """Attributes that are true of every row: one whose value has changed reads `varies`."""
+    merged: dict[str, Any] = {}
+    for attrs in all_attrs:
+        for key, value in attrs.items():
+            merged[key] = value if merged.get(key, value) == value else "varies"
+    return merged

@@ -1,0 +1,174 @@
+"""Write a result so that no kill, at any moment, damages what is already on disk."""
+
+import json
+import shutil
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import BaseFileLock, Timeout
+
+from landscape.results import hdf5, segments
+from landscape.results.files import lock_for
+from landscape.results.rows import as_row, check_name, conform
+from landscape.results.table import Table, concatenate, merged_attrs
+
+
+class RunWriter:
+    """Collects rows, writes them as segments, and merges those into one file at the end.
+
+    With `resume_at`, an existing result goes on from that step, and its later rows are dropped.
+    Without, an existing result is refused. `lock` is the path's lock, if the caller holds it.
+    `settings` are attributes by group, which the rows that are kept must agree with.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        config: Mapping[str, Any],
+        provenance: Mapping[str, Any],
+        *,
+        resume_at: int | None = None,
+        lock: BaseFileLock | None = None,
+        settings: Mapping[str, Mapping[str, Any]] = {},
+    ) -> None:
+        self.path = path
+        self.unwritten_rows = 0
+        self._rows: dict[str, list[Table]] = defaultdict(list)
+        self._layouts: dict[str, Table] = {}
+        self._header = hdf5.Header(
+            "running", as_json(config), as_json(provenance) | {"resumes": []}
+        )
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self._lock = lock or lock_for(path)
+        try:
+            self._lock.acquire()
+        except Timeout:
+            raise hdf5.ResultError(f"{path} is being written by another tracker") from None
+        try:
+            self._begin(resume_at, settings)
+        except BaseException:
+            self._lock.release()
+            raise
+
+    def add(self, group: str, step: int, result: Any, attrs: Mapping[str, Any] = {}) -> None:
+        """Add one row; a `ValueError` says why it does not fit. `attrs` are JSON values."""
+        check_name(group, "a group")
+        row = as_row(step, result, attrs)
+        if group in self._layouts:
+            row = conform(row, self._layouts[group])
+        self._widen(group, row)
+        self._rows[group].append(row)
+        self.unwritten_rows += 1
+
+    def flush(self) -> None:
+        """Put all rows on disk."""
+        if self._rows:
+            self._write_segment()
+
+    def finish(self, status: str, error: str | None = None) -> None:
+        """End the run: merge everything into one compressed file."""
+        try:
+            self.flush()
+            header = replace(self._header, status=status, error=error)
+            rows = segments.pieces(segments.sources_of(self.path))
+            hdf5.write_result(self.path, header, self._layouts, rows)
+            # One rename, because a reader must see all of the segments or none.
+            segments.folder_of(self.path).rename(self._spent_segments)
+            shutil.rmtree(self._spent_segments, ignore_errors=True)
+        finally:
+            self._lock.release()
+
+    def suspend(self) -> None:
+        """Stop writing, and leave the run unfinished."""
+        try:
+            self.flush()
+        finally:
+            self._lock.release()
+
+    @property
+    def _spent_segments(self) -> Path:
+        return self.path.with_name(f".{self.path.name}.merged")
+
+    def _begin(self, resume_at: int | None, settings: Mapping[str, Mapping[str, Any]]) -> None:
+        if self.path.is_dir():
+            raise hdf5.ResultError(f"{self.path} is a folder; name a file, such as run.h5")
+        sources = segments.sources_of(self.path, until=resume_at or 0)
+        if sources and resume_at is None:
+            raise FileExistsError(
+                f"{self.path} already holds a result: choose another path, or pass resume_at=STEP "
+                "to continue it"
+            )
+        if sources:
+            with hdf5.opened(sources[-1].path) as newest:
+                earlier = hdf5.read_header(newest)
+            self._header = self._resumed(earlier, resume_at or 0)
+        for piece in segments.pieces(sources):
+            for group, table in piece.items():
+                self._widen(group, table)
+        for group in settings.keys() & self._layouts.keys():
+            self._check_settings(group, settings[group])
+        self._segment_count = sum(source.path != self.path for source in sources)
+        shutil.rmtree(self._spent_segments, ignore_errors=True)
+        segments.folder_of(self.path).mkdir(exist_ok=True)
+        self._start: int | None = resume_at or 0
+        self._write_segment()
+
+    def _check_settings(self, group: str, settings: Mapping[str, Any]) -> None:
+        stored = self._layouts[group].attrs
+        for key, value in settings.items():
+            if stored.get(key, value) != value:
+                raise hdf5.ResultError(
+                    f"{self.path} holds {group!r} with {key}={stored[key]!r}, so it cannot go on "
+                    f"with {key}={value!r}; give the metric another name"
+                )
+
+    def _resumed(self, earlier: hdf5.Header, step: int) -> hdf5.Header:
+        now = {key: value for key, value in self._header.provenance.items() if key != "resumes"}
+        resumes = earlier.provenance.get("resumes", [])
+        before = resumes[-1] if resumes else earlier.provenance
+        changed = [key for key in now if key != "time" and now[key] != before.get(key)]
+        resume = {"step": step, "changed": changed, **now}
+        provenance = earlier.provenance | {"resumes": [*resumes, resume]}
+        return hdf5.Header("running", self._header.config or earlier.config, provenance)
+
+    def _widen(self, group: str, table: Table) -> None:
+        """Keep the group's layout able to hold these rows: a 0 may be followed by a 0.5."""
+        known = self._layouts.get(group)
+        if known is None:
+            self._layouts[group] = table.select(np.array([], dtype=int))
+            return
+        for name, empty in known.fields.items():
+            if empty.dtype != (dtype := table.fields[name].dtype):
+                known.fields[name] = empty.astype(np.result_type(empty.dtype, dtype))
+        if table.attrs != known.attrs:
+            known.attrs.update(merged_attrs([known.attrs, table.attrs]))
+
+    def _write_segment(self) -> None:
+        tables = {group: concatenate(rows) for group, rows in self._rows.items()}
+        path = segments.segment_path(self.path, self._segment_count, self._start)
+        hdf5.write_segment(path, self._header, tables)
+        self._segment_count += 1
+        self._start = None
+        self._rows.clear()
+        self.unwritten_rows = 0
+
+
+def as_json(value: Any) -> Any:
+    """The value as it will read back from a file."""
+    return json.loads(json.dumps(value, default=_plain))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, Path):
+        return value.name  # result files get shared, so they hold no local path
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if hasattr(value, "__getitem__") and hasattr(value, "__len__"):
+        return list(value)
+    return getattr(value, "__name__", type(value).__name__)
