@@ -1,0 +1,13 @@
+from typing import Any
+
+from landscape.metrics.ray import Ray
+from landscape.probing import Probe
+from landscape.results import labelled
+
+
+class LossLandscape(Ray):
+    """L(w − m·d) for each multiple m, and L(w) as `base_loss`."""
+
+    def __call__(self, probe: Probe) -> dict[str, Any]:
+        losses = [point.loss for point in self.points(probe)]
+        return {"loss": labelled(losses, multiple=self.multiples), "base_loss": probe.loss}

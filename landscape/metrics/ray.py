@@ -1,0 +1,29 @@
+"""The settings of the metrics that probe along the step. Equal multiples share their passes."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from numbers import Real
+
+from landscape.probing import Point, Probe
+from landscape.probing.probe import DIRECTIONS
+
+
+@dataclass
+class Ray:
+    """The points w − m·d, where d is lr · g, or the real step with `direction="update"`."""
+
+    multiples: Sequence[float] = (0.5, 1, 2, 4)
+    direction: str = "gradient"
+
+    def __post_init__(self) -> None:
+        given = list(self.multiples) if isinstance(self.multiples, Iterable) else []
+        usable = all(isinstance(m, Real) and math.isfinite(m) for m in given)
+        if not given or not usable or len(set(given)) < len(given):
+            raise ValueError(f"multiples must be a list of different numbers, not {self.multiples}")
+        if self.direction not in DIRECTIONS:
+            raise ValueError(f"direction must be one of {DIRECTIONS}, not {self.direction!r}")
+        self.multiples = tuple(map(float, given))
+
+    def points(self, probe: Probe) -> list[Point]:
+        return [probe.along(multiple, self.direction) for multiple in self.multiples]

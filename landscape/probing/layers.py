@@ -1,0 +1,113 @@
+"""Find a model's layers, and the order in which its parameters act, by watching one pass."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+
+from landscape.probing.vectors import Vector
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A called module, other than a normaliser, that owns a weight of two or more dimensions."""
+
+    weights: tuple[str, ...]
+    earlier: tuple[str, ...]
+    """The parameters that act before its weights first do."""
+    tied: bool
+    """Whether another module uses one of its weights too."""
+
+
+def is_normaliser(module: nn.Module) -> bool:
+    """By class name, which covers torch's and other libraries': LayerNorm, BatchNorm2d, RMSNorm."""
+    return any(re.search(r"Norm(\dd)?$", kind.__name__) for kind in type(module).__mro__)
+
+
+class Trace(TorchFunctionMode):
+    """Records which module uses each parameter, in order of first use.
+
+    For ordinary modules that is the order of first call. It also places a parameter that a
+    container holds itself, such as a position embedding, where it really acts.
+    """
+
+    def __init__(self, modules: Mapping[str, nn.Module], params: Vector) -> None:
+        super().__init__()
+        # A parametrisation only computes its owner's weight.
+        self._modules = {n: m for n, m in modules.items() if "parametrizations" not in n.split(".")}
+        self._params = params
+        self._names = {id(tensor): name for name, tensor in params.items()}
+        self._stack: list[str] = []
+        self._uses: dict[tuple[str, str | None], None] = {}  # (parameter, module), in order
+        self.outermost_calls: list[str] = []
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        with ExitStack() as hooks:
+            for name, module in self._modules.items():
+                enter = module.register_forward_pre_hook(partial(self._enter, name), prepend=True)
+                hooks.enter_context(enter)
+                hooks.enter_context(module.register_forward_hook(self._leave))
+            with self:
+                yield
+
+    def layers(self) -> dict[str, Layer]:
+        """Call while the traced parameters are still in the model."""
+        users = defaultdict(list)
+        for name, user in self._uses:
+            if user is not None:
+                users[name].append(user)
+        # Use outside any module, as by a weight penalty, places only what no module uses.
+        uses = [(name, user) for name, user in self._uses if user is not None or not users[name]]
+        weights = defaultdict(list)
+        for name, user in uses:
+            if user is not None and self._is_weight_of(user, name, users[name]):
+                weights[user].append(name)
+        layers = {}
+        for user, names in weights.items():
+            before = uses[: uses.index((names[0], user))]
+            earlier = dict.fromkeys(name for name, other in before if other != user)
+            tied = any(len(users[name]) > 1 for name in names)
+            layers[user or "model"] = Layer(tuple(names), tuple(earlier), tied)
+        return layers
+
+    def _is_weight_of(self, user: str, name: str, users: list[str]) -> bool:
+        """Its own matrices count, and those of children that it uses without calling them."""
+        module, tensor = self._modules[user], self._params[name]
+        if tensor.ndim < 2 or is_normaliser(module):
+            return False
+        others = [self._modules[other] for other in users if other != user]
+        holders = (child for child in module.modules() if child not in others)
+        return any(tensor is held for child in holders for held in child._parameters.values())
+
+    def _enter(self, name: str, module: nn.Module, inputs: Any) -> None:
+        if not self._stack:
+            self.outermost_calls.append(name)
+        self._stack.append(name)
+
+    def _leave(self, module: nn.Module, inputs: Any, output: Any) -> None:
+        self._stack.pop()
+
+    def __torch_function__(
+        self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        result = function(*args, **(kwargs or {}))
+        if next(tensors_in(result), None) is not None:  # reading a shape or a type is no use
+            for tensor in tensors_in((args, kwargs)):
+                if (name := self._names.get(id(tensor))) is not None:
+                    self._uses[name, self._stack[-1] if self._stack else None] = None
+        return result
+
+
+def tensors_in(value: Any) -> Iterator[Tensor]:
+    if isinstance(value, Tensor):
+        yield value
+    elif isinstance(value, list | tuple | Mapping):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from tensors_in(item)

@@ -1,0 +1,66 @@
+"""One metric, with when and on what it is measured."""
+
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+from landscape.probing.probe import Probe
+from landscape.results.writer import as_json
+
+Metric = Callable[[Probe], Any]
+"""Returns a number, an array, or a dict of them.
+
+To see the next step too, it yields its row once, gets that step's probe back, and returns the
+completed row. If no step follows, the yielded row is stored.
+"""
+
+
+class MetricError(RuntimeError):
+    """A metric raised, or returned what cannot be stored."""
+
+    def __init__(self, name: str, step: int, reason: str) -> None:
+        super().__init__(name, step, reason)
+        self.name, self.step, self.reason = name, step, reason
+
+    def __str__(self) -> str:
+        return f"metric {self.name!r} failed at step {self.step}: {self.reason}"
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A metric with its own spacing, in `train` or `eval` mode, or on the `fixed` batch."""
+
+    metric: Metric
+    every: int | None = None
+    mode: str | None = None
+    batch: str = "step"
+
+    def __post_init__(self) -> None:
+        if isinstance(self.metric, type) or not callable(self.metric):
+            raise ValueError(f"a metric is a function or a callable object, not {self.metric!r}")
+        if self.every is not None:
+            check_spacing(self.every)
+        if self.mode not in (None, "train", "eval"):
+            raise ValueError(f"mode must be 'train' or 'eval', not {self.mode!r}")
+        if self.batch not in ("step", "fixed"):
+            raise ValueError(f"batch must be 'step' or 'fixed', not {self.batch!r:.40}")
+
+    def settings(self) -> dict[str, Any]:
+        """A dataclass's fields, or a partial function's keywords, as they are recorded."""
+        metric: Any = self.metric
+        settings = {}
+        if isinstance(metric, partial):
+            settings, metric = metric.keywords, metric.func
+        elif dataclasses.is_dataclass(metric):
+            fields = (field for field in dataclasses.fields(metric) if field.init)
+            settings = {field.name: getattr(metric, field.name) for field in fields}
+        name = getattr(metric, "__name__", type(metric).__name__)
+        return as_json({**settings, "metric": name, "batch": self.batch})
+
+
+def check_spacing(every: Any) -> None:
+    if isinstance(every, bool) or not isinstance(every, Integral) or int(every) < 1:
+        raise ValueError(f"every must be a whole number of steps, 1 or more, not {every!r}")

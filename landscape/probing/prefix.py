@@ -1,0 +1,104 @@
+"""Covariate shift on an `nn.Sequential`, without running the same updated layers again and again.
+
+For every layer, all that comes before it has been updated. So one pass of the updated net gives
+each layer's input, and only the rest of the net has to be run for that layer.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from landscape.probing.frozen import copy_of, is_constant, own_state
+from landscape.probing.layers import Layer
+from landscape.probing.objective import Objective
+from landscape.probing.randomness import RandomState
+from landscape.probing.vectors import Vector
+
+
+def stages_of(module: nn.Module) -> list[nn.Module]:
+    """The modules that a chain of plain `nn.Sequential`s calls one after another."""
+    if type(module).forward is not nn.Sequential.forward:
+        return [module]
+    return [
+        stage
+        for child in module._modules.values()
+        if child is not None
+        for stage in stages_of(child)
+    ]
+
+
+def can_share_prefix(model: nn.Module) -> bool:
+    """Whether stages affect each other and the loss through their outputs alone.
+
+    Call after a forward pass, which is when a module that keeps something shows it.
+    """
+    stages = stages_of(model)
+    held = [id(part) for stage in stages for part in (*stage.parameters(), *stage.buffers())]
+    if len(stages) < 2 or len(set(held)) < len(held):
+        return False
+    return not any(
+        module._forward_hooks
+        or module._forward_pre_hooks
+        or not all(map(is_constant, own_state(module).values()))
+        for module in model.modules()
+    )
+
+
+def shifted_gradients(
+    objective: Objective, layers: Mapping[str, Layer], updated: Vector
+) -> Iterator[tuple[str, Vector]]:
+    """Each layer's gradient with the earlier parameters updated. Needs `can_share_prefix`."""
+    stages = stages_of(objective.subject.model)
+    stage_of = {id(p): index for index, stage in enumerate(stages) for p in stage.parameters()}
+    starts = {
+        name: stage_of[id(objective.live[layer.weights[0]])] for name, layer in layers.items()
+    }
+    inputs = _stage_inputs(objective, stages, set(starts.values()), updated)
+    for name, layer in layers.items():
+        earlier = {key: updated[key] for key in layer.earlier if key in updated}
+        rest = partial(_losses_from, objective, stages[starts[name] :], *inputs[starts[name]])
+        yield name, objective.evaluate(earlier, layer.weights, rest).grad
+
+
+class _Reached(BaseException):
+    """Ends the shared pass at the last input that is needed."""
+
+
+def _stage_inputs(
+    objective: Objective, stages: Sequence[nn.Module], wanted: set[int], updated: Vector
+) -> dict[int, tuple[Any, RandomState]]:
+    inputs = {}
+
+    def forward(value: Any) -> None:
+        for index, stage in enumerate(stages):
+            if index in wanted:
+                inputs[index] = (copy_of(value), objective.random_state.current())
+            if index == max(wanted):
+                raise _Reached
+            with torch.no_grad():
+                value = stage(value)
+
+    with torch.enable_grad(), objective.model_at(updated) as model:
+        vars(model)["forward"] = forward
+        try:
+            next(objective.losses())
+        except _Reached:
+            return inputs
+    raise AssertionError("the loss function did not call the model")
+
+
+def _losses_from(
+    objective: Objective, rest: Sequence[nn.Module], start: Any, draws: RandomState, leaves: Vector
+) -> Iterator[Tensor]:
+    def forward(_: Any) -> Any:
+        draws.restore()  # as if the skipped stages had drawn their dropout and noise
+        value = copy_of(start)
+        for stage in rest:
+            value = stage(value)
+        return value
+
+    vars(objective.subject.model)["forward"] = forward
+    return objective.losses()

@@ -1,0 +1,74 @@
+"""Save and restore random generators."""
+
+import random
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+
+GENERATORS = (torch.Generator, np.random.Generator, np.random.RandomState, random.Random)
+
+
+class RandomState:
+    """The state, now, of the global generators of torch, NumPy and Python, and of `others`."""
+
+    def __init__(self, others: Sequence[Any] = ()) -> None:
+        self._others = others
+        self._generators: list[Any] = [
+            torch.default_generator,
+            *_cuda_generators(),
+            np.random,
+            random,
+            *others,
+        ]
+        self._states = [_state_of(generator) for generator in self._generators]
+
+    def current(self) -> "RandomState":
+        """The same generators as they are now."""
+        return RandomState(self._others)
+
+    def restore(self) -> None:
+        for generator, state in zip(self._generators, self._states, strict=True):
+            if isinstance(generator, np.random.Generator):
+                generator.bit_generator.state = state
+            elif hasattr(generator, "setstate"):
+                generator.setstate(state)
+            else:
+                generator.set_state(state)
+
+    def moved_since(self, earlier: "RandomState") -> set[int]:
+        """Which generators have drawn since `earlier`."""
+        pairs = enumerate(zip(self._states, earlier._states, strict=False))
+        return {index for index, (now, then) in pairs if not _equal(now, then)}
+
+    @contextmanager
+    def replayed(self) -> Iterator[None]:
+        """Draw as from this state, then put every generator back where it was."""
+        outside = self.current()
+        self.restore()
+        try:
+            yield
+        finally:
+            outside.restore()
+
+
+def _cuda_generators() -> Sequence[torch.Generator]:
+    return torch.cuda.default_generators if torch.cuda.is_initialized() else ()
+
+
+def _state_of(generator: Any) -> Any:
+    if isinstance(generator, np.random.Generator):
+        return generator.bit_generator.state
+    return generator.getstate() if hasattr(generator, "getstate") else generator.get_state()
+
+
+def _equal(a: Any, b: Any) -> bool:
+    if isinstance(a, torch.Tensor | np.ndarray):
+        return bool((a == b).all())
+    if isinstance(a, dict):
+        return all(_equal(a[key], b[key]) for key in a)
+    if isinstance(a, tuple) and isinstance(a[0], str):  # NumPy's legacy state holds an array
+        return all(map(_equal, a, b))
+    return a == b

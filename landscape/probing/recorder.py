@@ -1,0 +1,138 @@
+"""Run metrics on a probe, and store their rows."""
+
+import warnings
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from landscape.probing.measure import Measure, MetricError
+from landscape.probing.precision import exact
+from landscape.probing.probe import Probe
+from landscape.probing.randomness import RandomState
+from landscape.results import RunWriter
+
+
+@dataclass(frozen=True)
+class _Waiting:
+    """A metric that has yielded, and wants to see the next step."""
+
+    step: int
+    metric: Generator[Any, Any, Any]
+    row_so_far: Any
+    attrs: dict[str, Any]
+
+
+class Recorder:
+    """If a metric fails, the others still run, and the first failure is raised afterwards."""
+
+    def __init__(
+        self, writer: RunWriter, measures: Mapping[str, Measure], fixed_batch: Any
+    ) -> None:
+        self._writer, self._measures, self._fixed_batch = writer, measures, fixed_batch
+        self._settings = {name: measure.settings() for name, measure in measures.items()}
+        self._waiting: dict[str, _Waiting] = {}
+        self._failures: list[MetricError] = []
+
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self._waiting)
+
+    def measure(self, probe: Probe, names: list[str]) -> None:
+        after_step = probe.objective.random_state.current()
+        for name, view in self._views(probe, names):
+            with self._running(name, probe.step, view):
+                result = self._measures[name].metric(view)
+                row = next(result) if isinstance(result, Generator) else result
+                attrs = self._settings[name] | _conditions(view)
+                if view is probe:
+                    attrs["draws"] = _compare_draws(probe, after_step)
+                if isinstance(result, Generator):
+                    self._waiting[name] = _Waiting(probe.step, result, row, attrs)
+                else:
+                    self._store(name, probe.step, row, attrs, view)
+        self._raise_first_failure()
+
+    def show_next_step(self, probe: Probe) -> None:
+        for name, view in self._views(probe, list(self._waiting)):
+            waiting = self._waiting.pop(name)
+            with self._running(name, waiting.step, view):
+                try:
+                    waiting.metric.send(view)
+                except StopIteration as finished:
+                    self._store(name, waiting.step, finished.value, waiting.attrs, view)
+                else:
+                    raise ValueError("it yielded twice; a metric can see one next step only")
+        self._raise_first_failure()
+
+    def stop_waiting(self) -> None:
+        """No step follows, so store what the waiting metrics have."""
+        while self._waiting:
+            name, waiting = self._waiting.popitem()
+            try:
+                self._writer.add(name, waiting.step, waiting.row_so_far, waiting.attrs)
+            except ValueError as error:
+                self._failures.append(MetricError(name, waiting.step, str(error)))
+        self._raise_first_failure()
+
+    def _views(self, probe: Probe, names: list[str]) -> Iterator[tuple[str, Probe]]:
+        probes = {"step": probe}
+        for name in names:
+            measure = self._measures[name]
+            if measure.batch not in probes:
+                probes[measure.batch] = probe.on(self._fixed_batch)
+            view = probes[measure.batch]
+            yield name, view.in_mode(measure.mode) if measure.mode else view
+            if view.was_modified():
+                return  # the remaining metrics would read wrong numbers
+
+    @contextmanager
+    def _running(self, name: str, step: int, probe: Probe) -> Iterator[None]:
+        try:
+            with probe.objective.random_state.replayed(), exact(), torch.enable_grad():
+                yield
+                _check_unmodified(probe)
+        except Exception as error:
+            failure = MetricError(name, step, f"{type(error).__name__}: {error}")
+            failure.__cause__ = error
+            self._failures.append(failure)
+
+    def _store(self, name: str, step: int, row: Any, attrs: dict[str, Any], probe: Probe) -> None:
+        _check_unmodified(probe)
+        self._writer.add(name, step, row, attrs)
+
+    def _raise_first_failure(self) -> None:
+        failures, self._failures = self._failures, []
+        if failures:
+            for other in failures[1:]:
+                failures[0].add_note(f"Also, {other}")
+            raise failures[0]
+
+
+def _check_unmodified(probe: Probe) -> None:
+    if probe.was_modified():
+        raise ValueError("it changed one of the probe's tensors in place; clone it first")
+
+
+def _compare_draws(probe: Probe, after_step: RandomState) -> str:
+    if probe.drew_like(after_step):
+        return "the step's own"
+    warnings.warn(
+        "the training step drew other random numbers than loss_fn does, so the probes, which all "
+        "share one draw, may not have the step's own dropout or noise. Draw anything else, such "
+        "as augmentation, outside tracker.step; under torch.compile, set "
+        "torch._inductor.config.fallback_random = True",
+        stacklevel=1,
+    )
+    return "shared by the probes, but maybe not the step's own"
+
+
+def _conditions(probe: Probe) -> dict[str, str]:
+    types = sorted({str(part.dtype).removeprefix("torch.") for part in probe.params.values()})
+    return {
+        "mode": probe.mode,
+        "precision": ", ".join(types),
+        "execution": "eager, without autocast or TF32",
+    }
