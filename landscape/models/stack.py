@@ -1,0 +1,61 @@
+"""A chain of layers, each with an optional normaliser and noise."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import torch
+from torch import nn
+
+from landscape.errors import InputError
+
+NormFactory = Callable[[int, int], nn.Module]
+"""Makes a normaliser from the number of channels and of axes after them: 2 for images, else 0."""
+NoiseFactory = Callable[[], nn.Module]
+Weighted = TypeVar("Weighted", nn.Linear, nn.Conv2d)
+
+
+class Stack(nn.Sequential):
+    """Named like `conv3`, `norm3`, `noise3`, so that a layer has one name in every arm."""
+
+    def add_layer(
+        self, name: str, layer: Weighted, norm: NormFactory | None, noise: NoiseFactory | None
+    ) -> None:
+        self.add_module(name, layer)
+        number = _number(name)
+        if norm:
+            self.add_module(f"norm{number}", norm(len(layer.weight), layer.weight.ndim - 2))
+        if noise:
+            self.add_module(f"noise{number}", noise())
+
+    def activation_sites(self) -> dict[str, str]:
+        """For each layer, the module that gives its output after the normaliser and the noise."""
+        sites = {}
+        for name, module in self.named_children():
+            if isinstance(module, nn.Linear | nn.Conv2d):
+                layer = sites[name] = name
+            elif sites and name in (f"norm{_number(layer)}", f"noise{_number(layer)}"):
+                sites[layer] = name
+        return sites
+
+
+def glorot(kind: type[Weighted], *shape: int, **options: Any) -> Weighted:
+    """A layer with Glorot's uniform weights and a zero bias.
+
+    Only the weight draws random numbers, so arms with and without biases get the same weights.
+    """
+    with torch.random.fork_rng(devices=[]):
+        layer = kind(*shape, **options)  # type: ignore[arg-type]
+    nn.init.xavier_uniform_(layer.weight)
+    if layer.bias is not None:
+        nn.init.zeros_(layer.bias)
+    return layer
+
+
+def check_counts(**counts: Any) -> None:
+    for name, count in counts.items():
+        if type(count) is not int or count < 1:
+            raise InputError(f"{name} must be a whole number, 1 or more, not {count!r}")
+
+
+def _number(name: str) -> str:
+    return "".join(filter(str.isdigit, name))

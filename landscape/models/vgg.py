@@ -1,0 +1,48 @@
+"""VGG (Simonyan and Zisserman, 2015) for small images, with one linear head."""
+
+import torch
+from torch import nn
+
+from landscape.errors import InputError
+from landscape.models.stack import NoiseFactory, NormFactory, Stack, check_counts, glorot
+
+_CONVOLUTIONS_PER_STAGE = {11: (1, 1, 2, 2, 2), 16: (2, 2, 3, 3, 3)}
+_WIDTH_PER_STAGE = (1, 2, 4, 8, 8)
+_SMALLEST_SIDE = 32  # five poolings leave one pixel
+
+
+def vgg(
+    input_shape: tuple[int, ...] = (3, 32, 32),
+    outputs: int = 10,
+    depth: int = 11,
+    width: int = 64,
+    norm: NormFactory | None = None,
+    noise: NoiseFactory | None = None,
+) -> nn.Module:
+    """`width` is the first layer's number of channels; the published nets have 64."""
+    check_counts(width=width)
+    if depth not in _CONVOLUTIONS_PER_STAGE:
+        raise InputError(f"a VGG's depth is 11 or 16, not {depth!r}")
+    if len(input_shape) != 3:
+        raise InputError(f"a VGG needs images, and these examples have shape {input_shape}")
+    channels, rows, columns = input_shape
+    net = Stack()
+    down, across = (max(0, _SMALLEST_SIDE - side) for side in (rows, columns))
+    if down or across:
+        margins = (across // 2, across - across // 2, down // 2, down - down // 2)
+        net.add_module("pad", nn.ZeroPad2d(margins))
+    number = 0
+    for count, factor in zip(_CONVOLUTIONS_PER_STAGE[depth], _WIDTH_PER_STAGE, strict=True):
+        for remaining in reversed(range(count)):
+            number += 1
+            convolution = glorot(nn.Conv2d, channels, width * factor, 3, padding=1, bias=not norm)
+            net.add_layer(f"conv{number}", convolution, norm, noise)
+            # Pooling and ReLU commute, and this order leaves ReLU a quarter of the work.
+            if not remaining:
+                net.add_module(f"pool{number}", nn.MaxPool2d(2))
+            net.add_module(f"relu{number}", nn.ReLU())
+            channels = width * factor
+    positions = ((rows + down) // _SMALLEST_SIDE) * ((columns + across) // _SMALLEST_SIDE)
+    net.add_module("flatten", nn.Flatten())
+    net.add_module("head", glorot(nn.Linear, channels * positions, outputs))
+    return net.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
