@@ -1,0 +1,46 @@
+# Later entries win, and the command line wins over all of them.
+defaults:
+  - _self_
+  - model: vgg11
+  - norm: batch
+  - noise: none
+  - data: fashion_sample
+  - optimizer: sgd
+  - schedule: constant
+  - metrics:
+      - loss_landscape
+      - gradient_predictiveness
+      - beta_smoothness
+      - covariate_shift
+      - activations
+  - launcher: serial
+  - scale: demo
+  - experiment: null
+  - arm: null
+
+seed: 0
+device: auto
+dtype: float32
+threads: null  # null leaves it to the launcher
+runs_dir: runs
+
+train:
+  steps: ${size.steps}
+  batch_size: ${size.batch_size}
+  augment: false  # random crop and flip
+  compile: false
+  deterministic: true  # deterministic CUDA kernels
+
+test:
+  every: ${size.test_every}
+
+measure:
+  every: ${size.measure_every}
+  multiples: [0.5, 1, 2, 4]
+  direction: gradient  # or update: along what the optimiser really did
+
+checkpoint:
+  every: 500
+
+snapshots:
+  every: null

@@ -1,0 +1,3 @@
+# Chosen for you when you type model._target_=module.factory
+name: custom
+_target_: ???

@@ -1,0 +1,4 @@
+name: vgg16
+_target_: landscape.models.vgg
+depth: 16
+width: ${size.width}

@@ -1,0 +1,5 @@
+name: sgd
+_target_: torch.optim.SGD
+lr: 0.1
+momentum: 0
+weight_decay: 0

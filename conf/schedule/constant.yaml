@@ -1,0 +1,3 @@
+name: constant
+_target_: landscape.training.schedules.constant
+warmup: 0

@@ -1,0 +1,3 @@
+name: cosine
+_target_: landscape.training.schedules.cosine
+warmup: 0

@@ -1,0 +1,1 @@
+"""The `landscape` command. The only package that knows Hydra."""

@@ -1,0 +1,143 @@
+"""From a command line to the resolved config of each job."""
+
+import difflib
+import os
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import hydra
+import yaml
+from hydra.core.global_hydra import GlobalHydra
+from hydra.errors import HydraException, MissingConfigException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+import landscape.conf
+from landscape.cli.overrides import expand, key_of, quoted
+from landscape.errors import InputError
+
+BUILT_IN = Path(landscape.conf.__file__).parent
+_SCRATCH_KEYS = ("hydra", "size", "sizes")  # there only to be interpolated from
+
+
+@dataclass(frozen=True)
+class Composed:
+    config: dict[str, Any]
+    launcher: dict[str, Any]
+    """Hydra's `hydra.launcher` settings."""
+    typed: frozenset[str]
+    """The keys that were overridden."""
+
+
+def compose_jobs(overrides: Sequence[str], config_dir: Path | None) -> list[Composed]:
+    """Every job of the sweep. What is typed replaces the same key in an experiment's grid."""
+    allow_local_imports()
+    jobs = []
+    with _hydra(config_dir) as search_path:
+        loader = GlobalHydra.instance().config_loader()
+        for typed in expand(overrides, loader):
+            typed = _with_own_model(typed)
+            keys = frozenset(map(key_of, typed))
+            base = _compose(search_path + typed)
+            params = base.hydra.sweeper.params or {}
+            grid = [f"{key}={params[key]}" for key in params if key_of(str(key)) not in keys]
+            for point in expand(grid, loader):
+                config = _compose(search_path + point + typed) if point else base
+                jobs.append(_resolved(config, keys))
+    return jobs
+
+
+def allow_local_imports(folder: str | None = None) -> None:
+    """Let a `_target_` name a module in the working directory, which must shadow nothing."""
+    if (folder := folder or str(Path.cwd())) not in sys.path:
+        sys.path.append(folder)
+
+
+def group_options() -> dict[str, list[str]]:
+    groups = (group for group in sorted(BUILT_IN.iterdir()) if any(group.glob("*.yaml")))
+    return {group.name: sorted(file.stem for file in group.glob("*.yaml")) for group in groups}
+
+
+def _with_own_model(typed: list[str]) -> list[str]:
+    """A user's factory must not inherit the default VGG's keys."""
+    keys = set(map(key_of, typed))
+    return ["model=custom", *typed] if "model._target_" in keys and "model" not in keys else typed
+
+
+@contextmanager
+def _hydra(config_dir: Path | None) -> Iterator[list[str]]:
+    """Yields the overrides that add the user's config folder."""
+    given = config_dir or os.environ.get("LANDSCAPE_CONFIG_DIR")
+    search_path = []
+    if given and (folder := Path(given).expanduser().resolve()) != BUILT_IN.resolve():
+        _check_config_dir(folder)
+        search_path = [f"hydra.searchpath=[{quoted(f'file://{folder}')}]"]
+    try:
+        with hydra.initialize_config_dir(str(BUILT_IN), "landscape", version_base="1.3"):
+            yield search_path
+    except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
+        raise error if isinstance(error, InputError) else InputError(_explain(error)) from None
+
+
+def _check_config_dir(folder: Path) -> None:
+    if not folder.is_dir():
+        raise InputError(f"the config folder {folder} does not exist")
+    for file in folder.glob("*/*.y*ml"):
+        if file.suffix == ".yml":
+            raise InputError(f"{file} must end in .yaml, or Hydra will not find it")
+        if (BUILT_IN / file.relative_to(folder)).exists():
+            raise InputError(f"{file} has a built-in config's name, which would win; rename it")
+
+
+def _compose(overrides: list[str]) -> DictConfig:
+    try:
+        return hydra.compose("config", overrides, return_hydra_config=True)
+    except HydraException as error:
+        if unknown := re.match(r"Could not override '([^']+)'\.\nTo append", str(error)):
+            raise InputError(_unknown_key(unknown[1], overrides)) from None
+        raise
+
+
+def _unknown_key(key: str, overrides: list[str]) -> str:
+    others = [override for override in overrides if key_of(override) != key]
+    known = list(_keys(OmegaConf.to_container(_compose(others)))) + list(group_options())
+    close = difflib.get_close_matches(key, known, n=1)
+    hint = f"did you mean {close[0]!r}? " if close else ""
+    return f"unknown key {key!r}; {hint}(A key of your own is added with +{key}=…)"
+
+
+def _keys(node: Any, prefix: str = "") -> Iterator[str]:
+    for key, value in node.items():
+        yield from (
+            _keys(value, f"{prefix}{key}.") if isinstance(value, dict) else [prefix + str(key)]
+        )
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, MissingConfigException) and error.options:
+        group, _, choice = str(error.missing_cfg_file).rpartition("/")
+        return f"unknown {group} {choice!r}; choose from {', '.join(error.options)}"
+    lines = [line.strip() for line in str(error).partition("Config search path")[0].splitlines()]
+    cause = f": {str(error.__cause__).splitlines()[0]}" if str(error.__cause__ or "") else ""
+    return " ".join(line for line in lines if line and "object_type=" not in line) + cause
+
+
+def _resolved(config: DictConfig, typed: frozenset[str]) -> Composed:
+    def plain(node: Any) -> Any:
+        if not OmegaConf.is_config(node):
+            return node
+        return OmegaConf.to_container(node, resolve=True, throw_on_missing=True)
+
+    try:
+        values = {str(key): plain(config[key]) for key in config if key not in _SCRATCH_KEYS}
+    except OmegaConfBaseException as error:
+        if "Missing mandatory value" in str(error):
+            raise InputError(f"{error.full_key} needs a value") from None
+        raise
+    values["experiment"] = config.hydra.runtime.choices.get("experiment")
+    return Composed(values, plain(config.hydra.launcher), typed)

@@ -1,0 +1,122 @@
+"""Show a sweep's progress, read from its run folders, so that it works under every launcher."""
+
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskID, TextColumn
+
+from landscape.results.queue import SlurmError
+from landscape.results.run import COMPLETE
+from landscape.results.state import RunState, states_of
+
+_SECONDS_BETWEEN_LOG_LINES = 15
+
+
+@contextmanager
+def showing_progress(results: Sequence[Path], console: Console, interval: float) -> Iterator[None]:
+    """Bars on a terminal and plain lines elsewhere, for as long as the block runs."""
+    view = _Bars(console) if console.is_terminal else _Lines(console)
+    done = threading.Event()
+    states: dict[Path, RunState] = {}
+
+    def refresh() -> None:
+        unsettled = [r for r in results if r not in states or states[r].status not in COMPLETE]
+        with suppress(SlurmError, OSError):  # a display can wait for the next look
+            states.update(zip(unsettled, states_of(unsettled), strict=True))
+            view.show(list(states.values()))
+
+    def keep_refreshing() -> None:
+        while not done.wait(interval):
+            refresh()
+
+    thread = threading.Thread(target=keep_refreshing, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+        refresh()
+        view.close()
+
+
+def describe(state: RunState) -> str:
+    parts = [f"step {state.step:,} of {state.steps or 0:,}"]
+    if state.loss is not None:
+        parts.append(f"loss {state.loss:.4g}")
+    if state.status == "running" and state.seconds_per_step and state.steps:
+        parts.append(f"{_clock((state.steps - state.step) * state.seconds_per_step)} left")
+    return ", ".join(parts)
+
+
+def _clock(seconds: float) -> str:
+    return str(timedelta(seconds=round(seconds)))
+
+
+class _Lines:
+    def __init__(self, console: Console) -> None:
+        self._console = console
+        self._last: dict[Path, tuple[str, float]] = {}
+
+    def show(self, states: Sequence[RunState]) -> None:
+        now = time.monotonic()
+        for state in states:
+            status, when = self._last.get(state.path, ("queued", now))
+            overdue = status == "running" and now - when >= _SECONDS_BETWEEN_LOG_LINES
+            if state.status != status or overdue:
+                self._last[state.path] = (state.status, now)
+                line = f"{time.strftime('%X')} {state.path.name}: {state.status}, {describe(state)}"
+                self._console.out(line, highlight=False)
+
+    def close(self) -> None:
+        pass
+
+
+class _Bars:
+    """One bar for the sweep, and one for each run that is running."""
+
+    _MOST_BARS = 16
+
+    def __init__(self, console: Console) -> None:
+        name, detail = (
+            TextColumn(text, markup=False)
+            for text in ("{task.description}", "{task.fields[detail]}")
+        )
+        self._bars = Progress(name, BarColumn(), detail, console=console, auto_refresh=False)
+        self._whole = self._bars.add_task("sweep", total=None, detail="starting")
+        self._runs: dict[Path, TaskID] = {}
+        self._origin: tuple[float, int] | None = None
+        self._bars.start()
+
+    def show(self, states: Sequence[RunState]) -> None:
+        running = {s.path: s for s in states if s.status == "running"}
+        for path in self._runs.keys() - running.keys():
+            self._bars.remove_task(self._runs.pop(path))
+        for path, state in list(running.items())[: self._MOST_BARS]:
+            if path not in self._runs:
+                self._runs[path] = self._bars.add_task(path.name.rpartition("-")[0], detail="")
+            self._bars.update(
+                self._runs[path], completed=state.step, total=state.steps, detail=describe(state)
+            )
+        self._show_whole(states, started=bool(running))
+        self._bars.refresh()
+
+    def _show_whole(self, states: Sequence[RunState], started: bool) -> None:
+        ended = [s for s in states if s.status in (*COMPLETE, "failed")]
+        total = sum(s.steps or 0 for s in states)
+        done = sum((s.steps or 0) if s in ended else s.step for s in states)
+        detail = f"{len(ended)} of {len(states)} runs"
+        if self._origin is None and started:
+            self._origin = (time.monotonic(), done)
+        elif self._origin and total > done > self._origin[1]:
+            pace = (time.monotonic() - self._origin[0]) / (done - self._origin[1])
+            detail += f", {_clock((total - done) * pace)} left"
+        self._bars.update(self._whole, completed=done, total=total, detail=detail)
+
+    def close(self) -> None:
+        self._bars.stop()

@@ -1,0 +1,88 @@
+"""The config names the run: its hash, and its folder's label."""
+
+import copy
+import hashlib
+import json
+import re
+from typing import Any
+
+# These cannot change a number, or change it only as other hardware does.
+_CIRCUMSTANCES = (
+    "runs_dir",
+    "data.path",
+    "device",
+    "threads",
+    "checkpoint",
+    "snapshots",
+    "experiment",
+    "scale",
+)
+
+# A key that is added to an existing config goes here, with the value that keeps the earlier
+# behaviour. It is left out of the hash while it has that value, so finished runs stay finished.
+LATER_KEYS: dict[str, Any] = {}
+
+
+def run_hash(config: dict[str, Any], fingerprint: str) -> str:
+    return _digest(config, fingerprint, _CIRCUMSTANCES)
+
+
+def arm_hash(config: dict[str, Any], fingerprint: str) -> str:
+    """Equal for runs that differ in the seed alone."""
+    return _digest(config, fingerprint, (*_CIRCUMSTANCES, "seed"))
+
+
+def label(config: dict[str, Any]) -> str:
+    model, norm = config["model"].get("name"), config["norm"].get("name")
+    parts = [
+        model,
+        {None: None, "none": "plain"}.get(norm, norm),
+        "noisy" if config["noise"].get("_target_") else None,
+        f"lr{config['optimizer']['lr']:g}",
+        f"seed{config['seed']}",
+    ]
+    return "-".join(re.sub(r"[^\w.+-]", "_", str(part))[:40] for part in parts if part)
+
+
+def shareable(config: dict[str, Any]) -> dict[str, Any]:
+    """The config as a result file holds it, without local paths."""
+    return _without_paths(_without(config, ("runs_dir", "data.path")))
+
+
+def _digest(config: dict[str, Any], fingerprint: str, left_out: tuple[str, ...]) -> str:
+    unchanged = [key for key, old in LATER_KEYS.items() if _lookup(config, key) == old]
+    essence = _one_spelling(_without(config, (*left_out, *unchanged)))
+    return hashlib.sha256(json.dumps([essence, fingerprint], sort_keys=True).encode()).hexdigest()[
+        :10
+    ]
+
+
+def _lookup(config: Any, key: str) -> Any:
+    for part in key.split("."):
+        config = config.get(part) if isinstance(config, dict) else None
+    return config
+
+
+def _without(config: dict[str, Any], keys: tuple[str, ...]) -> dict[str, Any]:
+    config = copy.deepcopy(config)
+    for key in keys:
+        parent, _, last = key.rpartition(".")
+        (_lookup(config, parent) or {} if parent else config).pop(last, None)
+    return config
+
+
+def _one_spelling(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(key): _one_spelling(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_one_spelling(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _without_paths(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_paths(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_paths(item) for item in value]
+    is_path = isinstance(value, str) and value.startswith(("/", "~/"))
+    return value.rstrip("/").rpartition("/")[2] if is_path else value

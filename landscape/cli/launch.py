@@ -1,0 +1,82 @@
+"""Hand planned runs to one of Hydra's launchers."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import hydra
+import joblib
+import torch
+from hydra._internal.callbacks import Callbacks
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.plugins import Plugins
+from hydra.types import HydraContext
+from omegaconf import OmegaConf, open_dict
+
+from landscape.cli.overrides import quoted
+from landscape.cli.plan import Job
+from landscape.cli.worker import Task
+from landscape.errors import InputError
+from landscape.results.queue import Sweep
+
+_KINDS = {"BasicLauncher": "serial", "JoblibLauncher": "local", "SlurmLauncher": "slurm"}
+
+
+@dataclass(frozen=True)
+class Launcher:
+    settings: dict[str, Any]
+    """`hydra.launcher`, resolved."""
+
+    @property
+    def kind(self) -> str:
+        name = self.settings["_target_"].rpartition(".")[2]
+        if name not in _KINDS:
+            raise InputError(f"{name} is not supported; use launcher=serial, local or slurm")
+        return _KINDS[name]
+
+    def check(self) -> None:
+        if self.kind == "local" and self.settings["n_jobs"] == 0:
+            raise InputError("hydra.launcher.n_jobs must be 1 or more, or -1 for every core or GPU")
+        if self.kind == "slurm":
+            if not shutil.which("sbatch"):
+                raise InputError("launcher=slurm needs Slurm's sbatch, which is not on the PATH")
+            if self.settings["nodes"] != 1 or self.settings["tasks_per_node"] != 1:
+                raise InputError("a run is one process: keep nodes and tasks_per_node at 1")
+            if self.settings["submitit_folder"]:
+                raise InputError("submitit_folder is fixed; logs go to RUNS/.sweeps/*/logs")
+
+    def launch(self, jobs: Sequence[Job], sweep: Sweep, planned: int) -> dict[Path, str]:
+        """Run the jobs to their end, and return why each one that failed did.
+
+        `planned` counts the sweep's finished runs too, so that a sweep which is typed again
+        divides the threads as it did before, and so gives the same bits.
+        """
+        settings, threads, gpus = dict(self.settings), None, 0
+        if self.kind == "local":
+            gpus = torch.cuda.device_count() if jobs[0].config["device"] != "cpu" else 0
+            wanted = settings["n_jobs"]
+            processes = gpus if gpus and wanted == -1 else joblib.effective_n_jobs(wanted)
+            threads = max(1, joblib.cpu_count() // min(processes, planned))
+            settings["n_jobs"] = min(processes, len(jobs))
+        if self.kind == "slurm":
+            settings["submitit_folder"] = str(sweep.logs)
+        folders = tuple(job.folder.path for job in jobs)
+        results = _launch(Task(folders, sweep, self.kind, threads, gpus), settings, len(jobs))
+        reasons = (result.return_value for result in results)
+        return {path: str(why) for path, why in zip(folders, reasons, strict=True) if why}
+
+
+def _launch(task: Task, settings: dict[str, Any], count: int) -> Sequence[Any]:
+    """Hydra's workers compose their config again at every start, so they get an empty one."""
+    overrides = ["hydra/job_logging=none", "hydra/hydra_logging=none", "hydra.output_subdir=null"]
+    with hydra.initialize(None, "landscape", version_base="1.3"):
+        config = hydra.compose(None, overrides, return_hydra_config=True)
+        context = HydraContext(GlobalHydra.instance().config_loader(), Callbacks())
+    config.hydra.sweep.dir = str(task.sweep.path)
+    with open_dict(config.hydra):
+        config.hydra.launcher = OmegaConf.create(settings)
+    launcher = Plugins.instance().instantiate_launcher(context, task, config)
+    place = [f"hydra.sweep.dir={quoted(str(task.sweep.path))}", "hydra.sweep.subdir=."]
+    return launcher.launch([[f"+index={index}", *place] for index in range(count)], 0)

@@ -1,0 +1,60 @@
+"""Hand the command line to a subcommand, and turn a user's mistake into one message."""
+
+import argparse
+import logging
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from landscape.errors import InputError
+
+# Each is a module here with `add_arguments(parser)` and `main(arguments)`. Only the chosen one is
+# imported, so that the commands which read results start quickly and never load torch.
+COMMANDS = {
+    "run": "train one run or a sweep, in Hydra's override syntax",
+    "status": "show every run's state, progress and error",
+    "figures": "draw every figure that some runs can feed, as PDF and PNG",
+    "report": "write index.html and claims.json, with a verdict on every claim",
+    "measure": "add metrics to a finished run, at its snapshots",
+    "surface": "compute a 1-D or 2-D loss slice at a snapshot",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    name = _top_parser().parse_args(argv[:1] or ["--help"]).command
+    command = import_module(f"landscape.cli.{name}")
+    parser = argparse.ArgumentParser(
+        prog=f"landscape {name}",
+        description=command.__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    command.add_arguments(parser)
+    arguments = parser.parse_intermixed_args(argv[1:])
+    logger = logging.getLogger("landscape")
+    if not logger.handlers:
+        logger.addHandler(logging.StreamHandler())
+        logger.setLevel(logging.INFO)
+        logger.propagate = False
+    try:
+        return command.main(arguments)
+    except InputError as error:
+        print(f"landscape {name}: {error}", file=sys.stderr)
+        return 2
+    except OSError as error:  # a full disk, or a folder that cannot be written
+        print(f"landscape {name}: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+
+
+def _top_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="landscape",
+        description="Measure the loss landscape along a training path.",
+        epilog="Start with: landscape run experiment=demo && landscape figures",
+    )
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    return parser

@@ -1,0 +1,125 @@
+"""Check every job of a sweep before any starts, and claim the runs that still need work."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from torch import nn
+
+from landscape.cli import build, identity
+from landscape.cli.checks import checked
+from landscape.cli.compose import Composed
+from landscape.cli.targets import accepts, blaming, locate
+from landscape.data import Batches, Dataset
+from landscape.errors import InputError
+from landscape.results.files import lock_for
+from landscape.results.folder import RunFolder, write_note
+from landscape.results.queue import Sweep
+from landscape.results.state import states_of
+from landscape.training.device import choose_device
+
+
+@dataclass(frozen=True)
+class Job:
+    folder: RunFolder
+    config: dict[str, Any]
+    provenance: dict[str, Any]
+
+    def freeze(self) -> None:
+        """Workers read this file and never `conf/`, so later edits there cannot reach them."""
+        self.folder.path.mkdir(parents=True, exist_ok=True)
+        job = {"config": self.config, "provenance": self.provenance, "cwd": str(Path.cwd())}
+        write_note(self.folder.job, job, durable=True)
+
+
+def plan(composed: Sequence[Composed], *, runs_here: bool) -> list[Job]:
+    """The distinct jobs. `runs_here` is false on a login node, whose devices say nothing."""
+    build.forget_data()
+    jobs: dict[Path, Job] = {}
+    sound_arms = set()
+    for entry in composed:
+        config = _with_true_labels(checked(entry.config), entry.typed)
+        if runs_here:
+            choose_device(config["device"])
+        dataset = build.load_data(config["data"])
+        job = _job(config, dataset)
+        if job.provenance["arm"] not in sound_arms:
+            _try_building(config, dataset)
+            sound_arms.add(job.provenance["arm"])
+        jobs.setdefault(job.folder.path, job)
+    return list(jobs.values())
+
+
+def claim(jobs: Sequence[Job], sweep: Sweep) -> list[Job]:
+    """Take on the jobs that are new, interrupted or failed."""
+    # One planner at a time, or two could each find a run free.
+    with lock_for(sweep.path.parent / "planning").acquire(timeout=-1):
+        states = states_of(job.folder.result for job in jobs)
+        free = [
+            job
+            for job, state in zip(jobs, states, strict=True)
+            if state.status in ("interrupted", "failed")
+        ]
+        for index, job in enumerate(free):
+            job.freeze()
+            sweep.issue_ticket(job.folder, index)
+            job.folder.traceback.unlink(missing_ok=True)
+    return free
+
+
+def _job(config: dict[str, Any], dataset: Dataset) -> Job:
+    digest = identity.run_hash(config, dataset.fingerprint)
+    experiment = str(config["experiment"] or "default").replace("/", "-")
+    folder = Path(config["runs_dir"], experiment, f"{identity.label(config)}-{digest}")
+    provenance = {
+        "hash": digest,
+        "arm": identity.arm_hash(config, dataset.fingerprint),
+        "data": {
+            "name": dataset.name,
+            "fingerprint": dataset.fingerprint,
+            "chance": dataset.chance,
+        },
+    }
+    return Job(RunFolder(folder), config, provenance)
+
+
+def _with_true_labels(config: dict[str, Any], typed: frozenset[str]) -> dict[str, Any]:
+    """A model that takes no `norm` or `noise` must not be stored as if it had one."""
+    target = config["model"].get("_target_")
+    factory = locate("model", target)
+    if config["model"].get("name") in (None, "custom"):
+        config["model"]["name"] = str(target).rpartition(".")[2]
+    for group in ("norm", "noise"):
+        if accepts(factory, group):
+            continue
+        asked_for = group in typed or config[group].get("name") not in ("batch", "none")
+        if asked_for and config[group].get("_target_"):
+            raise InputError(
+                f"{group}={config[group].get('name')}, but {target} takes no {group!r}"
+            )
+        config[group] = {"name": None}
+    return config
+
+
+def _try_building(config: dict[str, Any], dataset: Dataset) -> None:
+    train = config["train"]
+    Batches(dataset, train["batch_size"], config["seed"], train["augment"])
+    build.build_metrics(config["metrics"])
+    build.build_schedule(config)
+    build.build_optimizer(config, nn.Linear(1, 1, bias=False))
+    factory = build.model_factory(config, dataset)
+    # A user's model may be too large for a login node, so only its signature is checked.
+    if config["model"]["_target_"].startswith("landscape."):
+        with blaming("model"):
+            _check_layers(factory(), config)
+
+
+def _check_layers(model: nn.Module, config: dict[str, Any]) -> None:
+    known = dict(model.named_modules())
+    for name, metric in build.build_metrics(config["metrics"]).items():
+        built_in = config["metrics"][name]["_target_"].startswith("landscape.")
+        for layer in (built_in and getattr(metric.metric, "layers", None)) or ():
+            if layer not in known:
+                layers = [key for key, m in known.items() if isinstance(m, nn.Linear | nn.Conv2d)]
+                raise InputError(f"metrics.{name}.layers: no {layer!r} among {', '.join(layers)}")

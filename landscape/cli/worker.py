@@ -1,0 +1,114 @@
+"""What a launcher's worker does with one job."""
+
+import os
+import signal
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import Timeout
+
+from landscape.results.files import is_locked, lock_for
+from landscape.results.folder import RunFolder, read_note
+from landscape.results.queue import Sweep
+from landscape.results.state import has_ended_well
+from landscape.training.signals import StopSignals
+
+_SECONDS_BETWEEN_LOOKS = 0.2
+
+
+@dataclass(frozen=True)
+class Task:
+    """Hydra's task function. It is pickled, so it holds only paths and numbers."""
+
+    folders: tuple[Path, ...]
+    sweep: Sweep
+    kind: str
+    """`serial`, `local` or `slurm`."""
+    threads: int | None = None
+    gpus: int = 0
+    """How many GPUs the workers of a local sweep share out."""
+
+    def __call__(self, job: Any) -> str | None:
+        """Returns why the run failed, if it did."""
+        folder = RunFolder(self.folders[job["index"]])
+        if self.kind == "local":
+            # Ctrl-C reaches the whole process group. A worker that died of it between two runs
+            # would take the pool down, before the others had saved their checkpoints.
+            signal.signal(signal.SIGINT, signal.SIG_IGN)
+        with StopSignals(on_signal=self._stop_sweep) as signals:
+            failure = self._attempt(folder, self._stop_condition(signals))
+            if self.kind == "slurm" and signals.received and not self._has_ended(folder):
+                if signals.received == signal.SIGUSR2:
+                    signals.pass_on()
+                # A return would tell the launcher that the job succeeded.
+                raise SystemExit(128 + signals.received)
+        return failure
+
+    def _attempt(self, folder: RunFolder, should_stop: Callable[[], bool]) -> str | None:
+        if should_stop():
+            return None
+        # Imported here, so that the signals are already caught while torch loads.
+        import torch
+
+        from landscape.cli import build, compose, identity
+        from landscape.training.attempt import Setup, attempt
+
+        job = read_note(folder.job)
+        config, provenance = job["config"], job["provenance"]
+        compose.allow_local_imports(job["cwd"])
+        if threads := config["threads"] or self.threads or _slurm_cores(self.kind):
+            torch.set_num_threads(threads)
+        with self._own_device(config["device"]) as device:
+
+            def setup() -> Setup:
+                # The run is locked by now. On Slurm the ticket stays, as the job may be requeued.
+                if self.kind != "slurm":
+                    folder.ticket.unlink(missing_ok=True)
+                fingerprint = provenance["data"]["fingerprint"]
+                return build.build_setup(config | {"device": device}, fingerprint)
+
+            return attempt(folder, setup, identity.shareable(config), provenance, should_stop)
+
+    @contextmanager
+    def _own_device(self, device: str) -> Iterator[str]:
+        """In a local sweep, the first GPU that no other worker holds."""
+        with ExitStack() as held:
+            slot = 0
+            while self.gpus and device in ("auto", "cuda"):
+                try:
+                    held.enter_context(lock_for(self.sweep.path / f"slot{slot}").acquire(timeout=0))
+                    device = f"cuda:{slot % self.gpus}"
+                except Timeout:
+                    slot += 1
+            yield device
+
+    def _stop_sweep(self) -> None:
+        if self.kind != "slurm":
+            with suppress(OSError):
+                self.sweep.stop_request.touch()
+
+    def _stop_condition(self, signals: StopSignals) -> Callable[[], bool]:
+        looked_at = -_SECONDS_BETWEEN_LOOKS
+
+        def should_stop() -> bool:
+            nonlocal looked_at
+            if signals.received:
+                return True
+            if self.kind == "slurm" or time.monotonic() - looked_at < _SECONDS_BETWEEN_LOOKS:
+                return False
+            looked_at = time.monotonic()
+            return self.sweep.stop_request.exists() or not is_locked(self.sweep.path)
+
+        return should_stop
+
+    @staticmethod
+    def _has_ended(folder: RunFolder) -> bool:
+        return folder.traceback.exists() or has_ended_well(folder.result)
+
+
+def _slurm_cores(kind: str) -> int | None:
+    return int(os.environ.get("SLURM_CPUS_PER_TASK", 1)) if kind == "slurm" else None

@@ -1,0 +1,1 @@
+"""The built-in training loop, with its checkpoints and signals."""

@@ -1,0 +1,113 @@
+"""One attempt at a run: begin or resume it, and leave its folder telling what happened."""
+
+import errno
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from filelock import BaseFileLock, Timeout
+
+from landscape.errors import InputError
+from landscape.probing import Measure, Tracker
+from landscape.probing.provenance import describe_error, without_paths
+from landscape.results import RunWriter, segments
+from landscape.results.files import lock_for, replacing
+from landscape.results.folder import RunFolder
+from landscape.results.state import has_ended_well
+from landscape.training import checkpoint
+from landscape.training.learner import Learner
+from landscape.training.loop import Timetable, train
+
+_FLUSH_SECONDS = 5  # checkpoints make the run safe; this only keeps readers up to date
+
+
+@dataclass(frozen=True)
+class Setup:
+    """A run's config, built into objects."""
+
+    learner: Learner
+    metrics: Mapping[str, Measure]
+    measure_every: int
+    timetable: Timetable
+
+
+def attempt(
+    folder: RunFolder,
+    build: Callable[[], Setup],
+    config: Mapping[str, Any],
+    provenance: Mapping[str, Any],
+    should_stop: Callable[[], bool],
+) -> str | None:
+    """Returns why the run failed, if it did. A run that another process holds is left alone."""
+    lock = lock_for(folder.result)
+    try:
+        lock.acquire()
+    except Timeout:
+        return None
+    try:
+        if not has_ended_well(folder.result):
+            folder.traceback.unlink(missing_ok=True)
+            _run(folder, build(), config, provenance, should_stop, lock)
+    except Exception as error:
+        return _record_failure(folder, error, config, provenance, lock)
+    finally:
+        lock.release(force=True)
+    return None
+
+
+def _run(
+    folder: RunFolder,
+    setup: Setup,
+    config: Mapping[str, Any],
+    provenance: Mapping[str, Any],
+    should_stop: Callable[[], bool],
+    lock: BaseFileLock,
+) -> None:
+    learner = setup.learner
+    if not segments.sources_of(folder.result):
+        folder.checkpoint.unlink(missing_ok=True)  # its rows were deleted, so start over
+    start = checkpoint.load(folder.checkpoint, learner) if folder.checkpoint.exists() else 0
+    with Tracker(
+        learner.model,
+        learner.optimizer,
+        learner.loss,
+        setup.metrics,
+        every=setup.measure_every,
+        path=folder.result,
+        resume_at=start,
+        fixed_batch=learner.batches.fixed(),
+        config=config,
+        provenance=provenance,
+        flush_seconds=_FLUSH_SECONDS,
+        lock=lock,
+    ) as tracker:
+        status = train(learner, tracker, setup.timetable, folder, should_stop)
+        if status == "interrupted":
+            tracker.suspend()
+        else:
+            tracker.close(status)
+            folder.progress.unlink(missing_ok=True)
+
+
+def _record_failure(
+    folder: RunFolder,
+    error: Exception,
+    config: Mapping[str, Any],
+    provenance: Mapping[str, Any],
+    lock: BaseFileLock,
+) -> str:
+    report = describe_error(error)
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        advice = (
+            "the disk is full; what was stored is whole, and the run resumes once there is room"
+        )
+        report = f"{advice} ({error.strerror})\n{report}"
+    # On a full disk these fail too, and then the caller's message is all that there is.
+    with suppress(OSError), replacing(folder.traceback) as file:
+        file.write(report.encode(errors="replace"))
+    with suppress(OSError, InputError):
+        if not segments.sources_of(folder.result):  # it failed before it had a tracker
+            writer = RunWriter(folder.result, config, provenance, lock=lock)
+            writer.finish("failed", without_paths(report))
+    return report.splitlines()[0]

@@ -1,0 +1,73 @@
+"""All that a run needs to go on bit for bit. Batches and rates follow from the step."""
+
+import io
+import pickle
+import random
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from landscape.errors import InputError
+from landscape.results.files import replacing
+from landscape.training.learner import Learner
+
+CHECKPOINT_VERSION = 1
+
+
+def save(path: Path, learner: Learner, step: int) -> None:
+    """Store the state before update `step`."""
+    weights = learner.model.state_dict()
+    buffers = learner.model.named_buffers()
+    state = {
+        "format_version": CHECKPOINT_VERSION,
+        "step": step,
+        "model": weights,
+        "other_buffers": {name: buffer for name, buffer in buffers if name not in weights},
+        "optimizer": learner.optimizer.state_dict(),
+        "random": _random_state(learner.device),
+    }
+    image = io.BytesIO()  # written straight to a full disk, torch would hide the cause
+    torch.save(state, image)
+    path.parent.mkdir(exist_ok=True)
+    with replacing(path) as file:
+        file.write(image.getbuffer())
+
+
+def load(path: Path, learner: Learner) -> int:
+    """Put the learner and the random generators into the stored state, and return its step."""
+    try:
+        state = torch.load(path, map_location="cpu", weights_only=True)
+        version = state["format_version"]
+    except (RuntimeError, pickle.UnpicklingError, EOFError, KeyError, OSError) as error:
+        raise InputError(
+            f"{path} is damaged or holds more than tensors; without it, the run starts over"
+        ) from error
+    if version > CHECKPOINT_VERSION:
+        raise InputError(f"{path} has format version {version}: upgrade landscape to read it")
+    learner.model.load_state_dict(state["model"])
+    for name, value in state["other_buffers"].items():
+        owner, _, attribute = name.rpartition(".")
+        setattr(learner.model.get_submodule(owner), attribute, value.to(learner.device))
+    learner.optimizer.load_state_dict(state["optimizer"])
+    _restore_random_state(state["random"], learner.device)
+    return state["step"]
+
+
+def _random_state(device: torch.device) -> dict[str, Any]:
+    name, key, *rest = np.random.get_state()
+    return {
+        "torch": torch.get_rng_state(),
+        "cuda": torch.cuda.get_rng_state(device) if device.type == "cuda" else None,
+        "numpy": (name, np.asarray(key).tolist(), *rest),
+        "python": random.getstate(),
+    }
+
+
+def _restore_random_state(state: dict[str, Any], device: torch.device) -> None:
+    torch.set_rng_state(state["torch"])
+    if device.type == "cuda" and state["cuda"] is not None:
+        torch.cuda.set_rng_state(state["cuda"], device)
+    np.random.set_state(state["numpy"])
+    random.setstate(state["python"])
