@@ -9,6 +9,8 @@ from torch import Tensor, nn
 
 from landscape.errors import InputError
 
+_TO_OPEN_INTERVAL = 2.0**-31 * (1 - 2.0**-24)  # takes any int32 inside (−1, 1) in float32
+
 # Every probe of a step replays that step's draw, so the latest one of each module is kept.
 _latest_draws: WeakKeyDictionary["Noise", tuple[object, Tensor, Tensor]] = WeakKeyDictionary()
 
@@ -44,17 +46,22 @@ class Noise(nn.Module):
         seed = int(torch.randint(2**62, ()))
         key = (seed, shape, self.shift, self.scale, self.spread)
         if self not in _latest_draws or _latest_draws[self][0] != key:
-            for_s, for_m = _open_uniforms(seed, shape)
-            s = torch.add(sigma, for_s.erfinv_(), alpha=self.spread * math.sqrt(2), out=for_s)
-            _latest_draws[self] = (key, s, torch.add(mu, for_m, alpha=self.spread, out=for_m))
+            _latest_draws[self] = (key, *_draw_on_cpu(seed, shape, sigma, mu, self.spread))
         return _latest_draws[self][1:]
 
     def extra_repr(self) -> str:
         return f"shift={self.shift}, scale={self.scale}, spread={self.spread}"
 
 
-def _open_uniforms(seed: int, shape: torch.Size) -> Tensor:
-    """Two float32 tensors, uniform on (−1, 1). SFC64 is several times faster than torch's RNG."""
+def _draw_on_cpu(
+    seed: int, shape: torch.Size, sigma: Tensor, mu: Tensor, spread: float
+) -> tuple[Tensor, Tensor]:
+    """From SFC64's raw bits and the inverse error function: twice as fast as torch's generator."""
     bits = torch.from_numpy(np.random.SFC64(seed).random_raw(shape.numel()).view(np.int32))
-    # Odd multiples of 2⁻²⁴ are exact in float32, symmetric about 0, and never ±1.
-    return bits.bitwise_right_shift_(7).bitwise_or_(1).float().mul_(2.0**-24).view(2, *shape)
+    for_s, for_m = bits.view(torch.float32).copy_(bits).view(2, shape[0], -1)
+    # Whole rows vectorise; broadcasting over a few channels does not.
+    sigma, mu = (part.repeat(for_s.shape[1] // shape[-1]) for part in (sigma, mu))
+    for_s.mul_(_TO_OPEN_INTERVAL).erfinv_()
+    s = torch.add(sigma, for_s, alpha=spread * math.sqrt(2), out=for_s)
+    m = torch.add(mu, for_m, alpha=spread * _TO_OPEN_INTERVAL, out=for_m)
+    return s.view(shape), m.view(shape)

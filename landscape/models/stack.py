@@ -11,14 +11,18 @@ from landscape.errors import InputError
 NormFactory = Callable[[int, int], nn.Module]
 """Makes a normaliser from the number of channels and of axes after them: 2 for images, else 0."""
 NoiseFactory = Callable[[], nn.Module]
-Weighted = TypeVar("Weighted", nn.Linear, nn.Conv2d)
+Weighted = TypeVar("Weighted", bound=nn.Linear | nn.Conv2d)
 
 
 class Stack(nn.Sequential):
     """Named like `conv3`, `norm3`, `noise3`, so that a layer has one name in every arm."""
 
     def add_layer(
-        self, name: str, layer: Weighted, norm: NormFactory | None, noise: NoiseFactory | None
+        self,
+        name: str,
+        layer: nn.Linear | nn.Conv2d,
+        norm: NormFactory | None,
+        noise: NoiseFactory | None,
     ) -> None:
         self.add_module(name, layer)
         number = _number(name)

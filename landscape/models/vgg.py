@@ -4,6 +4,7 @@ import torch
 from torch import nn
 
 from landscape.errors import InputError
+from landscape.models.convolution import Conv3x3
 from landscape.models.stack import NoiseFactory, NormFactory, Stack, check_counts, glorot
 
 _CONVOLUTIONS_PER_STAGE = {11: (1, 1, 2, 2, 2), 16: (2, 2, 3, 3, 3)}
@@ -35,7 +36,7 @@ def vgg(
     for count, factor in zip(_CONVOLUTIONS_PER_STAGE[depth], _WIDTH_PER_STAGE, strict=True):
         for remaining in reversed(range(count)):
             number += 1
-            convolution = glorot(nn.Conv2d, channels, width * factor, 3, padding=1, bias=not norm)
+            convolution = glorot(Conv3x3, channels, width * factor, bias=not norm)
             net.add_layer(f"conv{number}", convolution, norm, noise)
             # Pooling and ReLU commute, and this order leaves ReLU a quarter of the work.
             if not remaining:
