@@ -19,6 +19,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 import landscape.conf
 from landscape.cli.overrides import expand, key_of, quoted
+from landscape.cli.resolvers import register_resolvers
 from landscape.errors import InputError
 
 BUILT_IN = Path(landscape.conf.__file__).parent
@@ -37,6 +38,7 @@ class Composed:
 def compose_jobs(overrides: Sequence[str], config_dir: Path | None) -> list[Composed]:
     """Every job of the sweep. What is typed replaces the same key in an experiment's grid."""
     allow_local_imports()
+    register_resolvers()
     jobs = []
     with _hydra(config_dir) as search_path:
         loader = GlobalHydra.instance().config_loader()
@@ -139,5 +141,11 @@ def _resolved(config: DictConfig, typed: frozenset[str]) -> Composed:
         if "Missing mandatory value" in str(error):
             raise InputError(f"{error.full_key} needs a value") from None
         raise
+    if "metrics" in typed:  # an arm's settings for a metric that the typed list leaves out
+        values["metrics"] = {
+            name: node
+            for name, node in values.get("metrics", {}).items()
+            if "_target_" in (node or {}) or any(key.startswith(f"metrics.{name}") for key in typed)
+        }
     values["experiment"] = config.hydra.runtime.choices.get("experiment")
     return Composed(values, plain(config.hydra.launcher), typed)

@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - override /norm: batch
+  - override /metrics: []
+
+optimizer:
+  lr: 0.5

@@ -1,0 +1,5 @@
+# @package _global_
+defaults:
+  - override /norm: none
+  - override /noise: paper
+  - override /metrics: []

@@ -1,0 +1,19 @@
+# @package _global_
+defaults:
+  - override /norm: none
+  - override /metrics:
+      - loss_landscape
+      - gradient_predictiveness
+      - beta_smoothness
+      - covariate_shift
+      - activations
+      - beta_by_length
+      - predictiveness_by_length
+      - sharpness
+      - sharpness_eval
+
+metrics:
+  sharpness:
+    every: ${product:5,${measure.every}}
+  sharpness_eval:
+    every: ${product:5,${measure.every}}
