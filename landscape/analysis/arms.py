@@ -1,0 +1,107 @@
+"""An arm is the runs that differ in their seed alone."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from landscape.analysis.configs import CIRCUMSTANCES, flatten, signature, without
+from landscape.results import Run, Table
+
+# Numbers from tables that differ in one of these are not comparable.
+_SETTINGS = ("metric", "multiples", "direction", "mode", "batch")
+
+
+@dataclass(frozen=True, eq=False)
+class Arm:
+    runs: tuple[Run, ...]
+    """The finished and the diverged runs, one per seed. Only these are pooled or counted."""
+    unfinished: tuple[Run, ...]
+    """Those that are running, were interrupted or failed."""
+    places: frozenset[tuple[str | None, str | None]]
+    """Every (experiment, scale) under which the arm was found."""
+
+    @property
+    def example(self) -> Run:
+        return (self.runs or self.unfinished)[0]
+
+    @cached_property
+    def config(self) -> dict[str, Any]:
+        """What the runs share, with dotted keys: `arm.config["optimizer.lr"]`."""
+        left_out = CIRCUMSTANCES if is_managed(self.example) else ("seed",)
+        return without(flatten(self.example.config), left_out)
+
+    @property
+    def data(self) -> dict[str, Any]:
+        """The data's `name`, `fingerprint` and `chance`, where they are known."""
+        return self.example.provenance.get("data") or {}
+
+    def has(self, group: str) -> bool:
+        return any(group in run for run in (*self.runs, *self.unfinished))
+
+    def table(self, group: str) -> Table:
+        """One run's table, for the labels and settings that all share."""
+        return next((run for run in (*self.runs, *self.unfinished) if group in run), self.example)[
+            group
+        ]
+
+
+def group_arms(runs: Iterable[Run]) -> list[Arm]:
+    """Pool what may be pooled. A run that is found twice counts once."""
+    groups: dict[Hashable, list[Run]] = defaultdict(list)
+    for run in runs:
+        key = _arm_key(run)
+        if not is_managed(run) and seed_of(run) in map(seed_of, groups.get(key, ())):
+            key = run.path  # the same seed again: the config does not say how they differ
+        groups[key].append(run)
+    return [_arm(members) for members in groups.values()]
+
+
+def is_managed(run: Run) -> bool:
+    """Whether `landscape run` made it, as against a user's own loop."""
+    return "arm" in run.provenance
+
+
+def seed_of(run: Run) -> Hashable:
+    seed = run.config.get("seed")
+    return seed if isinstance(seed, Hashable) else signature(seed)
+
+
+def settings_of(table: Table) -> str:
+    """Equal for tables whose numbers mean the same."""
+    labels = {axis: table.labels[axis].tolist() for axis in {"layer"} & table.labels.keys()}
+    return signature([[table.attrs.get(key) for key in _SETTINGS], labels])
+
+
+def _arm_key(run: Run) -> Hashable:
+    if is_managed(run):
+        return run.provenance["arm"]
+    if seed_of(run) is None:
+        return run.path
+    measured = {
+        group: [settings_of(table), {name: v.shape[1:] for name, v in table.fields.items()}]
+        for group, table in run.items()
+        if "metric" in table.attrs
+    }
+    return signature([without(flatten(run.config), ["seed"]), measured])
+
+
+def _arm(members: list[Run]) -> Arm:
+    # Of two copies of one run, the later in this order is kept.
+    by_progress = sorted(members, key=lambda run: (run.complete, len(run), _rows(run)))
+    by_seed = {seed_of(run): run for run in by_progress}
+    runs = [by_seed[seed] for seed in sorted(by_seed, key=lambda s: (len(str(s)), str(s)))]
+    places = {
+        (run.config.get("experiment"), run.config.get("scale")) if is_managed(run) else (None, None)
+        for run in members
+    }
+    return Arm(
+        tuple(run for run in runs if run.complete),
+        tuple(run for run in runs if not run.complete),
+        frozenset(places),
+    )
+
+
+def _rows(run: Run) -> int:
+    return sum(len(table.step) for table in run.values())

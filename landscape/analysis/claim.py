@@ -1,0 +1,98 @@
+"""The words in which a claim is declared."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Literal
+
+from landscape.analysis.studies import Pick, Setup
+from landscape.errors import InputError
+from landscape.results import Run
+
+Statistic = Callable[[Run], float]
+"""One number from one run. A `KeyError` means that the run did not measure it."""
+
+
+@dataclass(frozen=True)
+class Joint:
+    """A statistic that needs both runs of a seed at once, and gives one number for each."""
+
+    of: Callable[[Run, Run], tuple[float, float]]
+
+
+class Noted(float):
+    """A statistic's value with a remark for the report, such as that a target was not reached."""
+
+    note: str
+
+    def __new__(cls, value: float, note: str) -> "Noted":
+        noted = super().__new__(cls, value)
+        noted.note = note
+        return noted
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """One number per seed."""
+
+    kind: Literal["level", "difference", "ratio"]
+    statistic: Statistic | Joint
+    arms: tuple[Pick, ...]
+
+    def __post_init__(self) -> None:
+        if len({pick.setup for pick in self.arms}) > 1:
+            raise InputError("the two arms of a comparison must come from one Setup")
+
+
+def level(statistic: Statistic, arm: Pick) -> Quantity:
+    return Quantity("level", statistic, (arm,))
+
+
+def difference(statistic: Statistic | Joint, arm: Pick, baseline: Pick) -> Quantity:
+    """`arm` − `baseline`, paired by seed."""
+    return Quantity("difference", statistic, (arm, baseline))
+
+
+def ratio(statistic: Statistic | Joint, arm: Pick, baseline: Pick) -> Quantity:
+    """`arm` ÷ `baseline`, paired by seed, with its interval on the log scale."""
+    return Quantity("ratio", statistic, (arm, baseline))
+
+
+@dataclass(frozen=True)
+class Test:
+    """A quantity that is claimed to lie `above` a threshold, `below` one, or between the two."""
+
+    __test__ = False  # for pytest
+
+    label: str
+    quantity: Quantity
+    _: KW_ONLY
+    above: float | None = None
+    below: float | None = None
+    paper: str | None = None
+    """The published number, to show beside ours."""
+    needs_learning: bool | None = None
+    """Whether a run that diverged or stayed at chance makes the test inconclusive. By default it
+    does if the statistic reads a metric, and does not if it reads only /train and /test."""
+
+    def __post_init__(self) -> None:
+        if self.above is None and self.below is None:
+            raise InputError(f"the test {self.label!r} needs a threshold: above=, below= or both")
+        if self.above is not None and self.below is not None and self.above >= self.below:
+            raise InputError(f"the test {self.label!r} needs above= to be less than below=")
+
+    @property
+    def setup(self) -> Setup:
+        return self.quantity.arms[0].setup
+
+
+@dataclass(frozen=True)
+class Claim:
+    id: str
+    text: str
+    tests: Sequence[Test]
+    figures: Sequence[str] = ()
+    """The names of the figure scripts that show it."""
+
+    def __post_init__(self) -> None:
+        if not self.tests:
+            raise InputError(f"the claim {self.id} has no tests")

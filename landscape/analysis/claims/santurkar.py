@@ -1,0 +1,203 @@
+"""The claims of Santurkar et al., "How Does Batch Normalization Help Optimization?"."""
+
+from functools import partial
+
+import numpy as np
+
+from landscape.analysis import Claim, Joint, Test, difference, level, ratio
+from landscape.analysis.paper import (
+    BN,
+    DLN,
+    LP_NORMS,
+    NOISY_BN,
+    PAIRS,
+    PLAIN,
+    RATES,
+    VGG,
+    shift_layers,
+)
+from landscape.analysis.statistics import (
+    BAND_WIDTH,
+    BETA,
+    GRADIENT_CHANGE,
+    Series,
+    budget,
+    final_accuracy,
+    final_test_accuracy,
+    steps_to_accuracy,
+)
+from landscape.results import Run
+
+
+def steps_to_plain_accuracy(bn: Run, plain: Run) -> tuple[float, float]:
+    target = final_accuracy(plain)
+    return steps_to_accuracy(bn, target), steps_to_accuracy(plain, target)
+
+
+def mean_change(run: Run) -> float:
+    """The median step-to-step change of the activations' mean, averaged over layers."""
+    table = run["activations"]
+    followed = table.select(table.step < budget(run) - 1)  # the last step has no next one
+    return float(np.median(followed["mean_change"].mean(axis=1)))
+
+
+def shift_cosine(run: Run) -> float:
+    """The median cosine of each of figure 3's layers, averaged."""
+    layers = shift_layers(run.config["model"]["name"], run.config["model"]["depth"])
+    return float(np.mean([Series("covariate_shift", "cosine", at=n).median(run) for n in layers]))
+
+
+_PAPER_COSINES = {1e-6: "0.11 (layer 17)", 1e-7: "−1.37 (layer 17)"}
+_LANDSCAPES = ("vgg_landscape", "dln_landscape")
+
+CLAIMS = [
+    Claim(
+        "S1",
+        "BN trains faster and tests better",
+        [
+            Test(
+                "Steps to the plain net's final training accuracy, BN ÷ plain",
+                ratio(Joint(steps_to_plain_accuracy), BN, PLAIN),
+                below=1,
+                paper="0.48 (steps to 90%)",
+            ),
+            Test(
+                "Test accuracy, BN − plain",
+                difference(final_test_accuracy, BN, PLAIN),
+                above=0,
+                paper="0.03",
+            ),
+        ],
+        figures=["bn_trains_faster"],
+    ),
+    Claim(
+        "S2",
+        "BN trains at lr 0.5, where the plain net does not",
+        [
+            Test("Final training accuracy, BN", level(final_accuracy, BN.but(lr=0.5)), above=0.4),
+            Test(
+                "Final training accuracy, plain",
+                level(final_accuracy, PLAIN.but(lr=0.5)),
+                below=0.2,
+                paper="chance",
+            ),
+        ],
+        figures=["bn_trains_faster"],
+    ),
+    Claim(
+        "S3",
+        "Noisy BN has less stable activations than the plain net, yet trains better",
+        [
+            Test(
+                "Step-to-step change of the mean, noisy BN ÷ plain",
+                ratio(mean_change, NOISY_BN, PLAIN),
+                above=1,
+                paper="far above 1",
+            ),
+            Test(
+                "Final training accuracy, noisy BN − plain",
+                difference(final_accuracy, NOISY_BN, PLAIN),
+                above=0,
+                paper="90% at step 2,400 against 3,300",
+            ),
+        ],
+        figures=["noisy_bn", "activation_change"],
+    ),
+    Claim(
+        "S4",
+        "The same noise without BN stops training",
+        [
+            Test(
+                "Final training accuracy, plain with noise",
+                level(final_accuracy, PLAIN.but(noise="paper")),
+                below=0.2,
+            )
+        ],
+        figures=["noisy_bn"],
+    ),
+    Claim(
+        "S5",
+        "BN does not reduce covariate shift",
+        [
+            Test(
+                f"Median cosine at lr {lr:g}, BN − plain",
+                difference(shift_cosine, bn.but(lr=lr), plain.but(lr=lr)),
+                below=0.1,
+                paper=_PAPER_COSINES.get(lr),
+            )
+            for setup, (bn, plain) in PAIRS.items()
+            for lr in RATES[setup]
+        ],
+        figures=["gradient_shift"],
+    ),
+    Claim(
+        "S6",
+        "BN narrows the loss band",
+        [
+            Test("Band width, BN ÷ plain", ratio(BAND_WIDTH.median, *pair), below=1)
+            for pair in PAIRS.values()
+        ],
+        figures=_LANDSCAPES,
+    ),
+    Claim(
+        "S7",
+        "BN makes gradients more predictive",
+        [
+            Test(
+                "Largest gradient change, BN ÷ plain",
+                ratio(GRADIENT_CHANGE.median, *pair),
+                below=1,
+                paper={VGG: "0.47 (22 ÷ 47)"}.get(setup),
+            )
+            for setup, pair in PAIRS.items()
+        ],
+        figures=_LANDSCAPES,
+    ),
+    Claim(
+        "S8",
+        "Early on it does so by nearly two orders of magnitude",
+        [
+            Test(
+                "Largest gradient change over the first fifth, BN ÷ plain",
+                ratio(partial(GRADIENT_CHANGE.median, stop=0.2), *pair),
+                below=1 / 30,
+                paper={VGG: "near 0.01 in the text; 0.37 in figure 4"}.get(setup),
+            )
+            for setup, pair in PAIRS.items()
+        ],
+        figures=_LANDSCAPES,
+    ),
+    Claim(
+        "S9",
+        "BN lowers effective β",
+        [
+            Test("β, BN ÷ plain", ratio(BETA.median, *PAIRS[setup]), below=1, paper=paper)
+            for setup, paper in {
+                VGG: "0.997 (19.95 ÷ 20.01)",
+                DLN: "1.003 (second half)",
+            }.items()
+        ],
+        figures=_LANDSCAPES,
+    ),
+    Claim(
+        "S10",
+        "ℓ1, ℓ2 and ℓ∞ normalisation help likewise",
+        [
+            test
+            for norm, name in LP_NORMS.items()
+            for test in (
+                Test(
+                    f"Final training accuracy, {name} − plain",
+                    difference(final_accuracy, PLAIN.but(norm=norm), PLAIN),
+                    above=0,
+                ),
+                Test(
+                    f"Band width, {name} ÷ plain",
+                    ratio(BAND_WIDTH.median, PLAIN.but(norm=norm), PLAIN),
+                    below=1,
+                ),
+            )
+        ],
+        figures=["lp_training", "lp_vgg_landscape"],
+    ),
+]

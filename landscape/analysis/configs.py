@@ -1,0 +1,38 @@
+"""Compare configs, as flat dicts with dotted keys."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+# Where and how a run was made, and not what it is.
+CIRCUMSTANCES = ("device", "threads", "checkpoint", "snapshots", "experiment", "scale", "seed")
+
+
+def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in config.items():
+        if isinstance(value, Mapping):
+            flat |= flatten(value, f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat
+
+
+def without(config: Mapping[str, Any], keys: Iterable[str]) -> dict[str, Any]:
+    """The config without these keys, and without everything below them."""
+    prefixes = tuple(f"{key}." for key in keys)
+    return {key: value for key, value in config.items() if not f"{key}.".startswith(prefixes)}
+
+
+def differing_keys(configs: Sequence[Mapping[str, Any]]) -> list[str]:
+    keys = dict.fromkeys(key for config in configs for key in config)
+    return [key for key in keys if len({signature(c.get(key)) for c in configs}) > 1]
+
+
+def signature(value: Any) -> str:
+    """Equal for equal JSON values, whatever the order of keys or the spelling of numbers."""
+    return json.dumps(json.loads(json.dumps(value), parse_float=_number), sort_keys=True)
+
+
+def _number(text: str) -> float:
+    return int(float(text)) if float(text).is_integer() else float(text)

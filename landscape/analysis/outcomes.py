@@ -1,0 +1,154 @@
+"""Carry out one test on one study."""
+
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import product
+
+import numpy as np
+
+from landscape.analysis.arms import Arm, seed_of, settings_of
+from landscape.analysis.claim import Joint, Noted, Quantity, Test
+from landscape.analysis.configs import differing_keys
+from landscape.analysis.intervals import Interval, t_interval
+from landscape.analysis.labels import labels_of
+from landscape.analysis.statistics import failure_to_learn
+from landscape.analysis.studies import Study
+from landscape.results import Run, Table
+
+HOLDS, FAILS, INCONCLUSIVE, NOT_RUN = "holds", "fails", "inconclusive", "not run"
+FEWEST_SEEDS = 3
+
+
+@dataclass(frozen=True)
+class Outcome:
+    test: Test
+    study: Study | None
+    verdict: str
+    notes: Sequence[str] = ()
+    values: dict[Hashable, float] = field(default_factory=dict)
+    """The quantity, by seed."""
+    interval: Interval = field(default=Interval(math.nan, math.nan, math.nan))
+
+
+def carry_out(test: Test, study: Study | None) -> Outcome:
+    if study is None:
+        return Outcome(test, study, NOT_RUN)
+    candidates = [study.matching(pick) for pick in test.quantity.arms]
+    if absent := [p for p, arms in zip(test.quantity.arms, candidates, strict=True) if not arms]:
+        return Outcome(test, study, NOT_RUN, [f"There is no run with {pick}." for pick in absent])
+    outcomes = [_on_arms(test, study, arms) for arms in product(*candidates)]
+    fed = [outcome for outcome in outcomes if outcome.values]
+    fullest = max(fed or outcomes, key=lambda outcome: len(outcome.values))
+    # Arms that differ only in what else they measured give the same numbers.
+    if all(outcome.values.items() <= fullest.values.items() for outcome in fed if len(fed) > 1):
+        return fullest
+    keys = [key for arms in candidates for key in differing_keys([arm.config for arm in arms])]
+    note = f"Several arms fit, which differ in {', '.join(list(dict.fromkeys(keys))[:5])}."
+    return Outcome(test, study, INCONCLUSIVE, [f"{note} Report on a folder that holds one."])
+
+
+def _on_arms(test: Test, study: Study, arms: Sequence[Arm]) -> Outcome:
+    names = labels_of(arms, brief=True)
+    by_seed = [{seed_of(run): run for run in arm.runs} for arm in arms]
+    remarks: dict[tuple[str, str], list[Hashable]] = defaultdict(list)
+    values: dict[Hashable, float] = {}
+    read: set[str] = set()
+    for seed in (seed for seed in by_seed[0] if all(seed in runs for runs in by_seed)):
+        runs = [runs[seed] for runs in by_seed]
+        try:
+            scores = _scores(test.quantity, [_watched(run, read) for run in runs])
+        except KeyError as error:
+            if not any(run.status == "diverged" for run in runs):
+                remarks["Not measured", _cause(error, runs)].append(seed)
+                continue
+            scores = [math.nan] * len(runs)  # it ended before this was first measured
+        values[seed] = _combined(test.quantity, scores)
+        for arm, score in zip(arms, scores, strict=True):
+            if isinstance(score, Noted):
+                remarks[names[arm], score.note].append(seed)
+    metrics = read - {"train", "test"}
+    needs_learning = bool(metrics) if test.needs_learning is None else test.needs_learning
+    void = False
+    for arm in arms:
+        for run in arm.unfinished:
+            remarks[names[arm], f"is unfinished ({run.status}), and not counted"].append(
+                seed_of(run)
+            )
+        for run in arm.runs:
+            if not all(seed_of(run) in runs for runs in by_seed):
+                remarks[names[arm], "has no finished run to pair with"].append(seed_of(run))
+            if values and needs_learning and (failure := failure_to_learn(run)):
+                void = True
+                remarks[names[arm], f"{failure}, so its measurements decide nothing"].append(
+                    seed_of(run)
+                )
+    notes = [_remark(name, text, seeds) for (name, text), seeds in remarks.items()]
+    if not values:
+        return Outcome(test, study, NOT_RUN, notes)
+    interval = t_interval(list(values.values()), log=test.quantity.kind == "ratio")
+    doubts = _doubts(test.quantity, arms, values, metrics)
+    verdict = INCONCLUSIVE if void or doubts else _side(test, interval)
+    return Outcome(test, study, verdict, [*notes, *doubts], values, interval)
+
+
+def _side(test: Test, interval: Interval) -> str:
+    above = -math.inf if test.above is None else test.above
+    below = math.inf if test.below is None else test.below
+    if above < interval.low and interval.high < below:
+        return HOLDS
+    return FAILS if interval.high < above or interval.low > below else INCONCLUSIVE
+
+
+def _doubts(
+    quantity: Quantity, arms: Sequence[Arm], values: dict[Hashable, float], metrics: set[str]
+) -> list[str]:
+    doubts = []
+    if len(values) < FEWEST_SEEDS:
+        doubts.append(f"A verdict needs {FEWEST_SEEDS} seeds, and there are {len(values)}.")
+    lowest = 0 if quantity.kind == "ratio" else -math.inf
+    if unusable := [seed for seed, value in values.items() if not lowest < value < math.inf]:
+        doubts.append(_remark(f"The {quantity.kind}", "is undefined", unusable))
+    for group in sorted(metrics):
+        tables = [run[group] for arm in arms for run in arm.runs if group in run]
+        if len(set(map(settings_of, tables))) > 1:
+            doubts.append(f"The runs measured {group} with different settings.")
+    return doubts
+
+
+def _scores(quantity: Quantity, runs: list[Run]) -> Sequence[float]:
+    if isinstance(quantity.statistic, Joint):
+        return quantity.statistic.of(*runs)
+    return [quantity.statistic(run) for run in runs]
+
+
+def _combined(quantity: Quantity, scores: Sequence[float]) -> float:
+    first, last = np.float64(scores[0]), np.float64(scores[-1])
+    with np.errstate(all="ignore"):
+        positive_ratio = first / last if last > 0 else math.nan
+        combined = {"level": first, "difference": first - last, "ratio": positive_ratio}
+    return float(combined[quantity.kind])
+
+
+def _watched(run: Run, read: set[str]) -> Run:
+    """The run, adding to `read` each group that a statistic takes from it."""
+
+    class Watched(dict[str, Table]):
+        def __getitem__(self, group: str) -> Table:
+            read.add(group)
+            return super().__getitem__(group)
+
+    return replace(run, tables=Watched(run.tables))
+
+
+def _cause(error: KeyError, runs: list[Run]) -> str:
+    text = str(error.args[0]) if error.args else "a value is missing"
+    for run in runs:
+        text = text.replace(str(run.path), "a run")  # reports get shared
+    return text.partition(";")[0]
+
+
+def _remark(subject: str, text: str, seeds: list[Hashable]) -> str:
+    which = f"seed{'s' * (len(seeds) > 1)} {', '.join(map(str, seeds))}"
+    return f"{subject}, {which}: {text}."

@@ -1,0 +1,28 @@
+"""The set-ups and arms of Santurkar et al., which its claims and figures share."""
+
+from landscape.analysis.studies import Setup
+
+_VARIES = ("norm", "noise", "optimizer.lr")
+VGG = Setup("VGG", _VARIES, ("vgg", "demo", None), {"model.name": ("vgg11", "vgg16")})
+DLN = Setup("DLN", _VARIES, ("dln", None), {"model.name": "dln"})
+
+PLAIN = VGG.arm(norm="none", noise="none", lr=0.1)
+BN = PLAIN.but(norm="batch")
+NOISY_BN = BN.but(noise="paper")
+DLN_PLAIN = DLN.arm(norm="none", noise="none", lr=1e-6)
+DLN_BN = DLN_PLAIN.but(norm="batch")
+
+LP_NORMS = {"l1": "ℓ1", "l2": "ℓ2", "linf": "ℓ∞"}
+RATES = {VGG: (0.1, 0.01), DLN: (1e-6, 1e-7)}
+PAIRS = {VGG: (BN, PLAIN), DLN: (DLN_BN, DLN_PLAIN)}
+
+
+def layers_like(model: str, depth: int, numbers: tuple[int, ...]) -> list[str]:
+    """The layers at the relative depth that `numbers` have in the paper's net."""
+    prefix, count, published = ("linear", depth, 25) if model == "dln" else ("conv", depth - 3, 13)
+    return list(dict.fromkeys(f"{prefix}{max(1, round(n * count / published))}" for n in numbers))
+
+
+def shift_layers(model: str, depth: int) -> list[str]:
+    """The layers of the paper's figure 3."""
+    return layers_like(model, depth, (9, 17) if model == "dln" else (5, 10))

@@ -1,0 +1,137 @@
+"""One number from one run: what claims are made of."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from landscape.analysis.claim import Noted
+from landscape.results import Run, Table
+
+FINAL_STEPS = 100
+_CHANCE_MARGIN = 0.05
+
+
+def budget(run: Run) -> int:
+    """The steps that the run was to take."""
+    return run.config["train"]["steps"]
+
+
+def chance(run: Run) -> float:
+    known = (run.provenance.get("data") or {}).get("chance")
+    return math.nan if known is None else known
+
+
+def final_accuracy(run: Run) -> float:
+    """The mean training accuracy of the last 100 steps. A diverged run scores chance."""
+    accuracy = run["train"]["accuracy"]
+    if run.status == "diverged":
+        return Noted(chance(run), "diverged, and scores chance")
+    return float(accuracy[-FINAL_STEPS:].mean(dtype=float))
+
+
+def final_test_accuracy(run: Run) -> float:
+    """The test accuracy after the last step. A diverged run scores chance."""
+    if run.status == "diverged":
+        return final_accuracy(run)
+    return float(run["test"]["accuracy"][-1])
+
+
+def final_loss(run: Run) -> float:
+    """The mean training loss of the last 100 steps. A diverged run scores infinity."""
+    loss = run["train"]["loss"]
+    if run.status == "diverged":
+        return Noted(math.inf, "diverged")
+    return float(loss[-FINAL_STEPS:].mean(dtype=float))
+
+
+def steps_to_accuracy(run: Run, target: float) -> float:
+    """The steps until the mean training accuracy of the last 100 first reaches `target`.
+
+    A run that diverges, or never gets there, scores its step budget.
+    """
+    accuracy = run["train"]["accuracy"].astype(float)
+    if run.status == "diverged":
+        return Noted(budget(run), "diverged, and scores the step budget")
+    window = min(FINAL_STEPS, len(accuracy))
+    means = np.lib.stride_tricks.sliding_window_view(accuracy, window).mean(axis=1)
+    reached = np.flatnonzero(means >= target - 1e-12)  # a run must reach its own final mean
+    if not len(reached):
+        return Noted(budget(run), "never reached the target, and scores the step budget")
+    return float(reached[0] + window)
+
+
+def failure_to_learn(run: Run) -> str | None:
+    """`diverged`, `stayed at chance`, or None for a run that learned.
+
+    At chance is a final accuracy within 0.05 of it; without an accuracy, a loss that fell by
+    under 5%.
+    """
+    if run.status == "diverged":
+        return "diverged"
+    train = run.get("train", {})
+    if "accuracy" in train and not math.isnan(chance(run)):
+        stuck = final_accuracy(run) < chance(run) + _CHANCE_MARGIN
+    elif "loss" in train:
+        first = train["loss"][0]
+        stuck = first - final_loss(run) < _CHANCE_MARGIN * abs(first)
+    else:
+        return None
+    return "stayed at chance" if stuck else None
+
+
+@dataclass(frozen=True)
+class Series:
+    """One number per measured step: a field, with its other axes reduced.
+
+    `Series("beta_smoothness", "ratio", at=1)` takes the label 1 of the field's only other axis,
+    and `reduce="max"`, `"mean"` or `"ptp"` (highest − lowest) reduces over all other axes.
+    """
+
+    group: str
+    field: str
+    reduce: str | None = None
+    at: float | str | None = None
+
+    def __call__(self, table: Table) -> np.ndarray:
+        values = table[self.field].astype(float)
+        if self.at is not None:
+            (axis,) = table.axes[self.field]
+            labels = table[axis].tolist()
+            if self.at not in labels:
+                raise KeyError(f"{self.group} was not measured at {axis} {self.at}")
+            return values[:, labels.index(self.at)]
+        if self.reduce is None:
+            return values
+        with np.errstate(invalid="ignore"):
+            return getattr(np, self.reduce)(values.reshape(len(values), -1), axis=1)
+
+    def median(self, run: Run, start: float = 0, stop: float = math.inf) -> float:
+        """The median over the run, or between two fractions of its step budget."""
+        table = run[self.group]
+        values = self(table)
+        if (start, stop) != (0, math.inf):
+            values = values[(table.step >= start * budget(run)) & (table.step < stop * budget(run))]
+        return float(np.median(values)) if len(values) else math.nan
+
+
+BAND_WIDTH = Series("loss_landscape", "loss", "ptp")
+GRADIENT_CHANGE = Series("gradient_predictiveness", "difference", "max")
+BETA = Series("beta_smoothness", "beta")
+
+
+def centred_mean(values: np.ndarray, window: int) -> np.ndarray:
+    """A running mean over rows whose window narrows towards both ends, so that it never lags."""
+    index = np.arange(len(values))
+    reach = np.minimum(window // 2, np.minimum(index, index[::-1]))
+    # Summed window by window: with a cumulative sum, one huge value would spoil all later ones.
+    padded = np.concatenate([values, np.zeros_like(values[:1])], dtype=float)
+    bounds = np.stack([index - reach, index + reach + 1], axis=1).ravel()
+    with np.errstate(invalid="ignore", over="ignore"):
+        return (np.add.reduceat(padded, bounds)[::2].T / (2 * reach + 1)).T
+
+
+def loss_at(run: Run, steps: np.ndarray) -> np.ndarray:
+    """The training loss around these steps, as a centred mean of about 100."""
+    train = run["train"]
+    return np.interp(steps, train.step, centred_mean(train["loss"], FINAL_STEPS))

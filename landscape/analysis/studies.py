@@ -1,0 +1,122 @@
+"""A study is the arms that may be compared: one experiment, scale, data set and set-up."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from landscape.analysis.arms import Arm
+from landscape.analysis.configs import differing_keys, signature, without
+
+SCALES = ("demo", "laptop", "paper")
+# Measuring leaves training untouched, so arms that differ in these are still comparable.
+MEASURING = ("metrics", "test")
+_SHORT_KEYS = {"norm": "norm.name", "noise": "noise.name", "lr": "optimizer.lr"}
+
+
+class MissingRuns(LookupError):
+    """The runs at hand cannot feed this figure."""
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    """Which runs a claim or a figure is about, and the config keys in which they may differ.
+
+    Runs that differ in any other key, or in experiment, scale or data, form separate studies.
+    """
+
+    name: str
+    varies: tuple[str, ...]
+    experiments: tuple[str | None, ...] = ()
+    """The first makes the runs. `None` is a run outside any experiment, and () admits all."""
+    where: Mapping[str, Any] = field(default_factory=dict)
+
+    def arm(self, where: Mapping[str, Any] = {}, /, **short: Any) -> "Pick":
+        """`arm(norm="batch", lr=0.1)`, or with any keys, `arm({"train.batch_size": 2})`."""
+        return Pick(self, {}).but(where, **short)
+
+    def studies(self, arms: Iterable[Arm]) -> list["Study"]:
+        """The largest scale first, and within a scale the one with the most runs."""
+        groups: dict[tuple[Any, ...], list[Arm]] = defaultdict(list)
+        for arm in (arm for arm in arms if _matches(arm, self.where)):
+            shared = signature(without(arm.config, (*self.varies, *MEASURING)))
+            for experiment, scale in sorted(arm.places, key=str):
+                if not self.experiments or experiment in self.experiments:
+                    groups[experiment, scale, arm.data.get("fingerprint"), shared].append(arm)
+        found = [Study(self, key[0], key[1], tuple(members)) for key, members in groups.items()]
+        found.sort(key=lambda study: study.weight, reverse=True)
+        # The same runs under a second name are no second study.
+        return [
+            study
+            for index, study in enumerate(found)
+            if not any(set(study.arms) <= set(other.arms) for other in found[:index])
+        ]
+
+    def command(self, scale: str | None = None) -> str:
+        experiment = self.experiments[0] if self.experiments else None
+        return _command(experiment, scale)
+
+
+@dataclass(frozen=True, eq=False)
+class Pick:
+    """One arm of a set-up, by the values in its config. A tuple admits any of its values."""
+
+    setup: Setup
+    where: Mapping[str, Any]
+
+    def but(self, where: Mapping[str, Any] = {}, /, **short: Any) -> "Pick":
+        changes = {_SHORT_KEYS.get(key, key): value for key, value in short.items()}
+        return Pick(self.setup, {**self.where, **where, **changes})
+
+    def __str__(self) -> str:
+        return " ".join(f"{key.removesuffix('.name')}={v}" for key, v in self.where.items())
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    setup: Setup
+    experiment: str | None
+    scale: str | None
+    arms: tuple[Arm, ...]
+
+    @property
+    def weight(self) -> tuple[int, int]:
+        rank = SCALES.index(self.scale) if self.scale in SCALES else -1
+        return rank, sum(len(arm.runs) for arm in self.arms)
+
+    @property
+    def data(self) -> str | None:
+        return self.arms[0].data.get("name")
+
+    @property
+    def shared(self) -> dict[str, Any]:
+        """The config that all arms have in common."""
+        configs = [arm.config for arm in self.arms]
+        return without(configs[0], differing_keys(configs))
+
+    def matching(self, pick: Pick) -> list[Arm]:
+        return [arm for arm in self.arms if _matches(arm, pick.where)]
+
+    def select(self, *picks: Pick, having: str | None = None, at_least: int = 1) -> list[Arm]:
+        """The arms picked, in that order, that have the group `having`; all, if none is picked.
+
+        With fewer than `at_least`, it raises `MissingRuns`.
+        """
+        picked = [arm for pick in picks for arm in self.matching(pick)] if picks else self.arms
+        arms = [arm for arm in dict.fromkeys(picked) if having is None or arm.has(having)]
+        if len(arms) < at_least:
+            wanted = " or ".join(f"[{pick}]" for pick in picks) or "any arm"
+            raise MissingRuns(f"needs {having or 'runs'} of {wanted}")
+        return arms
+
+
+def _matches(arm: Arm, where: Mapping[str, Any]) -> bool:
+    return all(
+        arm.config.get(key) in (value if isinstance(value, tuple) else (value,))
+        for key, value in where.items()
+    )
+
+
+def _command(experiment: str | None, scale: str | None) -> str:
+    given = {"experiment": experiment, "scale": scale}
+    return " ".join(["landscape run", *(f"{key}={v}" for key, v in given.items() if v)])
