@@ -5,6 +5,8 @@ from landscape.metrics.beta_smoothness import BetaSmoothness
 from landscape.metrics.covariate_shift import CovariateShift
 from landscape.metrics.gradient_predictiveness import GradientPredictiveness
 from landscape.metrics.loss_landscape import LossLandscape
+from landscape.metrics.rescaling import Rescaling
+from landscape.metrics.sharpness import Sharpness
 
 __all__ = [
     "ActivationStats",
@@ -12,4 +14,6 @@ __all__ = [
     "CovariateShift",
     "GradientPredictiveness",
     "LossLandscape",
+    "Rescaling",
+    "Sharpness",
 ]

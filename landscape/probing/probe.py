@@ -124,6 +124,10 @@ class Probe:
         """The Hessian times `vector`; for a vector of only some parameters, their block of it."""
         return self._hessian(self._checked(vector))
 
+    def hvp_at(self, params: Vector) -> Hessian:
+        """`hvp` at other weights. Keep the result while you multiply: it holds the graph."""
+        return Hessian(self.objective, list(self.params), self._checked(params))
+
     def shifted_grads(self, layers: Sequence[str]) -> Iterator[tuple[str, Vector]]:
         """For each layer, its weights' gradient once all that acts before it has been updated."""
         shifted = {}

@@ -1,0 +1,71 @@
+"""What the metrics of the Hessian share: which part of it they see, and their random numbers."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from landscape.metrics.selection import layer_names
+from landscape.probing import Probe, Vector
+from landscape.probing.vectors import flatten, unflatten
+from landscape.spectra.operator import Operator
+
+
+@dataclass(kw_only=True)
+class Curvature:
+    """`layers` names modules, and restricts the Hessian to the block of their parameters."""
+
+    layers: Sequence[str] | None = None
+
+    def __post_init__(self) -> None:
+        self.layers = layer_names(self.layers)
+
+    def params(self, probe: Probe) -> Vector:
+        if self.layers is None:
+            return probe.params
+        names = {id(probe.objective.live[name]): name for name in probe.params}
+        chosen: set[str] = set()
+        for layer in self.layers:
+            own = {names[id(p)] for p in probe.module(layer).parameters() if id(p) in names}
+            if not own:
+                raise ValueError(f"the module {layer!r} has no trained parameter")
+            chosen |= own
+        return {name: value for name, value in probe.params.items() if name in chosen}
+
+
+@dataclass(kw_only=True)
+class RandomisedCurvature(Curvature):
+    """Its random vectors follow from `seed` and the step alone, so a resumed run repeats them."""
+
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_count("seed", self.seed, least=0)
+
+    def generator(self, probe: Probe) -> np.random.Generator:
+        return np.random.default_rng([self.seed, probe.step])
+
+
+def as_operator(hvp: Callable[[Vector], Vector], like: Vector) -> Operator:
+    def times(flat: Tensor) -> Tensor:
+        return flatten(hvp(unflatten(flat, like)), like)
+
+    parts = list(like.values())
+    dtype = reduce(torch.promote_types, (part.dtype for part in parts))
+    return Operator(times, sum(part.numel() for part in parts), dtype, parts[0].device)
+
+
+def check_count(name: str, value: Any, least: int = 1) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number, {least} or more, not {value!r}")
+
+
+def check_fraction(name: str, value: Any) -> None:
+    if not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise ValueError(f"{name} must lie between 0 and 1, not {value!r}")

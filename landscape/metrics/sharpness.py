@@ -1,0 +1,85 @@
+import math
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from landscape.metrics.curvature import (
+    RandomisedCurvature,
+    as_operator,
+    check_count,
+    check_fraction,
+)
+from landscape.probing import Probe, Vector
+from landscape.results import labelled
+from landscape.spectra.extremes import Eigenvalue, Search
+
+
+class ConvergenceWarning(RuntimeWarning):
+    """An eigenvalue was stored before it was known to `tol`."""
+
+
+@dataclass
+class EigenvalueMetric(RandomisedCurvature):
+    """A value has converged when it is within `tol` of the true one, relative to its size.
+
+    Whatever the Hessian, the chance that an unlucky start makes this untrue is at most `risk`.
+    """
+
+    tol: float = 0.01
+    risk: float = 0.01
+    max_products: int = 200
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_fraction("tol", self.tol)
+        check_fraction("risk", self.risk)
+        check_count("max_products", self.max_products)
+
+    def search(self, probe: Probe, hvp: Callable[[Vector], Vector]) -> Search:
+        operator = as_operator(hvp, self.params(probe))
+        return Search(operator, self.generator(probe), self.tol, self.risk, self.max_products)
+
+    def all_converged(self, found: Sequence[Eigenvalue]) -> bool:
+        if any(not each.converged and math.isfinite(each.value) for each in found):
+            warnings.warn(
+                f"{type(self).__name__} did not reach tol={self.tol} in max_products="
+                f"{self.max_products}; its field `converged` shows at which steps",
+                ConvergenceWarning,
+                stacklevel=1,
+            )
+        return all(each.converged for each in found)
+
+
+@dataclass
+class Sharpness(EigenvalueMetric):
+    """`largest`, the algebraically largest eigenvalue λ of the Hessian H, by Lanczos iteration.
+
+    `residual` is ‖Hv − λv‖ for its unit vector v, and `products` counts the Hessian-vector
+    products. On request, also the `smallest` eigenvalue and the `top` few.
+    """
+
+    smallest: bool = False
+    top: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.top is not None:
+            check_count("top", self.top)
+
+    def __call__(self, probe: Probe) -> dict[str, Any]:
+        search = self.search(probe, self.hvp(probe))
+        if (self.top or 0) > search.operator.size:
+            raise ValueError(f"top={self.top}, but there are {search.operator.size} parameters")
+        top = search.top(self.top) if self.top else []
+        ends = search.ends(both=self.smallest) if self.smallest or not top else []
+        largest = (top or ends)[0]
+        row: dict[str, Any] = {"largest": largest.value, "residual": largest.residual}
+        if self.smallest:
+            row |= {"smallest": ends[1].value, "smallest_residual": ends[1].residual}
+        if top:
+            row["top"] = labelled([each.value for each in top], rank=range(1, len(top) + 1))
+        return row | {"products": search.products, "converged": self.all_converged(top + ends)}
+
+    def hvp(self, probe: Probe) -> Callable[[Vector], Vector]:
+        return probe.hvp
