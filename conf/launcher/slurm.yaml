@@ -14,4 +14,6 @@ hydra:
     array_parallelism: 64
     signal_delay_s: 120  # the time left for a checkpoint before the limit
     max_num_timeout: 100  # submitit's default of 0 never requeues
+    additional_parameters:
+      requeue: true  # a cluster may have it off by default
     submitit_folder: ""  # set for each sweep

@@ -10,7 +10,6 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn
 
-from landscape.results.queue import SlurmError
 from landscape.results.run import COMPLETE
 from landscape.results.state import RunState, states_of
 
@@ -26,7 +25,7 @@ def showing_progress(results: Sequence[Path], console: Console, interval: float)
 
     def refresh() -> None:
         unsettled = [r for r in results if r not in states or states[r].status not in COMPLETE]
-        with suppress(SlurmError, OSError):  # a display can wait for the next look
+        with suppress(OSError):  # such as a terminal that has been closed
             states.update(zip(unsettled, states_of(unsettled), strict=True))
             view.show(list(states.values()))
 
@@ -42,7 +41,8 @@ def showing_progress(results: Sequence[Path], console: Console, interval: float)
         done.set()
         thread.join()
         refresh()
-        view.close()
+        with suppress(OSError):
+            view.close()
 
 
 def describe(state: RunState) -> str:
@@ -107,10 +107,12 @@ class _Bars:
         self._bars.refresh()
 
     def _show_whole(self, states: Sequence[RunState], started: bool) -> None:
-        ended = [s for s in states if s.status in (*COMPLETE, "failed")]
+        ended = {s.path for s in states if s.status in (*COMPLETE, "failed")}
         total = sum(s.steps or 0 for s in states)
-        done = sum((s.steps or 0) if s in ended else s.step for s in states)
+        done = sum((s.steps or 0) if s.path in ended else s.step for s in states)
         detail = f"{len(ended)} of {len(states)} runs"
+        if failed := sum(s.status == "failed" for s in states):
+            detail += f", {failed} failed"
         if self._origin is None and started:
             self._origin = (time.monotonic(), done)
         elif self._origin and total > done > self._origin[1]:

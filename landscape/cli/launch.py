@@ -36,7 +36,7 @@ class Launcher:
             raise InputError(f"{name} is not supported; use launcher=serial, local or slurm")
         return _KINDS[name]
 
-    def check(self) -> None:
+    def check(self, runs_dir: Path) -> None:
         if self.kind == "local" and self.settings["n_jobs"] == 0:
             raise InputError("hydra.launcher.n_jobs must be 1 or more, or -1 for every core or GPU")
         if self.kind == "slurm":
@@ -44,6 +44,8 @@ class Launcher:
                 raise InputError("launcher=slurm needs Slurm's sbatch, which is not on the PATH")
             if self.settings["nodes"] != 1 or self.settings["tasks_per_node"] != 1:
                 raise InputError("a run is one process: keep nodes and tasks_per_node at 1")
+            if "%" in str(runs_dir):
+                raise InputError(f"Slurm reads % as a pattern, so it cannot log to {runs_dir}")
             if self.settings["submitit_folder"]:
                 raise InputError("submitit_folder is fixed; logs go to RUNS/.sweeps/*/logs")
 
@@ -59,13 +61,26 @@ class Launcher:
             wanted = settings["n_jobs"]
             processes = gpus if gpus and wanted == -1 else joblib.effective_n_jobs(wanted)
             threads = max(1, joblib.cpu_count() // min(processes, planned))
-            settings["n_jobs"] = min(processes, len(jobs))
+            # At 1, joblib uses this process, and a run that crashed would take the sweep with it.
+            settings["n_jobs"] = min(processes, planned, max(2, len(jobs)))
         if self.kind == "slurm":
-            settings["submitit_folder"] = str(sweep.logs)
+            settings |= _for_slurm(settings, sweep)
         folders = tuple(job.folder.path for job in jobs)
         results = _launch(Task(folders, sweep, self.kind, threads, gpus), settings, len(jobs))
         reasons = (result.return_value for result in results)
         return {path: str(why) for path, why in zip(folders, reasons, strict=True) if why}
+
+
+def _for_slurm(settings: dict[str, Any], sweep: Sweep) -> dict[str, Any]:
+    cores = settings["cpus_per_task"]
+    # In Slurm 22.05 and 23.02, srun does not inherit this, and binds all threads to one core.
+    setup = [f"export SRUN_CPUS_PER_TASK={cores}"] if cores else []
+    return {
+        "submitit_folder": str(sweep.logs),
+        "setup": [*setup, *(settings["setup"] or [])],
+        # A longer warning would stop a short job as soon as it starts, again and again.
+        "signal_delay_s": min(settings["signal_delay_s"], settings["timeout_min"] * 60 // 4),
+    }
 
 
 def _launch(task: Task, settings: dict[str, Any], count: int) -> Sequence[Any]:

@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -41,6 +42,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except InputError as error:
         print(f"landscape {name}: {error}", file=sys.stderr)
         return 2
+    except BrokenPipeError:  # as in `landscape status | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except OSError as error:  # a full disk, or a folder that cannot be written
         print(f"landscape {name}: {error}", file=sys.stderr)
         return 1

@@ -10,10 +10,12 @@ import argparse
 import secrets
 import shlex
 import shutil
+import sys
 import textwrap
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -69,7 +71,7 @@ def main(arguments: argparse.Namespace) -> int:
     from landscape.cli.supervise import supervise
 
     launcher, runs_dir = Launcher(composed[0].launcher), Path(configs[0]["runs_dir"])
-    launcher.check()
+    launcher.check(runs_dir)
     jobs = plan(composed, runs_here=launcher.kind != "slurm")
     console = Console(highlight=False, markup=False, soft_wrap=True)
     if arguments.dry_run:
@@ -80,18 +82,30 @@ def main(arguments: argparse.Namespace) -> int:
         console.out(_count(len(jobs)))
         return 0
 
-    name = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}"
-    sweep = Sweep(sweeps_folder(runs_dir) / name)
-    sweep.path.mkdir(parents=True)
-    with lock_for(sweep.path):
+    with _new_sweep(runs_dir) as sweep:
         claimed = claim(jobs, sweep)
         _announce(jobs, claimed, console)
         failures = supervise(launcher, claimed, sweep, len(jobs), console) if claimed else {}
-    stopped = sweep.stop_request.exists()
-    discard_lock(sweep.path)
-    if not sweep.logs.exists():
-        shutil.rmtree(sweep.path)
-    return _conclude(_states(jobs), failures, runs_dir, stopped, console)
+        stopped = sweep.stop_request.exists()
+    states = _states(jobs)
+    _print_outcome(states, runs_dir, console)
+    if not _print_unfinished(states, failures):
+        return 0
+    return 130 if stopped else 1
+
+
+@contextmanager
+def _new_sweep(runs_dir: Path) -> Iterator[Sweep]:
+    name = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}"
+    sweep = Sweep(sweeps_folder(runs_dir) / name)
+    sweep.path.mkdir(parents=True)
+    try:
+        with lock_for(sweep.path):
+            yield sweep
+    finally:
+        discard_lock(sweep.path)
+        if not sweep.logs.exists():
+            shutil.rmtree(sweep.path, ignore_errors=True)
 
 
 def _states(jobs: Sequence["Job"]) -> list[RunState]:
@@ -99,7 +113,8 @@ def _states(jobs: Sequence["Job"]) -> list[RunState]:
 
 
 def _announce(jobs: Sequence["Job"], claimed: Sequence["Job"], console: Console) -> None:
-    skipped = [job for job in jobs if job not in claimed]
+    taken = {job.folder for job in claimed}
+    skipped = [job for job in jobs if job.folder not in taken]
     states = _states(skipped)
     counts = Counter(state.status for state in states)
     others = "".join(f", {count} already {status}" for status, count in counts.items())
@@ -108,35 +123,43 @@ def _announce(jobs: Sequence["Job"], claimed: Sequence["Job"], console: Console)
         wanted = job.config["snapshots"]["every"]
         if wanted and state.status in COMPLETE and not job.folder.snapshot_steps():
             console.out(f"{_short(state.path)} ended without snapshots; delete it to get them.")
+    for doubt in {state.error for state in states if state.status == "queued" and state.error}:
+        console.out(f"Taken to be still queued, because {doubt}")
 
 
-def _conclude(
-    states: Sequence[RunState],
-    failures: Mapping[Path, str],
-    runs_dir: Path,
-    stopped: bool,
-    console: Console,
-) -> int:
+def _print_outcome(states: Sequence[RunState], runs_dir: Path, console: Console) -> None:
     from landscape.cli.summary import print_summary
 
-    print_summary([state.path for state in states if state.status in COMPLETE], console)
+    complete = [state.path for state in states if state.status in COMPLETE]
+    print_summary(complete, console)
     for folder in dict.fromkeys(state.path.parent for state in states):
         console.out(f"Results are in {_short(folder)}")
+    place = shlex.quote(_short(runs_dir))
+    if active := sum(state.status in ACTIVE for state in states):
+        console.out(f"Another command has {_count(active)} in hand; see: landscape status {place}")
+    elif len(complete) == len(states):
+        console.out(f"Draw them with: landscape figures {place} --out figures")
+
+
+def _print_unfinished(states: Sequence[RunState], failures: Mapping[Path, str]) -> bool:
+    """Returns whether there were any. `failures` also has those that a full disk left unstored."""
     unfinished = [state for state in states if state.status not in (*COMPLETE, *ACTIVE)]
     if not unfinished:
-        console.out(
-            f"Draw them with: landscape figures {shlex.quote(_short(runs_dir))} --out figures"
-        )
-        return 0
-    errors = Console(stderr=True, highlight=False)
-    errors.out(f"{len(unfinished)} of {_count(len(states))} did not finish:")
+        return False
+    lines = [f"{len(unfinished)} of {_count(len(states))} did not finish:"]
     for state in unfinished:
+        status = "failed" if state.path in failures else state.status
         reason = failures.get(state.path) or state.error or f"at step {state.step}"
-        errors.out(f"  {_short(state.path)}: {state.status}: {reason}")
-    if any(state.status == "failed" for state in unfinished):
-        errors.out("A failed run's traceback is in its error.txt.")
-    errors.out("Type the same command again to resume or retry them.")
-    return 130 if stopped else 1
+        lines.append(f"  {_short(state.path)}: {status}: {reason}")
+    statuses = {state.status for state in unfinished}
+    if "failed" in statuses:
+        lines.append("A failed run's traceback is in its error.txt.")
+    if "unreadable" in statuses:
+        lines.append("An unreadable run is left as it is; delete its folder to run it afresh.")
+    if statuses != {"unreadable"}:
+        lines.append("Type the same command again to resume or retry them.")
+    print(*lines, sep="\n", file=sys.stderr)
+    return True
 
 
 def _count(runs: int) -> str:

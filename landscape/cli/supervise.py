@@ -1,9 +1,9 @@
 """See a launched sweep through to its end, whatever happens to its workers."""
 
+import logging
 import threading
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from joblib.externals.loky.process_executor import TerminatedWorkerError
@@ -13,11 +13,12 @@ from landscape.cli.display import showing_progress
 from landscape.cli.launch import Launcher
 from landscape.cli.plan import Job
 from landscape.errors import InputError
-from landscape.results.queue import SlurmError, Sweep
+from landscape.results.queue import Sweep
 from landscape.results.state import ACTIVE, states_of
 from landscape.training.signals import StopSignals
 
 _SECONDS_BETWEEN_SLURM_QUERIES = 5
+_KILLED = "its process was killed, perhaps for lack of memory"
 
 
 def supervise(
@@ -30,25 +31,38 @@ def supervise(
         with showing_progress(results, console, _SECONDS_BETWEEN_SLURM_QUERIES):
             _wait_for_slurm(results)
         return {}
-    with StopSignals(on_signal=sweep.stop_request.touch), showing_progress(results, console, 0.5):
+    with StopSignals(on_signal=sweep.request_stop), showing_progress(results, console, 0.5):
         return _run_here(launcher, jobs, sweep, planned)
 
 
 def _run_here(
     launcher: Launcher, jobs: Sequence[Job], sweep: Sweep, planned: int
 ) -> dict[Path, str]:
+    """One killed worker takes joblib's whole pool down. The runs not yet begun then go on, and
+    those that were under way resume one at a time, which shows whose fault it was."""
     failures: dict[Path, str] = {}
-    while jobs and not sweep.stop_request.exists():
+    batches = [jobs]
+    while batches and not sweep.stop_request.exists():
+        batch = batches.pop(0)
         try:
-            return failures | launcher.launch(jobs, sweep, planned)
+            failures |= launcher.launch(batch, sweep, planned)
         except TerminatedWorkerError:
-            # One killed worker takes joblib's whole pool down. The runs not yet begun go on.
-            waiting = [job for job in jobs if job.folder.ticket.exists()]
-            lost = [job for job in jobs if job not in waiting] or waiting
-            for job in lost:
-                job.folder.ticket.unlink(missing_ok=True)
-                failures[job.folder.path] = "a worker was killed, perhaps for lack of memory"
-            jobs = [job for job in waiting if job not in lost]
+            if sweep.stop_request.exists():
+                break
+            states = states_of(job.folder.result for job in batch)
+            waiting = [job for job in batch if sweep.has_ticket(job.folder)]
+            suspects = [
+                job
+                for job, state in zip(batch, states, strict=True)
+                if state.status in ("interrupted", "running")
+            ]
+            if len(batch) == 1 or len(waiting) == len(batch):
+                for job in suspects + waiting:
+                    job.folder.record_failure(_KILLED)
+                continue
+            for job in suspects:
+                sweep.issue_ticket(job.folder, 0)
+            batches += filter(None, [waiting, *([job] for job in suspects)])
     return failures
 
 
@@ -63,22 +77,25 @@ def _submit(launcher: Launcher, jobs: Sequence[Job], sweep: Sweep, console: Cons
         except Exception as error:
             errors.append(error)
 
+    logging.getLogger("submitit").setLevel(logging.ERROR)  # it warns of every failed sacct
     thread = threading.Thread(target=launch, daemon=True)
-    thread.start()
-    while thread.is_alive() and not sweep.slurm_job():
-        thread.join(0.1)
+    # A job needs a file that submitit puts in place after sbatch, so Ctrl-C has to wait for that.
+    with StopSignals(on_signal=sweep.request_stop):
+        thread.start()
+        while thread.is_alive() and len(list(sweep.logs.glob("*_submitted.pkl"))) < len(jobs):
+            thread.join(0.1)
     if (job_id := sweep.slurm_job()) is None:
-        raise InputError(f"Slurm did not take the sweep: {errors[0]}")
+        refusal = str(errors[0]).strip()
+        raise InputError(f"Slurm did not take the sweep: {refusal}")
     console.out(
         f"Submitted as Slurm job {job_id}, with logs in {sweep.logs}\n"
         f"Ctrl-C stops watching, and the jobs go on. To stop them: scancel {job_id}",
         highlight=False,
     )
+    if sweep.stop_request.exists():
+        raise KeyboardInterrupt
 
 
 def _wait_for_slurm(results: Sequence[Path]) -> None:
-    while True:
-        with suppress(SlurmError):  # a busy controller is no reason to give up
-            if not any(state.status in ACTIVE for state in states_of(results)):
-                return
+    while any(state.status in ACTIVE for state in states_of(results)):
         time.sleep(_SECONDS_BETWEEN_SLURM_QUERIES)

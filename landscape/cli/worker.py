@@ -4,7 +4,7 @@ import os
 import signal
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -36,28 +36,46 @@ class Task:
         """Returns why the run failed, if it did."""
         folder = RunFolder(self.folders[job["index"]])
         if self.kind == "local":
-            # Ctrl-C reaches the whole process group. A worker that died of it between two runs
-            # would take the pool down, before the others had saved their checkpoints.
-            signal.signal(signal.SIGINT, signal.SIG_IGN)
+            self._outlast_signals()
         with StopSignals(on_signal=self._stop_sweep) as signals:
             failure = self._attempt(folder, self._stop_condition(signals))
-            if self.kind == "slurm" and signals.received and not self._has_ended(folder):
-                if signals.received == signal.SIGUSR2:
-                    signals.pass_on()
-                # A return would tell the launcher that the job succeeded.
-                raise SystemExit(128 + signals.received)
+            if self.kind == "slurm":
+                self._tell_slurm(folder, failure, signals)
         return failure
+
+    def _tell_slurm(self, folder: RunFolder, failure: str | None, signals: StopSignals) -> None:
+        """A return would tell Slurm that the job succeeded."""
+        if signals.received and not failure and not has_ended_well(folder.result):
+            if signals.received == signal.SIGUSR2:
+                signals.pass_on()
+            raise SystemExit(128 + signals.received)
+        self.sweep.withdraw_ticket(folder)
+        if failure:
+            raise SystemExit(f"{folder.path}: {failure}")
+
+    def _outlast_signals(self) -> None:
+        """A signal to the process group reaches idle workers too. One that died of it would take
+        the pool down, before the others had saved their checkpoints."""
+
+        def exit_if_orphaned(number: int, frame: object) -> None:
+            if not is_locked(self.sweep.path):
+                os._exit(128 + number)
+
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) != signal.SIG_IGN:
+                signal.signal(number, exit_if_orphaned)
 
     def _attempt(self, folder: RunFolder, should_stop: Callable[[], bool]) -> str | None:
         if should_stop():
             return None
+        if not (job := read_note(folder.job)):
+            return f"its {folder.job.name} was deleted or damaged while it was queued"
         # Imported here, so that the signals are already caught while torch loads.
         import torch
 
         from landscape.cli import build, compose, identity
         from landscape.training.attempt import Setup, attempt
 
-        job = read_note(folder.job)
         config, provenance = job["config"], job["provenance"]
         compose.allow_local_imports(job["cwd"])
         if threads := config["threads"] or self.threads or _slurm_cores(self.kind):
@@ -67,7 +85,7 @@ class Task:
             def setup() -> Setup:
                 # The run is locked by now. On Slurm the ticket stays, as the job may be requeued.
                 if self.kind != "slurm":
-                    folder.ticket.unlink(missing_ok=True)
+                    self.sweep.withdraw_ticket(folder)
                 fingerprint = provenance["data"]["fingerprint"]
                 return build.build_setup(config | {"device": device}, fingerprint)
 
@@ -87,9 +105,8 @@ class Task:
             yield device
 
     def _stop_sweep(self) -> None:
-        if self.kind != "slurm":
-            with suppress(OSError):
-                self.sweep.stop_request.touch()
+        if self.kind != "slurm":  # there, a signal is meant for one job
+            self.sweep.request_stop()
 
     def _stop_condition(self, signals: StopSignals) -> Callable[[], bool]:
         looked_at = -_SECONDS_BETWEEN_LOOKS
@@ -104,10 +121,6 @@ class Task:
             return self.sweep.stop_request.exists() or not is_locked(self.sweep.path)
 
         return should_stop
-
-    @staticmethod
-    def _has_ended(folder: RunFolder) -> bool:
-        return folder.traceback.exists() or has_ended_well(folder.result)
 
 
 def _slurm_cores(kind: str) -> int | None:

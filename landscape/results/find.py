@@ -1,7 +1,7 @@
 """Find the results below a folder."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from landscape.results import hdf5, segments
@@ -20,17 +20,24 @@ def find_results(root: Path) -> list[Path]:
         return [root]
     if not root.is_dir():
         raise hdf5.ResultError(f"{root} does not exist")
-    found = set()
+    # By their real paths, or a link such as `latest` would count one seed twice.
+    found: dict[str, Path] = {}
+    visited = set()
     for place, folders, files in os.walk(root, followlinks=True):
+        if (real := os.path.realpath(place)) in visited:
+            folders.clear()
+            continue
+        visited.add(real)
         names = {name.removesuffix(segments.SUFFIX) for name in folders if _is_parts(name)}
         names |= {name for name in files if name.endswith((".h5", ".hdf5")) and name[0] != "."}
-        if JOB_NAME in files or FILE_NAME in names:
-            folders[:] = [name for name in folders if name not in ("snapshots", "surfaces")]
         if JOB_NAME in files:
             names.add(FILE_NAME)
-        found |= {Path(place, name) for name in names}
-        folders[:] = [name for name in folders if _may_hold_runs(Path(place, name))]
-    return sorted(found)
+        for path in _links_last(Path(place, name) for name in names):
+            found.setdefault(os.path.realpath(path), path)
+        own = ("snapshots", "surfaces") if FILE_NAME in names else ()
+        inner = _links_last(Path(place, name) for name in folders if name not in own)
+        folders[:] = [folder.name for folder in inner if _may_hold_runs(folder)]
+    return sorted(found.values())
 
 
 def open_runs(root: Path, groups: Sequence[str] | None = None) -> tuple[list[Run], list[str]]:
@@ -52,10 +59,14 @@ def is_expected(path: Path, root: Path) -> bool:
     return path == root or path.name == FILE_NAME
 
 
+def _links_last(paths: Iterable[Path]) -> list[Path]:
+    return sorted(paths, key=lambda path: (path.is_symlink(), path))
+
+
 def _is_parts(name: str) -> bool:
     return name.endswith(segments.SUFFIX)
 
 
 def _may_hold_runs(folder: Path) -> bool:
     hidden = folder.name.startswith(".")
-    return not (hidden or _is_parts(folder.name) or (folder / REFERENCE_MARK).exists())
+    return not (hidden or _is_parts(folder.name) or os.path.lexists(folder / REFERENCE_MARK))

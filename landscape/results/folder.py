@@ -1,6 +1,7 @@
 """The files of one run that `landscape run` manages."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -44,18 +45,31 @@ class RunFolder:
         """The point to resume from; in a finished run, the final state."""
         return self.path / "checkpoint.pt"
 
+    def failure(self) -> str | None:
+        """The first line of `traceback`, if the last attempt failed."""
+        try:
+            return self.traceback.read_bytes().decode(errors="replace").partition("\n")[0]
+        except FileNotFoundError:
+            return None
+
+    def record_failure(self, report: str) -> None:
+        # On a full disk this fails too, and then the caller's message is all that there is.
+        with suppress(OSError), replacing(self.traceback) as file:
+            file.write(report.encode(errors="replace"))
+
     def snapshot(self, step: int) -> Path:
         return self.path / "snapshots" / f"{step}.pt"
 
     def snapshot_steps(self) -> list[int]:
-        return sorted(int(file.stem) for file in self.path.glob("snapshots/[0-9]*.pt"))
+        names = (file.stem for file in self.path.glob("snapshots/*.pt"))
+        return sorted(int(name) for name in names if name.isdecimal())
 
 
 def read_note(path: Path) -> dict[str, Any]:
-    """A small JSON file that only informs; empty if it is absent or was cut short."""
+    """A small JSON file that only informs; empty if it is absent or damaged."""
     try:
         return dict(json.loads(path.read_bytes()))
-    except (FileNotFoundError, ValueError):
+    except (OSError, ValueError, TypeError):
         return {}
 
 

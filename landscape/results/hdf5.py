@@ -55,14 +55,26 @@ def opened(path: Path) -> Iterator[h5py.File]:
         raise
     except PermissionError as error:
         raise ResultError(f"{path} cannot be read: permission denied") from error
-    except (OSError, KeyError, ValueError, TypeError, RuntimeError, IndexError) as error:
+    except (OSError, LookupError, ValueError, TypeError, RuntimeError, AttributeError) as error:
         raise ResultError(f"{path} is damaged: {error}") from error
 
 
 def read_header(file: h5py.File) -> Header:
     attrs = file.attrs
     config, provenance = dict(json.loads(attrs["config"])), dict(json.loads(attrs["provenance"]))
-    return Header(str(attrs["status"]), config, provenance, attrs.get("error"))
+    error = str(attrs["error"]) if "error" in attrs else None
+    return Header(str(attrs["status"]), config, provenance, error)
+
+
+def read_reach(file: h5py.File) -> tuple[int, float | None]:
+    """How many steps a finished file covers, and its last training loss, from few bytes."""
+    if "train" not in file:
+        last_steps = (_member(_member(file, name), "step")[-1] for name in file)
+        return int(max(last_steps, default=-1)) + 1, None
+    train = _member(file, "train")
+    losses = _member(train, "loss") if "loss" in train else None
+    loss = float(losses[-1]) if losses is not None and losses.ndim == 1 else None
+    return int(_member(train, "step")[-1]) + 1, loss
 
 
 def read_tables(file: h5py.File, only: Iterable[str] | None = None) -> dict[str, Table]:
@@ -177,8 +189,10 @@ def _create_group(file: h5py.File, name: str, table: Table) -> h5py.Group:
     group.attrs["axes"] = json.dumps(table.axes)
     group.attrs["settings"] = json.dumps(table.attrs)
     for axis, labels in table.labels.items():
-        text = labels.dtype.kind == "U"
-        group.create_dataset(axis, data=labels.astype(h5py.string_dtype()) if text else labels)
+        if labels.dtype.kind == "U":
+            group.create_dataset(axis, data=labels.astype(h5py.string_dtype()))
+        else:
+            group.create_dataset(axis, data=labels, fletcher32=True)
     return group
 
 
@@ -193,7 +207,7 @@ def _create_dataset(group: h5py.Group, name: str, values: np.ndarray, **options:
 def _create_growing(file: h5py.File, name: str, layout: Table) -> dict[str, h5py.Dataset]:
     group = _create_group(file, name, layout)
     for key, value in layout.attrs.items():
-        if key not in group.attrs:
+        if key.isidentifier() and key not in group.attrs:
             group.attrs[key] = _attribute(value)
     datasets = {}
     for key, empty in {"step": layout.step, **layout.fields}.items():
@@ -213,6 +227,6 @@ def _create_growing(file: h5py.File, name: str, layout: Table) -> dict[str, h5py
 def _attribute(setting: Any) -> Any:
     """A setting as plain h5py and xarray users see it; `settings` has the exact JSON."""
     parts = setting if isinstance(setting, list) and setting else [setting]
-    if isinstance(setting, str) or all(type(part) in (int, float) for part in parts):
-        return setting
-    return json.dumps(setting)
+    is_text = isinstance(setting, str) and setting.isprintable()
+    are_numbers = all(type(p) is float or (type(p) is int and abs(p) < 2**53) for p in parts)
+    return setting if is_text or are_numbers else json.dumps(setting)

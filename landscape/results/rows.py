@@ -1,5 +1,6 @@
 """Turn what a metric returns into a row that can be stored, or say why it cannot be."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -24,8 +25,12 @@ def labelled(values: Any, /, **axes: Sequence[Any] | np.ndarray | None) -> Label
 
 def check_name(name: Any, kind: str) -> None:
     """Refuse what HDF5 would read as a path."""
-    if not isinstance(name, str) or name in ("", ".") or "/" in name or "\0" in name:
+    if not isinstance(name, str) or name in ("", ".") or "/" in name or not _is_storable(name):
         raise ValueError(f"{name!r} cannot name {kind}: use some text without '/'")
+
+
+def _is_storable(text: str) -> bool:
+    return not re.search("[\0\ud800-\udfff]", text)
 
 
 def as_row(step: int, result: Any, attrs: Mapping[str, Any]) -> Table:
@@ -120,6 +125,10 @@ def _labels(axis: str, given: Any, length: int) -> np.ndarray:
     labels = np.arange(length) if given is None else np.array(_without_tensors(given))
     if labels.shape != (length,) or labels.dtype.kind not in "iufU":
         raise ValueError(f"the axis {axis!r} needs {length} numbers or names, not {given!r:.60}")
+    if labels.dtype.kind == "f" and np.isnan(labels).any():
+        raise ValueError(f"the axis {axis!r} has NaN for a label")
+    if labels.dtype.kind == "U" and not all(map(_is_storable, labels)):
+        raise ValueError(f"the axis {axis!r} has a label that is not valid text")
     if len(set(labels.tolist())) < length:
         raise ValueError(f"the axis {axis!r} repeats a label")
     return labels

@@ -72,7 +72,8 @@ def _read(path: Path, groups: Sequence[str] | None) -> Run:
     for piece in segments.pieces(sources, groups):
         for name, table in piece.items():
             parts[name].append(table)
-    abandoned = header.status == "running" and not being_written
+    # The second look is for a writer that began after the first.
+    abandoned = header.status == "running" and not (being_written or is_locked(path))
     tables = {name: concatenate(tables) for name, tables in parts.items()}
     status = "interrupted" if abandoned else header.status
     return Run(path, status, header.config, header.provenance, header.error, tables)

@@ -1,13 +1,15 @@
 """The state of a run, told quickly from its folder."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from landscape.results import hdf5, segments
 from landscape.results.files import is_locked
 from landscape.results.folder import RunFolder, read_note
-from landscape.results.queue import Queue
+from landscape.results.queue import queued_among
 from landscape.results.run import COMPLETE, open_run
 
 ACTIVE = ("queued", "running")
@@ -27,34 +29,11 @@ class RunState:
 
 
 def states_of(results: Iterable[Path]) -> list[RunState]:
-    queue = Queue()
-    return [state_of(result, queue) for result in results]
-
-
-def state_of(result: Path, queue: Queue) -> RunState:
-    folder = RunFolder(result.parent)
-    managed = result == folder.result and folder.job.exists()
-    # In the order that a run passes through, so that one which moves on meanwhile is not missed.
-    queued = managed and queue.holds(folder)
-    running = is_locked(result)
-    state = RunState(folder.path if result == folder.result else result, "interrupted")
-    try:
-        if _is_merged(result):
-            state = _ended(result, state)
-        elif managed:
-            state = _in_progress(folder, state)
-        else:
-            state = _in_own_loop(result, state)
-    except hdf5.ResultError as error:
-        return replace(state, status="unreadable", error=str(error))
-    if state.status in COMPLETE:
-        return state
-    if running:
-        return replace(state, status="running", error=None)
-    if managed and folder.traceback.exists():
-        lines = folder.traceback.read_text().strip().splitlines()
-        return replace(state, status="failed", error=lines[0] if lines else state.error)
-    return replace(state, status="queued", error=None) if queued else state
+    """One state for each result file. Slurm is asked at most once."""
+    results = list(results)
+    # Queue, lock, files: the order that a run passes through, so that none is missed on its way.
+    queued = queued_among(filter(None, map(_folder_managing, results)))
+    return [_state_of(result, queued) for result in results]
 
 
 def has_ended_well(result: Path) -> bool:
@@ -65,6 +44,38 @@ def has_ended_well(result: Path) -> bool:
         return hdf5.read_header(file).status in COMPLETE
 
 
+def _state_of(result: Path, queued: Mapping[RunFolder, str | None]) -> RunState:
+    folder = _folder_managing(result)
+    named_by_folder = result == RunFolder(result.parent).result
+    state = RunState(result.parent if named_by_folder else result, "interrupted")
+    try:
+        running = is_locked(result)
+        with suppress(FileNotFoundError):  # not begun, or deleted just now
+            if _is_merged(result):
+                state = _ended(result, state)
+            else:
+                state = _in_progress(folder, state) if folder else _in_own_loop(result, state)
+        failure = folder.failure() if folder else None
+    except (hdf5.ResultError, OSError) as error:
+        return replace(state, status="unreadable", error=str(error))
+    if state.status in COMPLETE:
+        return state
+    if running:
+        return replace(state, status="running", error=None)
+    if failure:
+        return replace(state, status="failed", error=failure)
+    return replace(state, status="queued", error=queued[folder]) if folder in queued else state
+
+
+def _folder_managing(result: Path) -> RunFolder | None:
+    """`None` for the result of a user's own loop."""
+    folder = RunFolder(result.parent)
+    with suppress(PermissionError):
+        if result == folder.result and folder.job.exists():
+            return folder
+    return None
+
+
 def _is_merged(result: Path) -> bool:
     return not segments.folder_of(result).exists() and result.exists()
 
@@ -72,13 +83,9 @@ def _is_merged(result: Path) -> bool:
 def _ended(result: Path, state: RunState) -> RunState:
     with hdf5.opened(result) as file:
         header = hdf5.read_header(file)
-        groups = [file["train"]] if "train" in file else list(file.values())
-        step = max((int(group["step"][-1]) + 1 for group in groups), default=0)
-        losses = file.get("train/loss")
-        loss = float(losses[-1]) if losses is not None and losses.ndim == 1 else None
-    train = header.config.get("train")
-    steps = train.get("steps") if isinstance(train, dict) else None
-    error = header.error.splitlines()[0] if header.error else None
+        step, loss = hdf5.read_reach(file)
+    error = header.error.partition("\n")[0] if header.error else None
+    steps = _planned_steps(header.config)
     return replace(state, status=header.status, step=step, steps=steps, loss=loss, error=error)
 
 
@@ -87,18 +94,21 @@ def _in_progress(folder: RunFolder, state: RunState) -> RunState:
     return replace(
         state,
         step=progress.get("step", 0),
-        steps=read_note(folder.job).get("config", {}).get("train", {}).get("steps"),
+        steps=_planned_steps(read_note(folder.job).get("config", {})),
         loss=progress.get("loss"),
         seconds_per_step=progress.get("seconds_per_step"),
     )
 
 
 def _in_own_loop(result: Path, state: RunState) -> RunState:
-    try:
-        run = open_run(result)
-    except FileNotFoundError:
-        return state
+    run = open_run(result)
     step = max((int(table.step[-1]) + 1 for table in run.values()), default=0)
     losses = run["train"].get("loss") if "train" in run else None
     loss = float(losses[-1]) if losses is not None and losses.ndim == 1 else None
-    return replace(state, step=step, loss=loss)
+    return replace(state, status=run.status, step=step, steps=_planned_steps(run.config), loss=loss)
+
+
+def _planned_steps(config: Mapping[str, Any]) -> int | None:
+    train = config.get("train")
+    steps = train.get("steps") if isinstance(train, dict) else None
+    return steps if isinstance(steps, int) else None

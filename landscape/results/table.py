@@ -1,5 +1,6 @@
 """One group of a result file, in memory."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -56,5 +57,10 @@ def merged_attrs(all_attrs: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     merged: dict[str, Any] = {}
     for attrs in all_attrs:
         for key, value in attrs.items():
-            merged[key] = value if merged.get(key, value) == value else "varies"
+            merged[key] = value if same(merged.get(key, value), value) else "varies"
     return merged
+
+
+def same(one: Any, other: Any) -> bool:
+    """Whether two JSON values are equal, NaN being equal to itself."""
+    return one == other or json.dumps(one) == json.dumps(other)

@@ -1,6 +1,7 @@
 """Write a result so that no kill, at any moment, damages what is already on disk."""
 
 import json
+import re
 import shutil
 from collections import defaultdict
 from collections.abc import Mapping
@@ -14,7 +15,7 @@ from filelock import BaseFileLock, Timeout
 from landscape.results import hdf5, segments
 from landscape.results.files import lock_for
 from landscape.results.rows import as_row, check_name, conform
-from landscape.results.table import Table, concatenate, merged_attrs
+from landscape.results.table import Table, concatenate, merged_attrs, same
 
 
 class RunWriter:
@@ -120,7 +121,7 @@ class RunWriter:
     def _check_settings(self, group: str, settings: Mapping[str, Any]) -> None:
         stored = self._layouts[group].attrs
         for key, value in settings.items():
-            if stored.get(key, value) != value:
+            if not same(stored.get(key, value), value):
                 raise hdf5.ResultError(
                     f"{self.path} holds {group!r} with {key}={stored[key]!r}, so it cannot go on "
                     f"with {key}={value!r}; give the metric another name"
@@ -132,7 +133,8 @@ class RunWriter:
         before = resumes[-1] if resumes else earlier.provenance
         changed = [key for key in now if key != "time" and now[key] != before.get(key)]
         resume = {"step": step, "changed": changed, **now}
-        provenance = earlier.provenance | {"resumes": [*resumes, resume]}
+        origin = earlier.provenance if step else now  # from step 0, no earlier row is left
+        provenance = origin | {"resumes": [*resumes, resume]}
         return hdf5.Header("running", self._header.config or earlier.config, provenance)
 
     def _widen(self, group: str, table: Table) -> None:
@@ -158,15 +160,24 @@ class RunWriter:
 
 
 def as_json(value: Any) -> Any:
-    """The value as it will read back from a file."""
-    return json.loads(json.dumps(value, default=_plain))
+    """The value as it will read back from a file. Those get shared, so they hold no local path."""
+    return _without_folders(json.loads(json.dumps(value, default=_plain)))
+
+
+def _without_folders(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_folders(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_folders(item) for item in value]
+    is_path = isinstance(value, str) and re.match(r"(/[^/]+|~)/", value)
+    return Path(value).name if is_path else value
 
 
 def _plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, Path):
-        return value.name  # result files get shared, so they hold no local path
+        return value.name
     if hasattr(value, "tolist"):
         return value.tolist()
     if hasattr(value, "__getitem__") and hasattr(value, "__len__"):

@@ -11,8 +11,8 @@ from filelock import BaseFileLock, Timeout
 from landscape.errors import InputError
 from landscape.probing import Measure, Tracker
 from landscape.probing.provenance import describe_error, without_paths
-from landscape.results import RunWriter, segments
-from landscape.results.files import lock_for, replacing
+from landscape.results import RunWriter, open_run, segments
+from landscape.results.files import lock_for
 from landscape.results.folder import RunFolder
 from landscape.results.state import has_ended_well
 from landscape.training import checkpoint
@@ -39,17 +39,19 @@ def attempt(
     provenance: Mapping[str, Any],
     should_stop: Callable[[], bool],
 ) -> str | None:
-    """Returns why the run failed, if it did. A run that another process holds is left alone."""
+    """Returns why the run failed, if it did. Waits while another process holds the run."""
     lock = lock_for(folder.result)
-    try:
-        lock.acquire()
-    except Timeout:
-        return None
+    while not lock.is_locked:
+        if should_stop():
+            return None
+        # A requeued job can start before its predecessor has written its checkpoint.
+        with suppress(Timeout):
+            lock.acquire()
     try:
         if not has_ended_well(folder.result):
             folder.traceback.unlink(missing_ok=True)
             _run(folder, build(), config, provenance, should_stop, lock)
-    except Exception as error:
+    except (Exception, SystemExit) as error:  # a user's sys.exit must not end the sweep
         return _record_failure(folder, error, config, provenance, lock)
     finally:
         lock.release(force=True)
@@ -65,9 +67,7 @@ def _run(
     lock: BaseFileLock,
 ) -> None:
     learner = setup.learner
-    if not segments.sources_of(folder.result):
-        folder.checkpoint.unlink(missing_ok=True)  # its rows were deleted, so start over
-    start = checkpoint.load(folder.checkpoint, learner) if folder.checkpoint.exists() else 0
+    start = _resume(folder, learner)
     with Tracker(
         learner.model,
         learner.optimizer,
@@ -90,22 +90,30 @@ def _run(
             folder.progress.unlink(missing_ok=True)
 
 
+def _resume(folder: RunFolder, learner: Learner) -> int:
+    """The step to go on from, with the learner put into that step's state."""
+    if folder.checkpoint.exists() and segments.sources_of(folder.result):
+        state = checkpoint.read(folder.checkpoint)
+        stored = open_run(folder.result, ["train"])
+        if "train" in stored and (stored["train"].step < state["step"]).sum() == state["step"]:
+            return checkpoint.restore(state, learner)
+    # If rows before the checkpoint were deleted, going on from it would leave a gap.
+    folder.checkpoint.unlink(missing_ok=True)
+    return 0
+
+
 def _record_failure(
     folder: RunFolder,
-    error: Exception,
+    error: BaseException,
     config: Mapping[str, Any],
     provenance: Mapping[str, Any],
     lock: BaseFileLock,
 ) -> str:
     report = describe_error(error)
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-        advice = (
-            "the disk is full; what was stored is whole, and the run resumes once there is room"
-        )
-        report = f"{advice} ({error.strerror})\n{report}"
-    # On a full disk these fail too, and then the caller's message is all that there is.
-    with suppress(OSError), replacing(folder.traceback) as file:
-        file.write(report.encode(errors="replace"))
+        advice = "what was stored is whole, and the run resumes once there is room"
+        report = f"the disk is full ({error.strerror}); {advice}\n{report}"
+    folder.record_failure(report)
     with suppress(OSError, InputError):
         if not segments.sources_of(folder.result):  # it failed before it had a tracker
             writer = RunWriter(folder.result, config, provenance, lock=lock)

@@ -3,6 +3,7 @@
 import io
 import pickle
 import random
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -35,17 +36,29 @@ def save(path: Path, learner: Learner, step: int) -> None:
         file.write(image.getbuffer())
 
 
-def load(path: Path, learner: Learner) -> int:
-    """Put the learner and the random generators into the stored state, and return its step."""
+def read(path: Path) -> dict[str, Any]:
+    """The stored state. Nothing in the file is executed."""
     try:
+        with zipfile.ZipFile(path) as archive:
+            if member := archive.testzip():  # torch skips the checksums
+                raise zipfile.BadZipFile(f"{member} has changed")
         state = torch.load(path, map_location="cpu", weights_only=True)
         version = state["format_version"]
-    except (RuntimeError, pickle.UnpicklingError, EOFError, KeyError, OSError) as error:
+    except (zipfile.BadZipFile, pickle.UnpicklingError, RuntimeError, KeyError) as error:
         raise InputError(
             f"{path} is damaged or holds more than tensors; without it, the run starts over"
         ) from error
     if version > CHECKPOINT_VERSION:
         raise InputError(f"{path} has format version {version}: upgrade landscape to read it")
+    return state
+
+
+def load(path: Path, learner: Learner) -> int:
+    """Put the learner and the random generators into the stored state, and return its step."""
+    return restore(read(path), learner)
+
+
+def restore(state: dict[str, Any], learner: Learner) -> int:
     learner.model.load_state_dict(state["model"])
     for name, value in state["other_buffers"].items():
         owner, _, attribute = name.rpartition(".")

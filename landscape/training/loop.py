@@ -37,6 +37,7 @@ def train(
     progress = Progress(folder, start)
     read_every = 1 if learner.device.type == "cpu" else _STEPS_BETWEEN_GPU_READS
     unread_losses: list[torch.Tensor] = []
+    diverged = False
 
     for step in range(start, end + 1):
         batch = learner.batches[step]
@@ -45,12 +46,16 @@ def train(
         saving = (
             stopping or step == end or (step > start and _due(step, timetable.checkpoint_every))
         )
+        reading = step == end or _due(step, read_every)
 
-        if unread_losses and (saving or step % read_every == 0):
+        if unread_losses and (saving or reading):
             losses, unread_losses = torch.stack(unread_losses).tolist(), []
             progress.note(step, losses[-1], now=saving)
-            if not all(map(math.isfinite, losses)):
+            diverged = diverged or not all(map(math.isfinite, losses))
+        if diverged:
+            if reading:
                 return "diverged"
+            saving = stopping = False  # where a run ends must not depend on its interruptions
         if _due(step, timetable.snapshot_every):
             checkpoint.save(folder.snapshot(step), learner, step)
         if saving:

@@ -1,6 +1,7 @@
 """Tell whoever is watching how far a run has come."""
 
 import time
+from contextlib import suppress
 
 from landscape.results.folder import RunFolder, write_note
 
@@ -11,15 +12,12 @@ class Progress:
     def __init__(self, folder: RunFolder, start: int) -> None:
         self._folder, self._start = folder, start
         self._started_at = self._noted_at = time.monotonic()
-        self._loss: float | None = None
 
-    def note(self, step: int, loss: float | None = None, *, now: bool = False) -> None:
-        self._loss = self._loss if loss is None else loss
+    def note(self, step: int, loss: float, *, now: bool = False) -> None:
         moment = time.monotonic()
         if now or moment - self._noted_at >= _SECONDS_BETWEEN_NOTES:
             self._noted_at = moment
-            pace = (
-                (moment - self._started_at) / (step - self._start) if step > self._start else None
-            )
-            note = {"step": step, "loss": self._loss, "seconds_per_step": pace}
-            write_note(self._folder.progress, note)
+            pace = (moment - self._started_at) / (step - self._start)
+            note = {"step": step, "loss": loss, "seconds_per_step": pace}
+            with suppress(OSError):  # no run should fail for the sake of a display
+                write_note(self._folder.progress, note)

@@ -19,9 +19,8 @@ class StopSignals:
 
     def __enter__(self) -> "StopSignals":
         for number in _SIGNALS:
-            if not (
-                number == signal.SIGHUP and signal.getsignal(number) == signal.SIG_IGN
-            ):  # nohup
+            under_nohup = number == signal.SIGHUP and signal.getsignal(number) == signal.SIG_IGN
+            if not under_nohup:
                 self._previous[number] = signal.signal(number, self._note)
         return self
 
