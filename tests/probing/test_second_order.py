@@ -1,0 +1,111 @@
+from contextlib import nullcontext
+
+import pytest
+import torch
+from torch import nn
+from torch.utils.checkpoint import checkpoint
+
+from landscape.probing.second_order import FastSecondOrder
+from landscape.probing.subject import Subject
+from landscape.probing.watch import StepWatch
+
+IMAGES = (5, 4, 7, 6)
+NETS = {
+    "convolutions": (
+        lambda: [nn.Conv2d(4, 3, 3, padding=1), nn.Tanh(), nn.Conv2d(3, 2, 2)],
+        IMAGES,
+    ),
+    "strided, dilated, grouped": (
+        lambda: [nn.Conv2d(4, 4, 1), nn.Conv2d(4, 6, 3, (2, 1), 2, (1, 2), groups=2, bias=False)],
+        IMAGES,
+    ),
+    "other paddings": (
+        lambda: [
+            nn.Conv2d(4, 3, 3, padding="same"),
+            nn.Conv2d(3, 2, 3, padding=1, padding_mode="reflect"),
+        ],
+        IMAGES,
+    ),
+    "frozen": (
+        lambda: [
+            nn.Conv2d(4, 3, 1),
+            nn.Conv2d(3, 3, 2).requires_grad_(False),
+            nn.BatchNorm2d(3).requires_grad_(False),
+        ],
+        IMAGES,
+    ),
+    "bn on images": (
+        lambda: [nn.BatchNorm2d(4), nn.Conv2d(4, 3, 2), nn.BatchNorm2d(3), nn.ReLU(inplace=True)],
+        IMAGES,
+    ),
+    "bn on features": (lambda: [nn.Linear(3, 4), nn.BatchNorm1d(4, eps=0.1)], (6, 3)),
+    "bn on sequences": (lambda: [nn.Conv1d(3, 4, 2), nn.BatchNorm1d(4)], (6, 3, 5)),
+    "bn without weights": (lambda: [nn.Linear(3, 4), nn.BatchNorm1d(4, affine=False)], (6, 3)),
+    "bn without statistics": (
+        lambda: [nn.Linear(3, 4), nn.BatchNorm1d(4, track_running_stats=False)],
+        (6, 3),
+    ),
+}
+
+
+def derivatives(name, training, memory_format, context):
+    torch.manual_seed(0)
+    layers, shape = NETS[name]
+    net = nn.Sequential(*layers()).double().train(training)
+    for value in net.state_dict().values():
+        if value.is_floating_point():
+            value.add_(torch.rand_like(value))
+    x = torch.randn(shape, dtype=torch.float64)
+    x = x.contiguous(memory_format=memory_format) if x.ndim == 4 else x
+    weights = [weight for weight in net.parameters() if weight.requires_grad]
+    with context:
+        loss = net(x).sin().sum()
+    gradient = torch.autograd.grad(loss, weights, create_graph=True)
+    vector = [torch.randn_like(weight) for weight in weights]
+    # The whole Hessian twice, as the second product uses what the first kept; then single blocks.
+    blocks = [slice(None), slice(None), *(slice(i, i + 1) for i in range(len(weights)))]
+    products = [
+        torch.autograd.grad(gradient[block], weights, vector[block], True, materialize_grads=True)
+        for block in blocks
+    ]
+    return loss, gradient, products, list(net.buffers())
+
+
+@pytest.mark.parametrize("name", NETS)
+@pytest.mark.parametrize("training", [True, False])
+@pytest.mark.parametrize("memory_format", [torch.contiguous_format, torch.channels_last])
+def test_derivatives_equal_those_of_stock_torch(name, training, memory_format):
+    ours = derivatives(name, training, memory_format, FastSecondOrder())
+    stock = derivatives(name, training, memory_format, nullcontext())
+    torch.testing.assert_close(ours, stock, rtol=1e-9, atol=1e-9)
+
+
+def test_the_fast_versions_are_really_used():
+    x = torch.randn(IMAGES)
+    with FastSecondOrder():
+        outputs = nn.Conv2d(4, 2, 1)(x), nn.BatchNorm2d(4)(x)
+    assert [y.grad_fn.name() for y in outputs] == ["_ConvolutionBackward", "_BatchNormBackward"]
+
+
+def gradient_penalty(model, x):
+    x = x.clone().requires_grad_()
+    return torch.autograd.grad(model(x).sin().sum(), x, create_graph=True)[0].square().sum()
+
+
+def checkpointed(model, x):
+    return checkpoint(model, x, use_reentrant=False).sin().sum()
+
+
+@pytest.mark.parametrize("loss_fn", [gradient_penalty, checkpointed])
+@pytest.mark.parametrize("name", ["convolutions", "bn on images"])
+def test_losses_that_need_stock_layers_get_them(loss_fn, name):
+    torch.manual_seed(0)
+    net, x = nn.Sequential(*NETS[name][0]()).double(), torch.randn(IMAGES, dtype=torch.float64)
+    vector = {key: torch.randn_like(weight) for key, weight in net.named_parameters()}
+    subject = Subject(net, torch.optim.SGD(net.parameters()), loss_fn)
+    found = StepWatch(subject, 0, [x]).probe_before().hvp(vector)
+    weights = list(net.parameters())
+    gradient = torch.autograd.grad(loss_fn(net, x), weights, create_graph=True)
+    slope = sum((g * v).sum() for g, v in zip(gradient, vector.values(), strict=True))
+    expected = torch.autograd.grad(slope, weights, materialize_grads=True)
+    torch.testing.assert_close(tuple(found.values()), expected, rtol=1e-9, atol=1e-9)
