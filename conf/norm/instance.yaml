@@ -1,0 +1,3 @@
+name: instance
+_target_: landscape.models.instance_norm
+eps: 1e-5
