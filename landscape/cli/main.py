@@ -32,11 +32,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     command.add_arguments(parser)
     arguments = parser.parse_intermixed_args(argv[1:])
-    logger = logging.getLogger("landscape")
-    if not logger.handlers:
-        logger.addHandler(logging.StreamHandler())
-        logger.setLevel(logging.INFO)
-        logger.propagate = False
+    logger, handler = logging.getLogger("landscape"), logging.StreamHandler()
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
     try:
         return command.main(arguments)
     except InputError as error:
@@ -50,6 +48,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return 130
+    finally:
+        logger.removeHandler(handler)
 
 
 def _top_parser() -> argparse.ArgumentParser:

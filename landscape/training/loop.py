@@ -12,8 +12,6 @@ from landscape.training import checkpoint
 from landscape.training.learner import Learner
 from landscape.training.progress import Progress
 
-_STEPS_BETWEEN_GPU_READS = 100
-
 
 @dataclass(frozen=True)
 class Timetable:
@@ -35,7 +33,7 @@ def train(
     """Train on from the tracker's step. Returns `finished`, `diverged` or `interrupted`."""
     start, end = tracker.next_step, timetable.steps
     progress = Progress(folder, start)
-    read_every = 1 if learner.device.type == "cpu" else _STEPS_BETWEEN_GPU_READS
+    read_every = _steps_between_reads(learner.device)
     unread_losses: list[torch.Tensor] = []
     diverged = False
 
@@ -72,6 +70,10 @@ def train(
                 tracker.log("train", **row)
             unread_losses.append(row["loss"])
     return "finished"
+
+
+def _steps_between_reads(device: torch.device) -> int:
+    return 1 if device.type == "cpu" else 100  # reading a loss makes the host wait for the GPU
 
 
 def _due(step: int, every: int | None) -> bool:
