@@ -17,7 +17,9 @@ def declarations(package: str, name: str, files: Iterable[Path] = ()) -> list[An
     """The value of `name` in each module of the package that has one, and in each of `files`."""
     modules = pkgutil.iter_modules(import_module(package).__path__)
     found = [vars(import_module(f"{package}.{module.name}")).get(name) for module in modules]
-    return [value for value in found if value is not None] + [_from(file, name) for file in files]
+    return [value for value in found if value is not None] + [
+        declared_in(file, name) for file in files
+    ]
 
 
 def find_claims(files: Iterable[Path] = ()) -> list[Claim]:
@@ -31,7 +33,7 @@ def find_claims(files: Iterable[Path] = ()) -> list[Claim]:
     return sorted(claims, key=_order)
 
 
-def _from(file: Path, name: str) -> Any:
+def declared_in(file: Path, name: str) -> Any:
     if not file.is_file():
         raise InputError(f"{file} does not exist")
     try:

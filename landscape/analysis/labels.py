@@ -52,9 +52,8 @@ def describe(study: Study, others: Iterable[Study] = ()) -> str:
     alike = [other for other in others if other is not study and _outline(other) == text]
     if not alike:
         return text
-    left_out = (*study.setup.varies, *MEASURING)
     configs = [
-        without(each.shared, left_out)
+        study.setup.fixed(each.shared)
         | {"experiment": each.experiment, "data": each.arms[0].data.get("fingerprint")}
         for each in (study, *alike)
     ]
@@ -67,12 +66,8 @@ def _outline(study: Study) -> str:
         return "Own training loop"
     width, steps = shared.get("model.width"), shared.get("train.steps")
     model = _model(shared) + (f" of width {width}" if width else "")
-    parts = [
-        model,
-        study.data,
-        steps and f"{steps:,} steps",
-        study.scale and f"{study.scale} scale",
-    ]
+    size = [steps and f"{steps:,} steps", study.scale and f"{study.scale} scale"]
+    parts = [model, study.data, *size]
     return ", ".join(filter(None, parts))
 
 

@@ -1,6 +1,7 @@
 """One number from one run: what claims are made of."""
 
 import math
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -103,7 +104,7 @@ class Series:
             return values[:, labels.index(self.at)]
         if self.reduce is None:
             return values
-        with np.errstate(invalid="ignore"):
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # NaN is a value
             return getattr(np, self.reduce)(values.reshape(len(values), -1), axis=1)
 
     def median(self, run: Run, start: float = 0, stop: float = math.inf) -> float:

@@ -26,7 +26,8 @@ class Setup:
     """
 
     name: str
-    varies: tuple[str, ...]
+    varies: tuple[str, ...] | None
+    """`None` lets the arms differ in any key."""
     experiments: tuple[str | None, ...] = ()
     """The first makes the runs. `None` is a run outside any experiment, and () admits all."""
     where: Mapping[str, Any] = field(default_factory=dict)
@@ -39,7 +40,7 @@ class Setup:
         """The largest scale first, and within a scale the one with the most runs."""
         groups: dict[tuple[Any, ...], list[Arm]] = defaultdict(list)
         for arm in (arm for arm in arms if _matches(arm, self.where)):
-            shared = signature(without(arm.config, (*self.varies, *MEASURING)))
+            shared = signature(self.fixed(arm.config))
             for experiment, scale in sorted(arm.places, key=str):
                 if not self.experiments or experiment in self.experiments:
                     groups[experiment, scale, arm.data.get("fingerprint"), shared].append(arm)
@@ -52,9 +53,18 @@ class Setup:
             if not any(set(study.arms) <= set(other.arms) for other in found[:index])
         ]
 
+    def fixed(self, config: Mapping[str, Any]) -> dict[str, Any]:
+        """The part of a flat config that all arms of a study share."""
+        return {} if self.varies is None else without(config, (*self.varies, *MEASURING))
+
     def command(self, scale: str | None = None) -> str:
-        experiment = self.experiments[0] if self.experiments else None
-        return _command(experiment, scale)
+        """The command that makes the runs."""
+        experiment = self.experiments[0] if self.experiments else "demo"
+        given = {"experiment": experiment, "scale": scale}
+        return " ".join(["landscape run", *(f"{key}={v}" for key, v in given.items() if v)])
+
+
+ANY = Setup("any runs", varies=None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,8 +125,3 @@ def _matches(arm: Arm, where: Mapping[str, Any]) -> bool:
         arm.config.get(key) in (value if isinstance(value, tuple) else (value,))
         for key, value in where.items()
     )
-
-
-def _command(experiment: str | None, scale: str | None) -> str:
-    given = {"experiment": experiment, "scale": scale}
-    return " ".join(["landscape run", *(f"{key}={v}" for key, v in given.items() if v)])

@@ -1,0 +1,43 @@
+"""From a folder of result files to arms."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from landscape.analysis.arms import Arm, group_arms, is_managed
+from landscape.errors import InputError
+from landscape.results import Run, open_runs
+from landscape.results.find import REFERENCE_MARK
+
+# The paper's metrics: the group that figures look for, its class, and a field that it must have.
+STANDARD_GROUPS = {
+    "loss_landscape": ("LossLandscape", "base_loss"),
+    "gradient_predictiveness": ("GradientPredictiveness", "difference"),
+    "beta_smoothness": ("BetaSmoothness", "ratio"),
+    "covariate_shift": ("CovariateShift", "cosine"),
+    "activations": ("ActivationStats", "percentiles"),
+}
+
+
+def load_arms(root: Path) -> tuple[list[Arm], list[str]]:
+    """The arms at or below `root`, and a message for each file that cannot be read."""
+    runs, problems = open_runs(root)
+    if not runs:
+        marked = sorted(root.glob(f"*/{REFERENCE_MARK}"))
+        advice = f"name {marked[0].parent}, or make some" if marked else "make some"
+        reason = (
+            f"there are no readable runs in {root}; {advice} with: landscape run experiment=demo"
+        )
+        raise InputError("\n".join([reason, *problems]))
+    return group_arms(map(with_standard_names, runs)), problems
+
+
+def with_standard_names(run: Run) -> Run:
+    """The run with the paper's metrics under their usual names, whatever a user called them."""
+    tables = dict(run.tables)
+    for usual, (metric, field) in STANDARD_GROUPS.items():
+        if usual in tables and field not in tables[usual]:
+            tables[f"{usual} (own)"] = tables.pop(usual)
+        named = [group for group, table in tables.items() if table.attrs.get("metric") == metric]
+        if usual not in tables and named and field in tables[named[0]] and not is_managed(run):
+            tables[usual] = tables.pop(named[0])
+    return replace(run, tables=tables)

@@ -1,0 +1,71 @@
+"""Draw every figure that some runs can feed, as PDF and PNG."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from landscape.analysis import Arm
+from landscape.analysis.loading import load_arms
+from landscape.errors import InputError
+from landscape.report.gallery import Gallery, draw_gallery
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_shared_arguments(parser, out="figures")
+    parser.add_argument(
+        "--only",
+        action="append",
+        default=[],
+        metavar="FIGURE",
+        help="a figure's name, or your own script's file; may be repeated",
+    )
+
+
+def add_shared_arguments(parser: argparse.ArgumentParser, out: str) -> None:
+    parser.add_argument(
+        "runs", nargs="?", default="runs", type=_path, metavar="RUNS", help="default: runs"
+    )
+    parser.add_argument("--out", default=out, type=_path, metavar="DIR", help=f"default: {out}")
+    parser.add_argument(
+        "--all",
+        action="store_true",
+        help="draw the general figures also for an experiment that has figures of its own",
+    )
+
+
+def main(arguments: argparse.Namespace) -> int:
+    arms, _ = read(arguments)
+    gallery = draw_gallery(arms, arguments.only, arguments.all)
+    if gallery.pictures:
+        gallery.save(arguments.out)
+        print(f"Drew into {arguments.out}, each as PDF and PNG:")
+    for picture in gallery.pictures:
+        print(f"  {picture.name}: {picture.job.script.title}")
+    print_gaps(gallery)
+    return int(bool(gallery.errors) or not gallery.pictures)
+
+
+def read(arguments: argparse.Namespace) -> tuple[list[Arm], list[str]]:
+    """The arms, having named every file that is damaged or unfinished."""
+    if arguments.out.exists() and not arguments.out.is_dir():
+        raise InputError(f"--out {arguments.out} is a file; name a folder")
+    arms, problems = load_arms(arguments.runs)
+    for problem in problems:
+        print(f"Left out: {problem}", file=sys.stderr)
+    if unfinished := [run for arm in arms for run in arm.unfinished]:
+        print("Unfinished, and so marked, and left out of every mean and verdict:")
+        print("\n".join(f"  {run.path} ({run.status})" for run in unfinished))
+    return arms, problems
+
+
+def print_gaps(gallery: Gallery) -> None:
+    if gallery.lacking:
+        print("Other figures need runs that these commands make:")
+    for command, names in gallery.lacking.items():
+        print(f"  {command}\n    {', '.join(dict.fromkeys(names))}")
+    for error in gallery.errors:
+        print(error, file=sys.stderr)
+
+
+def _path(text: str) -> Path:
+    return Path(text).expanduser()

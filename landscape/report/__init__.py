@@ -1,0 +1,1 @@
+"""Write figures, verdicts and the page that shows them. Never imports torch."""

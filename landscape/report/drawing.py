@@ -1,0 +1,87 @@
+"""Draw scripts on studies, side by side on the machine's cores, and save them."""
+
+import io
+import multiprocessing
+import sys
+import traceback
+import warnings
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, field
+from importlib.resources import files
+
+import joblib
+import matplotlib.style
+
+from landscape.analysis import MissingRuns, Study
+from landscape.paper_figures.style import Script, Sheet
+
+_STYLE = str(files("landscape.paper_figures.style") / "paper.mplstyle")
+_MOST_WORKERS = 8
+_FEWEST_JOBS_PER_WORKER = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    script: Script
+    study: Study
+    description: str
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """The files' contents by suffix; or what the study lacks; or how the script failed."""
+
+    files: dict[str, bytes] = field(default_factory=dict)
+    arms: tuple[int, ...] = ()
+    """Which of the study's arms it shows."""
+    lacks: str | None = None
+    error: str | None = None
+
+
+def sheet_of(job: Job) -> Sheet:
+    """The finished figure, before it is laid out and saved."""
+    with matplotlib.style.context(["default", _STYLE]):
+        sheet = Sheet(job.study)
+        job.script.draw(sheet, job.study)
+        if not sheet.figure.axes:
+            raise MissingRuns("has nothing to show")
+        sheet.finish(job.description)
+    return sheet
+
+
+def draw(job: Job) -> Drawing:
+    try:
+        with warnings.catch_warnings(), matplotlib.style.context(["default", _STYLE]):
+            warnings.filterwarnings("ignore", "Data has no positive values")
+            sheet = sheet_of(job)
+            png, pdf = io.BytesIO(), io.BytesIO()
+            # Laid out once for both files, which is most of the cost.
+            sheet.figure.get_layout_engine().execute(sheet.figure)  # type: ignore[union-attr]
+            sheet.figure.set_layout_engine(None)
+            sheet.figure.savefig(png, format="png")
+            sheet.figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    except MissingRuns as missing:
+        return Drawing(lacks=str(missing))
+    except Exception as error:  # one figure's fault must not cost the others
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        return Drawing(error=f"{type(error).__name__}: {error} (in {place.name})")
+    shown = tuple(index for index, arm in enumerate(job.study.arms) if arm in sheet.arms)
+    return Drawing({"png": png.getvalue(), "pdf": pdf.getvalue()}, shown)
+
+
+def draw_all(jobs: Sequence[Job]) -> list[Drawing]:
+    workers = min(joblib.cpu_count(), _MOST_WORKERS, len(jobs) // _FEWEST_JOBS_PER_WORKER)
+    # Forked workers share the runs in memory. Only Linux forks safely, and only without torch.
+    if workers < 2 or sys.platform != "linux" or "torch" in sys.modules:
+        return [draw(job) for job in jobs]
+    fork = multiprocessing.get_context("fork")
+    with ProcessPoolExecutor(workers, fork, _inherited.extend, (jobs,)) as pool:
+        return list(pool.map(_draw_inherited, range(len(jobs))))
+
+
+_inherited: list[Job] = []
+
+
+def _draw_inherited(index: int) -> Drawing:
+    return draw(_inherited[index])

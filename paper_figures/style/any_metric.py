@@ -1,0 +1,136 @@
+"""The default plot of a metric that has no figure of its own."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
+
+from landscape.analysis import Arm, Study
+from landscape.analysis.labels import labels_of
+from landscape.analysis.statistics import Series
+from landscape.analysis.studies import ANY
+from landscape.paper_figures.style.axes import log_scale, name_ticks, plain_log_ticks, step_axis
+from landscape.paper_figures.style.marks import curves, lines
+from landscape.paper_figures.style.script import Script
+from landscape.paper_figures.style.sheet import Sheet
+from landscape.results import Run, Table
+
+_MOST_FIELDS = 12
+_MOST_MAPS = 3
+
+
+def default_script(group: str) -> Script:
+    return Script(partial(_draw, group), ANY, group, file_name=f"metric-{group}")
+
+
+def plotted_fields(group: str, table: Table) -> list[str]:
+    """All but those that the training curves show."""
+    usual = ("loss", "accuracy", "lr") if group in ("train", "test") else ()
+    return [field for field, axes in table.axes.items() if axes or field not in usual]
+
+
+def profile(
+    sheet: Sheet, ax: Axes, arms: Sequence[Arm], group: str, field: str, *, log: bool = False
+) -> None:
+    """The median over steps, against the field's first axis; further axes are averaged."""
+    axis = arms[0].table(group).axes[field][0]
+    labels = list(dict.fromkeys(x for arm in arms for x in arm.table(group)[axis].tolist()))
+    named = any(isinstance(label, str) for label in labels)
+
+    def medians(run: Run) -> tuple[np.ndarray, np.ndarray]:
+        own = run[group][axis].tolist()
+        x = np.array([labels.index(label) for label in own] if named else own)
+        return np.sort(x), _median_of_numbers(_by_first_axis(run[group], field))[np.argsort(x)]
+
+    lines(sheet, ax, arms, medians, log=log, markers=len(labels) <= 30)
+    if named:
+        name_ticks(ax, list(map(str, labels)))
+    elif _spans_decades(np.array(labels)) and not isinstance(labels[0], int):
+        log_scale(ax, "x")
+    ax.set_xlabel(axis.capitalize())
+
+
+def _draw(group: str, sheet: Sheet, study: Study) -> None:
+    layouts: dict[tuple[str, tuple[str, ...]], list[Arm]] = {}
+    for arm in study.select(having=group):
+        for field in plotted_fields(group, arm.table(group)):
+            layouts.setdefault((field, arm.table(group).axes[field]), []).append(arm)
+    if len(layouts) > _MOST_FIELDS:
+        sheet.note(f"The first {_MOST_FIELDS} of {len(layouts)} fields are shown.")
+    panels = []
+    for (field, axes), arms in list(layouts.items())[:_MOST_FIELDS]:
+        kinds = [_over_steps, _across] if axes else [_over_steps]
+        panels += [partial(kind, arms=arms, field=field) for kind in kinds]
+        if axes and len(layouts) * len(arms) <= _MOST_MAPS:
+            panels += [partial(_map, arms=[arm], field=field) for arm in arms]
+    columns = 2 if len(panels) == 4 else min(len(panels), 3)
+    grid = sheet.panels(math.ceil(len(panels) / columns), columns, height=1.9)
+    for ax, panel in zip(grid, panels, strict=False):
+        panel(sheet, ax, group=group)
+    for ax in grid[len(panels) :]:
+        ax.remove()
+
+
+def _over_steps(sheet: Sheet, ax: Axes, arms: list[Arm], group: str, field: str) -> None:
+    axes = arms[0].table(group).axes[field]
+    series = Series(group, field, "nanmean" if axes else None)
+    log = _wants_log(arms, group, field)
+    curves(sheet, ax, arms, series, _name(group, field), log=log, smooth=0)
+    if axes:
+        ax.set_title(f"Mean over {', '.join(axes)}")
+
+
+def _across(sheet: Sheet, ax: Axes, arms: list[Arm], group: str, field: str) -> None:
+    profile(sheet, ax, arms, group, field, log=_wants_log(arms, group, field))
+    others = arms[0].table(group).axes[field][1:]
+    ax.set_title("Median over steps" + f", mean over {', '.join(others)}" * bool(others))
+    ax.set_ylabel(_name(group, field))
+
+
+def _map(sheet: Sheet, ax: Axes, arms: list[Arm], group: str, field: str) -> None:
+    table = arms[0].table(group)
+    axis, values = table.axes[field][0], np.ma.masked_invalid(_by_first_axis(table, field))
+    norm = LogNorm() if _spans_decades(values.compressed()) else None
+    rows = np.arange(values.shape[1])
+    steps = np.append(table.step, table.step[-1] + max(np.diff(table.step[-2:]), default=1))
+    mesh = ax.pcolormesh(
+        steps, np.append(rows, len(rows)) - 0.5, values.T, norm=norm, rasterized=True
+    )
+    bar = sheet.figure.colorbar(mesh, ax=ax, label=_name(group, field))
+    if norm:
+        plain_log_ticks(bar.ax.yaxis)
+    ticks = rows[:: math.ceil(len(rows) / 8)]
+    names = [
+        f"{x:.3g}" if isinstance(x, float) else str(x)[-16:] for x in table[axis][ticks].tolist()
+    ]
+    ax.set_yticks(ticks, names)
+    ax.set(title=labels_of(sheet.study.arms)[arms[0]], ylabel=axis.capitalize())
+    ax.grid(False)
+    step_axis(ax)
+    sheet.note("A colour map shows an arm's first seed.")
+
+
+def _by_first_axis(table: Table, field: str) -> np.ndarray:
+    values = table[field].astype(float)
+    padded = np.ma.masked_array(values, np.isnan(values)).reshape(*values.shape[:2], -1)
+    return padded.mean(axis=2).filled(np.nan)
+
+
+def _median_of_numbers(values: np.ndarray) -> np.ndarray:
+    return np.ma.median(np.ma.masked_array(values, np.isnan(values)), axis=0).filled(np.nan)
+
+
+def _wants_log(arms: list[Arm], group: str, field: str) -> bool:
+    return _spans_decades(np.concatenate([arm.table(group)[field].ravel() for arm in arms]))
+
+
+def _spans_decades(values: np.ndarray) -> bool:
+    finite = values[np.isfinite(values)].astype(float)
+    return bool(len(finite) and finite.min() > 0 and finite.max() > 30 * finite.min())
+
+
+def _name(group: str, field: str) -> str:
+    return group if field == "value" else f"{group}: {field}"

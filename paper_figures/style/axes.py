@@ -1,0 +1,59 @@
+"""Scales and ticks."""
+
+import math
+from typing import Literal
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+def log_scale(ax: Axes, which: Literal["x", "y"] = "y") -> None:
+    """A logarithmic axis whose ticks are plain text."""
+    ax.set(**{f"{which}scale": "log"})
+    plain_log_ticks(ax.xaxis if which == "x" else ax.yaxis)
+
+
+def plain_log_ticks(axis: Axis) -> None:
+    axis.set_major_locator(_LogTicks())
+    axis.set_minor_locator(NullLocator())
+    axis.set_major_formatter(FuncFormatter(lambda value, _: _tick(value)))
+
+
+def step_axis(ax: Axes, label: str = "Step") -> None:
+    ax.set_xlabel(label)
+    ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10], integer=True))
+
+
+def name_ticks(ax: Axes, names: list[str], most: int = 12) -> None:
+    """Label the positions 0, 1, … of the x axis, skipping some where there are many."""
+    places = range(0, len(names), math.ceil(len(names) / most))
+    shown = [names[p] if len(names[p]) <= 24 else f"…{names[p][-23:]}" for p in places]
+    slanted = sum(map(len, shown)) > 24
+    turn = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
+    ax.set_xticks(places, shown, **turn)  # type: ignore[arg-type]
+
+
+class _LogTicks(LogLocator):
+    """Powers of ten; over a short range also 2 and 5; over a very short one, even steps."""
+
+    def tick_values(self, vmin: float, vmax: float) -> np.ndarray:  # type: ignore[override]
+        decades = math.log10(vmax / vmin) if 0 < vmin < vmax else 0
+        if decades < 0.8:
+            ticks = np.asarray(MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(vmin, vmax))
+            return ticks[ticks > 0]
+        locator = (
+            LogLocator(subs=(1, 2, 5), numticks=9) if decades < 2.1 else LogLocator(numticks=6)
+        )
+        return np.asarray(locator.tick_values(vmin, vmax))
+
+
+def _tick(value: float) -> str:
+    if 1e-3 <= value < 1e4:
+        return f"{value:g}"
+    mantissa, exponent = f"{value:.4e}".split("e")
+    power = "10" + str(int(exponent)).translate(_SUPERSCRIPTS)
+    return power if float(mantissa) == 1 else f"{float(mantissa):g}×{power}"

@@ -1,0 +1,90 @@
+"""One colour, dash and marker per arm, the same in every figure of a study."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.colors import to_hex, to_rgb
+
+from landscape.analysis import Arm
+from landscape.analysis.configs import signature
+from landscape.analysis.labels import kind_of, labels_of
+
+# Okabe and Ito's palette, with three of Tol's colours; both are safe for colour-blind readers.
+_COLOURS = {
+    "Plain": "#D55E00",
+    "BN": "#0072B2",
+    "BN + noise": "#009E73",
+    "ℓ1": "#CC79A7",
+    "ℓ2": "#E69F00",
+    "ℓ∞": "#56B4E9",
+    "Plain + noise": "#444444",
+    "Layer norm": "#882255",
+    "Group norm": "#999933",
+    "Instance norm": "#332288",
+}
+PALETTE = tuple(_COLOURS.values())
+_DASHES: tuple[Any, ...] = ("-", (0, (4, 1.5)), (0, (5, 1.2, 1, 1.2)), (0, (2, 1)), (0, (8, 2)))
+_MARKERS = "osD^vP<>X"
+_SHADES = (0, -0.35, 0.3, -0.6, 0.5, -0.18)  # towards black, or white
+
+
+class Look(NamedTuple):
+    colour: str
+    dash: Any
+    marker: str
+
+
+def looks_of(arms: Sequence[Arm]) -> dict[Arm, Look]:
+    """Each kind of arm has its colour; further arms of a kind get a shade and a dash of it."""
+    kinds: dict[str, list[Arm]] = defaultdict(list)
+    for arm in sorted(in_order(arms), key=_rarity(arms).__getitem__):
+        kinds[kind_of(arm)].append(arm)
+    taken = [_COLOURS[kind] for kind in kinds if kind in _COLOURS]
+    spare = [colour for colour in PALETTE if colour not in taken] or list(PALETTE)
+    if len(kinds) == 1:  # a sweep over something else, for which colours are free
+        return {arm: _cycled([*taken, *spare], n) for n, arm in enumerate(*kinds.values())}
+    unknown = [kind for kind in kinds if kind not in _COLOURS]
+    looks = {}
+    for kind, variants in kinds.items():
+        turn, place = divmod(unknown.index(kind), len(spare)) if kind in unknown else (0, 0)
+        for index, arm in enumerate(variants, start=turn * len(variants)):
+            colour = _shade(_COLOURS.get(kind, spare[place]), _SHADES[index % len(_SHADES)])
+            looks[arm] = Look(
+                colour, _DASHES[index % len(_DASHES)], _MARKERS[index % len(_MARKERS)]
+            )
+    return looks
+
+
+def in_order(arms: Sequence[Arm]) -> list[Arm]:
+    """Plain, BN and the other kinds; within a kind by label, with numbers in their order."""
+    labels, known = labels_of(arms), list(_COLOURS)
+
+    def place(arm: Arm) -> tuple[int, list[Any]]:
+        parts: list[Any] = re.split(r"(\d+\.?\d*(?:e-?\d+)?)", labels[arm])
+        parts[1::2] = map(float, parts[1::2])
+        return known.index(kind_of(arm)) if kind_of(arm) in known else len(known), parts
+
+    return sorted(arms, key=place)
+
+
+def _rarity(arms: Sequence[Arm]) -> dict[Arm, int]:
+    """Lowest for the arms with the study's most usual settings, which get the pure colours."""
+    settings = {
+        arm: [(k, signature(v)) for k, v in arm.config.items() if not k.startswith("metrics.")]
+        for arm in arms
+    }
+    counts = Counter(setting for own in settings.values() for setting in own)
+    return {arm: sum(len(arms) - counts[s] for s in own) for arm, own in settings.items()}
+
+
+def _cycled(colours: list[str], index: int) -> Look:
+    turn, place = divmod(index, len(colours))
+    return Look(colours[place], _DASHES[turn % len(_DASHES)], _MARKERS[turn % len(_MARKERS)])
+
+
+def _shade(colour: str, amount: float) -> str:
+    red, green, blue = np.array(to_rgb(colour)) * (1 - abs(amount)) + max(amount, 0)
+    return to_hex((red, green, blue))

@@ -1,0 +1,181 @@
+"""Draw arms: a mean over seeds with its 95% interval. An unfinished run is never pooled."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from numpy.typing import ArrayLike
+
+from landscape.analysis import Arm, t_interval
+from landscape.analysis.statistics import Series, centred_mean
+from landscape.paper_figures.style.axes import log_scale, step_axis
+from landscape.paper_figures.style.looks import Look
+from landscape.paper_figures.style.sheet import Sheet
+from landscape.results import Run
+
+Curve = tuple[np.ndarray, np.ndarray]
+_MOST_POINTS = 500
+_LARGEST = 1e100  # Matplotlib's ticks overflow not far above
+
+
+def curves(
+    sheet: Sheet,
+    ax: Axes,
+    arms: Sequence[Arm],
+    series: Series,
+    label: str | None = None,
+    *,
+    log: bool = False,
+    smooth: float = 0.04,
+) -> None:
+    """`series` against the step, as a running mean over the fraction `smooth` of the run."""
+
+    def over_steps(run: Run) -> Curve:
+        table = run[series.group]
+        values = series(table)
+        window = round(smooth * len(values)) // 2 * 2 + 1
+        # Before a divergence, smoothing would move the explosion to earlier steps.
+        if window > 1 and run.status != "diverged":
+            sheet.note("Curves are smoothed by a running mean.")
+            values = _smoothed(values, window, log)
+        return table.step, values
+
+    lines(sheet, ax, arms, over_steps, log=log)
+    step_axis(ax)
+    ax.set_ylabel(label or "")
+    for arm in arms:
+        for run in (run for run in arm.runs if run.status == "diverged" and series.group in run):
+            step = run.get("train", run[series.group]).step[-1]
+            top = {"transform": ax.get_xaxis_transform(), "clip_on": False}
+            ax.plot(step, 1, "x", color=sheet.look(arm).colour, ms=4, scaley=False, **top)  # type: ignore[arg-type]
+            sheet.note("× marks where a run diverged.")
+
+
+def lines(
+    sheet: Sheet,
+    ax: Axes,
+    arms: Sequence[Arm],
+    curve: Callable[[Run], tuple[ArrayLike, ArrayLike]],
+    *,
+    log: bool = False,
+    markers: bool = False,
+    pool: bool = True,
+) -> None:
+    """Any x and y that `curve` takes from a run. A run that lacks them (`KeyError`) is left out.
+
+    Finished runs with equal x are pooled, by a geometric mean if `log`. Others are drawn singly.
+    """
+    if log:
+        log_scale(ax)
+    diverged: list[Line2D] = []
+    for arm in arms:
+        drawn = _curves_of([*arm.runs, *arm.unfinished], curve, log)
+        if not drawn:
+            continue
+        look = sheet.look(arm)
+        finished = [xy for run, xy in drawn if run.status == "finished"]
+        pooled = pool and finished and all(np.array_equal(x, finished[0][0]) for x, _ in finished)
+        if pooled:
+            _band(sheet, ax, finished[0][0], [y for _, y in finished], look, log, markers)
+        if 0 < len(finished) < sum(run.status == "finished" for run in arm.runs):
+            sheet.note("Some seeds lack a measurement that is shown.")
+        for run, (x, y) in drawn:
+            if pooled and run.status == "finished":
+                continue
+            dash = look.dash if run.complete else ":"
+            marker = look.marker if markers or len(x) == 1 else ""
+            line = Line2D(*_thinned(x, y), color=look.colour, ls=dash, lw=0.7, marker=marker, ms=2)
+            if run.status == "diverged":
+                diverged.append(line)
+            else:
+                ax.add_line(line)
+            sheet.note(_SINGLY.get(run.status, "Dotted: unfinished runs, in no mean or count."))
+    # An explosion must not squeeze the runs that trained, so it runs off the top.
+    add = ax.add_artist if ax.has_data() else ax.add_line
+    for line in diverged:
+        add(line)
+    ax.autoscale_view()
+
+
+def points(
+    sheet: Sheet,
+    ax: Axes,
+    places: Mapping[Arm, float],
+    statistic: Callable[[Run], float],
+    *,
+    log: bool = False,
+    joined: bool = False,
+) -> None:
+    """One number per run, at each arm's place on the x axis: the seeds, their mean and interval.
+
+    `joined` connects the arms, as one series in the first arm's look.
+    """
+    if log:
+        log_scale(ax)
+    means = []
+    for arm, x in places.items():
+        values = [y[0] for _, (_, y) in _curves_of(arm.runs, lambda r: ([0], [statistic(r)]), log)]
+        if not values:
+            continue
+        look = sheet.look(arm, like=next(iter(places)) if joined else None)
+        mean, low, high = t_interval(values, log=log)
+        ax.plot([x] * len(values), values, ".", color=look.colour, alpha=0.4, mew=0, ms=4)
+        ax.plot([x, x], [low, high], color=look.colour, lw=0.8)
+        ax.plot(x, mean, look.marker, color=look.colour, ms=3.5)
+        means.append((x, mean))
+        sheet.note("Points: each seed, and their mean with its 95% interval.")
+    if joined and means:
+        ax.plot(*zip(*sorted(means), strict=True), color=look.colour, ls=look.dash, lw=0.9)
+
+
+_SINGLY = {
+    "finished": "Thin lines: single runs.",
+    "diverged": "A diverged run is a thin line of its own, in no mean.",
+}
+
+
+def _curves_of(
+    runs: Sequence[Run], curve: Callable[[Run], tuple[ArrayLike, ArrayLike]], log: bool
+) -> list[tuple[Run, Curve]]:
+    found = []
+    for run in runs:
+        try:
+            with np.errstate(all="ignore"):
+                x, y = (np.asarray(values, dtype=float) for values in curve(run))
+        except KeyError:
+            continue
+        drawable = (np.abs(y) < _LARGEST) & (y > 0 if log else True)
+        if len(x):
+            found.append((run, (x, np.where(drawable, y, np.nan))))
+    return found
+
+
+def _band(
+    sheet: Sheet, ax: Axes, x: np.ndarray, ys: list[np.ndarray], look: Look, log: bool, marked: bool
+) -> None:
+    x, mean, low, high = _thinned(x, *t_interval(ys, log=log))
+    marker = look.marker if marked or len(x) == 1 else ""
+    ax.plot(x, mean, color=look.colour, ls=look.dash, marker=marker, ms=2.5)
+    if len(ys) > 1:
+        # The seeds set the limits: with two or three of them, an interval can be vast.
+        seen = np.column_stack([np.full(np.size(ys), x[0]), np.ravel(ys)])
+        limits = ax.dataLim.frozen()
+        low, high = (
+            np.clip(end, 1 / _LARGEST if log else -_LARGEST, _LARGEST) for end in (low, high)
+        )
+        ax.fill_between(x, low, high, color=look.colour, alpha=0.16, lw=0)
+        ax.dataLim = limits
+        ax.update_datalim(seen)
+        sheet.note("Lines: mean over seeds (geometric on a log axis), with its 95% interval.")
+
+
+def _smoothed(values: np.ndarray, window: int, log: bool) -> np.ndarray:
+    return np.exp(centred_mean(np.log(values), window)) if log else centred_mean(values, window)
+
+
+def _thinned(*arrays: np.ndarray) -> list[np.ndarray]:
+    count = len(arrays[0])
+    kept = np.unique([*range(0, count, math.ceil(count / _MOST_POINTS)), count - 1])
+    return [array[kept] for array in arrays]

@@ -1,0 +1,128 @@
+"""Groups of panels that several figures have."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from landscape.analysis import Arm, MissingRuns
+from landscape.analysis.labels import labels_of
+from landscape.analysis.statistics import BAND_WIDTH, BETA, GRADIENT_CHANGE, Series
+from landscape.paper_figures.style.axes import log_scale, step_axis
+from landscape.paper_figures.style.distributions import ridges
+from landscape.paper_figures.style.marks import curves
+from landscape.paper_figures.style.sheet import WIDTH, Sheet
+
+TRAIN_LOSS, TRAIN_ACCURACY = Series("train", "loss"), Series("train", "accuracy")
+TEST_LOSS, TEST_ACCURACY = Series("test", "loss"), Series("test", "accuracy")
+
+
+def landscape_panels(sheet: Sheet, arms: Sequence[Arm]) -> None:
+    """The loss band, gradient predictiveness and β side by side, as far as they were measured."""
+    shown = [s for s in (BAND_WIDTH, GRADIENT_CHANGE, BETA) if any(a.has(s.group) for a in arms)]
+    if not shown:
+        raise MissingRuns("needs loss_landscape, gradient_predictiveness or beta_smoothness")
+    for ax, series in zip(sheet.panels(1, len(shown), height=1.9), shown, strict=True):
+        landscape_panel(sheet, ax, [arm for arm in arms if arm.has(series.group)], series)
+
+
+def landscape_panel(sheet: Sheet, ax: Axes, arms: Sequence[Arm], series: Series) -> None:
+    if series is BAND_WIDTH:
+        loss_band(sheet, ax, arms)
+        ax.set_title("Loss landscape")
+    elif series is GRADIENT_CHANGE:
+        curves(sheet, ax, arms, series, "Largest ‖∇L − g‖ along the step", log=True)
+        ax.set_title("Gradient predictiveness")
+    else:
+        curves(sheet, ax, arms, series, "Largest ‖∇L − g‖ ÷ distance", log=True)
+        ax.set_title("Effective β-smoothness")
+    note_probes(sheet, arms, series.group)
+
+
+def loss_band(sheet: Sheet, ax: Axes, arms: Sequence[Arm]) -> None:
+    """From the lowest to the highest loss along the step, each a median over finished seeds."""
+    for arm in arms:
+        look = sheet.look(arm)
+        runs = [run for run in (*arm.runs, *arm.unfinished) if "loss_landscape" in run]
+        pooled = [run["loss_landscape"] for run in runs if run.status == "finished"]
+        aligned = all(np.array_equal(table.step, pooled[0].step) for table in pooled)
+        for tables in ([pooled] if pooled else []) if aligned else [[table] for table in pooled]:
+            losses = np.array([table["loss"] for table in tables], dtype=float)
+            low, high = (
+                _drawable(np.median(end(losses, axis=2), axis=0)) for end in (np.min, np.max)
+            )
+            ax.fill_between(tables[0].step, low, high, color=look.colour, alpha=0.25, lw=0)
+            ax.plot(tables[0].step, np.transpose([low, high]), c=look.colour, ls=look.dash, lw=0.5)
+        for run in (run for run in runs if run.status != "finished"):
+            table = run["loss_landscape"]
+            ends = _drawable(np.transpose([table["loss"].min(axis=1), table["loss"].max(axis=1)]))
+            if run.complete and pooled:
+                continue  # it would set the limits; the legend and the other panels show it
+            ax.plot(table.step, ends, color=look.colour, ls="-" if run.complete else ":", lw=0.6)
+    if ax.dataLim.y0 > 0 and np.isfinite(ax.dataLim.y1):
+        log_scale(ax)
+    step_axis(ax)
+    ax.set_ylabel("Loss along the step")
+    sheet.note("Loss band: lowest to highest, each a median over the seeds that finished.")
+
+
+def note_probes(sheet: Sheet, arms: Sequence[Arm], group: str) -> None:
+    """Say where the probes were, without which β means nothing."""
+    probes = set()
+    for table in (arm.table(group) for arm in arms):
+        along = "the update" if table.attrs.get("direction") == "update" else "lr × gradient"
+        probes.add(f"{', '.join(f'{m:g}' for m in table['multiple'])} times {along}")
+    differ = "The arms' probes differ, so they are not comparable. " * (len(probes) > 1)
+    sheet.note(f"{differ}Probes at {'; or '.join(sorted(probes))}.")
+
+
+def two_over_lr(sheet: Sheet, ax: Axes, arms: Sequence[Arm]) -> None:
+    for lr in {arm.config["optimizer.lr"] for arm in arms}:
+        ax.axhline(2 / lr, color="black", lw=0.6, ls=(0, (3, 2)), zorder=3)
+    sheet.key("2/lr", color="black", lw=0.6, ls=(0, (3, 2)))
+
+
+def histogram_grid(
+    sheet: Sheet, axes: np.ndarray, arms: Sequence[Arm], layers: Sequence[str]
+) -> None:
+    """A row for each layer and a column for each arm."""
+    labels = labels_of(arms)
+    for row, layer in zip(axes.reshape(len(layers), len(arms)), layers, strict=True):
+        for ax, arm in zip(row, arms, strict=True):
+            ridges(sheet, ax, arm, layer)
+            ax.set_title(f"{labels[arm]}: {layer}")
+            if ax is not row[0]:
+                ax.set_ylabel("")
+            if layer != layers[-1]:
+                ax.set_xlabel("")
+
+
+def shared_layers(arms: Sequence[Arm], wanted: Sequence[str] = (), most: int = 3) -> list[str]:
+    """Layers whose activations all arms hold: `wanted` if they have those, else an even spread."""
+    held = [arm.table("activations")["layer"].tolist() for arm in arms]
+    common = [layer for layer in held[0] if all(layer in layers for layers in held)]
+    if not common:
+        raise MissingRuns("needs the activations of the same layers in every arm")
+    return list(wanted) if wanted and set(wanted) <= set(common) else spread(common, most)
+
+
+def spread(names: Sequence[str], most: int) -> list[str]:
+    """At most so many, from the first to the last."""
+    return [names[i] for i in np.unique(np.linspace(0, len(names) - 1, most).round().astype(int))]
+
+
+def _drawable(values: np.ndarray) -> np.ndarray:
+    return np.where(np.abs(values) < 1e100, values, np.nan)
+
+
+def accuracy_beside_histograms(
+    sheet: Sheet, count: int, arms: Sequence[Arm], wanted: Sequence[str]
+) -> list[Axes]:
+    """Draw the arms' histograms on the right, and return `count` empty panels on the left."""
+    if not arms:
+        return list(sheet.panels(1, count))
+    layers = shared_layers(arms, wanted, most=len(wanted))
+    sheet.figure.set_size_inches(WIDTH, max(2.2, 1.2 * len(layers)))
+    left, right = sheet.figure.subfigures(1, 2, width_ratios=[1 + 0.6 * count, len(arms)])
+    histogram_grid(sheet, right.subplots(len(layers), len(arms), squeeze=False), arms, layers)
+    return list(left.subplots(1, count, squeeze=False).ravel())

@@ -1,0 +1,122 @@
+"""A figure, with the legend and the footnote that say what is on it."""
+
+import textwrap
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from landscape.analysis import Arm, Study
+from landscape.analysis.labels import labels_of
+from landscape.paper_figures.style.looks import Look, in_order, looks_of
+
+WIDTH = 6.75
+_NOTE_SIZE, _NOTE_LETTERS_PER_INCH, _LEGEND_LETTERS_PER_INCH = 6, 21, 16
+
+
+class Sheet:
+    """What a script draws on. The arms that it takes a `look` for appear in the legend."""
+
+    def __init__(self, study: Study) -> None:
+        self.study = study
+        self.figure = Figure(layout="constrained")
+        self._entries: dict[Arm, Arm] = {}
+        self.legend = True
+        """Switch it off where titles or ticks name the arms."""
+        self._notes: list[str] = []
+        self._keys: dict[str, Line2D] = {}
+
+    def panels(
+        self, rows: int = 1, columns: int = 1, *, height: float = 1.75, **options: Any
+    ) -> np.ndarray:
+        """A flat array of axes, row by row, each `height` inches high."""
+        self.figure.set_size_inches(WIDTH if columns > 1 else 0.6 * WIDTH, rows * height)
+        return self.figure.subplots(rows, columns, squeeze=False, **options).ravel()
+
+    def look(self, arm: Arm, like: Arm | None = None) -> Look:
+        """The arm's look, or that of `like`, with which it then shares one legend entry."""
+        self._entries.setdefault(arm, like or arm)
+        return self._looks[like or arm]
+
+    @property
+    def arms(self) -> list[Arm]:
+        """The arms that have been drawn."""
+        return list(self._entries)
+
+    def note(self, sentence: str) -> None:
+        """Add to the footnote, once."""
+        if sentence not in self._notes:
+            self._notes.append(sentence)
+
+    def key(self, label: str, **line: Any) -> None:
+        """Add a legend entry for something other than an arm."""
+        self._keys[label] = Line2D([], [], **line)
+
+    def finish(self, description: str) -> None:
+        """Add the legend and the footnote, and make the figure taller by their height."""
+        width, height = self.figure.get_size_inches()
+        labels = labels_of(self.arms)
+        footnote = " ".join([f"{description}; {_seeds(self.arms, labels)}.", *self._notes])
+        lines = textwrap.wrap(footnote, int(width * _NOTE_LETTERS_PER_INCH))
+        self.figure.supxlabel("\n".join(lines), x=0.008, ha="left", size=_NOTE_SIZE, color="0.35")
+        entries = self._arm_entries() if self.legend else []
+        rows = self._add_legend([*entries, *self._keys.items()], width)
+        self.figure.set_size_inches(width, height + 0.1 * len(lines) + 0.16 * rows + 0.1)
+
+    @cached_property
+    def _looks(self) -> dict[Arm, Look]:
+        return looks_of(self.study.arms)
+
+    def _arm_entries(self) -> list[tuple[str, Line2D]]:
+        leaders = in_order(list(dict.fromkeys(self._entries.values())))
+        labels = labels_of(leaders, brief=len(leaders) < len(self._entries))
+        return [
+            (
+                labels[leader] + _state([a for a, led in self._entries.items() if led is leader]),
+                self._handle(leader),
+            )
+            for leader in leaders
+        ]
+
+    def _handle(self, arm: Arm) -> Line2D:
+        look = self._looks[arm]
+        return Line2D([], [], color=look.colour, linestyle=look.dash if arm.runs else ":", lw=1.6)
+
+    def _add_legend(self, entries: Sequence[tuple[str, Line2D]], width: float) -> int:
+        """Returns how many lines of text it is high."""
+        if not entries:
+            return 0
+        room = int(width * _LEGEND_LETTERS_PER_INCH)
+        labels = [textwrap.fill(label, room - 10) for label, _ in entries]
+        longest = max(len(line) for label in labels for line in label.split("\n"))
+        rows = -(-len(labels) // max(1, room // (longest + 8)))
+        columns = -(-len(labels) // rows)
+        handles = [handle for _, handle in entries]
+        # Matplotlib hides a label that starts with "_", so the texts are set afterwards.
+        legend = self.figure.legend(
+            handles, ["x"] * len(labels), loc="outside upper center", ncols=columns
+        )
+        for text, label in zip(legend.get_texts(), labels, strict=True):
+            text.set_text(label)
+        return rows + sum(label.count("\n") for label in labels)
+
+
+def _state(arms: Sequence[Arm]) -> str:
+    diverged = sum(run.status == "diverged" for arm in arms for run in arm.runs)
+    counts = {"diverged": diverged, "unfinished": sum(len(arm.unfinished) for arm in arms)}
+    parts = [f"{count} {state}" for state, count in counts.items() if count]
+    return f" ({', '.join(parts)})" if parts else ""
+
+
+def _seeds(arms: Sequence[Arm], labels: dict[Arm, str]) -> str:
+    counts = sorted({len(arm.runs) for arm in arms}) or [0]
+    if counts == [0]:
+        return "no finished run"
+    if len(counts) == 1:
+        return f"{counts[0]} seed{'s' * (counts[0] > 1)}" + " per arm" * (len(arms) > 1)
+    if len(arms) > 8:
+        return f"{counts[0]} to {counts[-1]} seeds per arm"
+    return "seeds: " + "; ".join(f"{len(arm.runs)} of {labels[arm]}" for arm in in_order(arms))
