@@ -6,7 +6,7 @@ from landscape.paper_figures.style import Script, Sheet, curves
 from landscape.paper_figures.style.panels import (
     TEST_ACCURACY,
     TRAIN_ACCURACY,
-    accuracy_beside_histograms,
+    beside_histograms,
 )
 
 
@@ -15,7 +15,7 @@ def draw(sheet: Sheet, study: Study) -> None:
     arms += study.select(PLAIN.but(lr=0.5), BN.but(lr=0.5), at_least=0)
     measured = study.select(PLAIN, BN, having="activations", at_least=0)
     layers = layers_like(study.shared["model.name"], study.shared["model.depth"], (3, 11))
-    train, test = accuracy_beside_histograms(sheet, 2, measured, layers)
+    train, test = beside_histograms(sheet, 2, measured, layers)
     curves(sheet, train, arms, TRAIN_ACCURACY, "Training accuracy")
     curves(sheet, test, arms, TEST_ACCURACY, "Test accuracy", smooth=0)
 

@@ -15,6 +15,7 @@ from landscape.analysis.intervals import Interval, t_interval
 from landscape.analysis.labels import labels_of
 from landscape.analysis.statistics import failure_to_learn
 from landscape.analysis.studies import Study
+from landscape.errors import InputError
 from landscape.results import Run, Table
 
 HOLDS, FAILS, INCONCLUSIVE, NOT_RUN = "holds", "fails", "inconclusive", "not run"
@@ -64,6 +65,11 @@ def _on_arms(test: Test, study: Study, arms: Sequence[Arm]) -> Outcome:
                 remarks["Not measured", _cause(error, runs)].append(seed)
                 continue
             scores = [math.nan] * len(runs)  # it ended before this was first measured
+        except Exception as error:
+            reason = f"{type(error).__name__}: {error}"
+            raise InputError(
+                f"the test {test.label!r} failed on {runs[0].path}: {reason}"
+            ) from error
         values[seed] = _combined(test.quantity, scores)
         for arm, score in zip(arms, scores, strict=True):
             if isinstance(score, Noted):

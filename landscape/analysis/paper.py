@@ -1,6 +1,7 @@
 """The set-ups and arms of Santurkar et al., which its claims and figures share."""
 
-from landscape.analysis.studies import Setup
+from landscape.analysis.arms import Arm
+from landscape.analysis.studies import Setup, Study
 
 _VARIES = ("norm", "noise", "optimizer.lr")
 VGG = Setup("VGG", _VARIES, ("vgg", "demo", None), {"model.name": ("vgg11", "vgg16")})
@@ -26,3 +27,10 @@ def layers_like(model: str, depth: int, numbers: tuple[int, ...]) -> list[str]:
 def shift_layers(model: str, depth: int) -> list[str]:
     """The layers of the paper's figure 3."""
     return layers_like(model, depth, (9, 17) if model == "dln" else (5, 10))
+
+
+def lp_arms(study: Study, having: str | None = None) -> list[Arm]:
+    """The plain net, BN and the ℓp normalisers, of which there must be one."""
+    bn, plain = PAIRS[study.setup]
+    lp = study.select(*(plain.but(norm=norm) for norm in LP_NORMS), having=having)
+    return study.select(plain, bn, having=having, at_least=0) + lp

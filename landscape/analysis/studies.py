@@ -1,8 +1,9 @@
 """A study is the arms that may be compared: one experiment, scale, data set and set-up."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from landscape.analysis.arms import Arm
@@ -11,6 +12,7 @@ from landscape.analysis.configs import differing_keys, signature, without
 SCALES = ("demo", "laptop", "paper")
 # Measuring leaves training untouched, so arms that differ in these are still comparable.
 MEASURING = ("metrics", "test")
+_SIZES = ("data", "model.width", "train.steps")
 _SHORT_KEYS = {"norm": "norm.name", "noise": "noise.name", "lr": "optimizer.lr"}
 
 
@@ -61,7 +63,7 @@ class Setup:
         """The command that makes the runs."""
         experiment = self.experiments[0] if self.experiments else "demo"
         given = {"experiment": experiment, "scale": scale}
-        return " ".join(["landscape run", *(f"{key}={v}" for key, v in given.items() if v)])
+        return shlex.join(["landscape", "run", *(f"{key}={v}" for key, v in given.items() if v)])
 
 
 ANY = Setup("any runs", varies=None)
@@ -103,6 +105,14 @@ class Study:
         """The config that all arms have in common."""
         configs = [arm.config for arm in self.arms]
         return without(configs[0], differing_keys(configs))
+
+    def command(self) -> str:
+        """The command that makes the experiment's runs at this study's size, on its data."""
+        own = (self.experiment,) if self.experiment else self.setup.experiments
+        setup = replace(self.setup, experiments=own)
+        shared = {key.removesuffix(".name"): value for key, value in self.shared.items()}
+        sizes = [f"{key}={shared[key]}" for key in _SIZES if shared.get(key) is not None]
+        return f"{setup.command(self.scale)} {shlex.join(sizes)}".strip()
 
     def matching(self, pick: Pick) -> list[Arm]:
         return [arm for arm in self.arms if _matches(arm, pick.where)]

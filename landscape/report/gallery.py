@@ -60,7 +60,7 @@ def draw_gallery(
     shown = {
         job.study.arms[index]
         for job, drawing in zip(jobs, drawings, strict=True)
-        if job.study.experiment == job.study.setup.experiments[0] and not everything
+        if _is_own_figure(job.study) and not everything
         for index in drawing.arms
     }
     later = general_jobs(general, arms, shown, with_defaults=not only)
@@ -77,6 +77,11 @@ def draw_gallery(
                 scale = tried[0][0].study.scale if tried and script not in general else None
                 gallery.lacking.setdefault(setup.command(scale), []).append(script.name)
     return gallery
+
+
+def _is_own_figure(study: Study) -> bool:
+    """The demo is there to show the general figures, so its overview does not replace them."""
+    return study.experiment == study.setup.experiments[0] != "demo"
 
 
 def _jobs(script: Script, arms: Sequence[Arm]) -> Iterable[Job]:

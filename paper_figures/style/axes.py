@@ -8,7 +8,14 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
+LARGEST = 1e100  # Matplotlib's ticks overflow not far above
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+def drawable(values: np.ndarray, log: bool = False) -> np.ndarray:
+    """With a gap for each value that an axis cannot hold."""
+    values = np.asarray(values, dtype=float)
+    return np.where((values > (0 if log else -LARGEST)) & (values < LARGEST), values, np.nan)
 
 
 def log_scale(ax: Axes, which: Literal["x", "y"] = "y") -> None:
@@ -20,12 +27,19 @@ def log_scale(ax: Axes, which: Literal["x", "y"] = "y") -> None:
 def plain_log_ticks(axis: Axis) -> None:
     axis.set_major_locator(_LogTicks())
     axis.set_minor_locator(NullLocator())
-    axis.set_major_formatter(FuncFormatter(lambda value, _: _tick(value)))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: _tick(value, axis)))
 
 
 def step_axis(ax: Axes, label: str = "Step") -> None:
     ax.set_xlabel(label)
-    ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10], integer=True))
+    ax.xaxis.set_major_locator(
+        MaxNLocator("auto", min_n_ticks=3, steps=[1, 2, 5, 10], integer=True)
+    )
+    ax.xaxis.set_major_formatter(step_text)
+
+
+def step_text(step: float, _: int | None = None) -> str:
+    return f"{step / 1000:g}k" if step >= 1000 and step % 100 == 0 else f"{step:.0f}"
 
 
 def name_ticks(ax: Axes, names: list[str], most: int = 12) -> None:
@@ -51,8 +65,9 @@ class _LogTicks(LogLocator):
         return np.asarray(locator.tick_values(vmin, vmax))
 
 
-def _tick(value: float) -> str:
-    if 1e-3 <= value < 1e4:
+def _tick(value: float, axis: Axis) -> str:
+    low, high = sorted(axis.get_view_interval())
+    if low > 1e-4 and high < 1e4:
         return f"{value:g}"
     mantissa, exponent = f"{value:.4e}".split("e")
     power = "10" + str(int(exponent)).translate(_SUPERSCRIPTS)

@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from landscape.analysis import Arm
 from landscape.analysis.arms import seed_of
-from landscape.paper_figures.style.axes import step_axis
+from landscape.paper_figures.style.axes import drawable, step_axis, step_text
 from landscape.paper_figures.style.sheet import Sheet
 from landscape.results import Table
 
@@ -20,8 +20,7 @@ def fan(sheet: Sheet, ax: Axes, arm: Arm, layer: str, group: str = "activations"
     """Nested bands between opposite percentiles, around the middle one."""
     table, index = _one_run(sheet, ax, arm, group, layer)
     levels = np.sort(table["percentile"])
-    values = table["percentiles"][:, index, np.argsort(table["percentile"])].astype(float)
-    values[~(np.abs(values) < 1e100)] = np.nan
+    values = drawable(table["percentiles"][:, index, np.argsort(table["percentile"])])
     colour, pairs = sheet.look(arm).colour, len(levels) // 2
     for pair in range(pairs):
         ax.fill_between(table.step, values[:, pair], values[:, ~pair], fc=colour, alpha=0.17, lw=0)
@@ -39,7 +38,9 @@ def ridges(sheet: Sheet, ax: Axes, arm: Arm, layer: str, group: str = "activatio
     table, index = _one_run(sheet, ax, arm, group, layer)
     colour = np.array(to_rgb(sheet.look(arm).colour))
     low, high, counts = (table[field][:, index] for field in ("low", "high", "histogram"))
-    usable = np.flatnonzero((counts.sum(axis=1) > 0) & (low < high) & (high < 1e100))
+    usable = np.flatnonzero(
+        (counts.sum(axis=1) > 0) & (low < high) & ~np.isnan(drawable(high - low))
+    )
     if not len(usable):
         return
     rows = usable[np.unique(np.linspace(0, len(usable) - 1, _RIDGES).round().astype(int))]
@@ -56,7 +57,9 @@ def ridges(sheet: Sheet, ax: Axes, arm: Arm, layer: str, group: str = "activatio
     if tails.min() < tails.max():
         ax.set_xlim(tails.min(), tails.max())
     ax.set_ylim(table.step[rows[-1]] + 0.03 * rise, table.step[rows[0]] - 1.05 * rise)
-    steps = MaxNLocator(3, integer=True).tick_values(table.step[0], table.step[rows[-1]] + 1)
+    locator = MaxNLocator(4, steps=[1, 2, 5, 10], integer=True)
+    steps = locator.tick_values(table.step[0], table.step[rows[-1]] + 1)
+    ax.yaxis.set_major_formatter(step_text)
     ax.set_yticks([step for step in steps if table.step[0] <= step <= table.step[rows[-1]]])
     ax.xaxis.set_major_locator(MaxNLocator(3))
     ax.set(xlabel="Activation", ylabel="Step")
@@ -67,7 +70,7 @@ def ridges(sheet: Sheet, ax: Axes, arm: Arm, layer: str, group: str = "activatio
 def _one_run(sheet: Sheet, ax: Axes, arm: Arm, group: str, layer: str) -> tuple[Table, int]:
     run = next(run for run in (*arm.runs, *arm.unfinished) if group in run)
     if len(arm.runs) + len(arm.unfinished) > 1:
-        sheet.note(f"Distributions are of one seed, {seed_of(run)}.")
+        sheet.note(f"Distributions are of seed {seed_of(run)} alone.")
     if run.status != "finished":
         state = run.status if run.complete else "unfinished"
         ax.text(0.98, 0.98, state, transform=ax.transAxes, ha="right", va="top", size=6)

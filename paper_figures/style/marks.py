@@ -10,14 +10,13 @@ from numpy.typing import ArrayLike
 
 from landscape.analysis import Arm, t_interval
 from landscape.analysis.statistics import Series, centred_mean
-from landscape.paper_figures.style.axes import log_scale, step_axis
+from landscape.paper_figures.style.axes import LARGEST, drawable, log_scale, step_axis
 from landscape.paper_figures.style.looks import Look
 from landscape.paper_figures.style.sheet import Sheet
 from landscape.results import Run
 
 Curve = tuple[np.ndarray, np.ndarray]
 _MOST_POINTS = 500
-_LARGEST = 1e100  # Matplotlib's ticks overflow not far above
 
 
 def curves(
@@ -35,10 +34,11 @@ def curves(
     def over_steps(run: Run) -> Curve:
         table = run[series.group]
         values = series(table)
-        window = round(smooth * len(values)) // 2 * 2 + 1
+        least = min(len(values) // 10, 4) if smooth else 0  # sparse measurements are noisy too
+        window = max(round(smooth * len(values)), least) // 2 * 2 + 1
         # Before a divergence, smoothing would move the explosion to earlier steps.
         if window > 1 and run.status != "diverged":
-            sheet.note("Curves are smoothed by a running mean.")
+            sheet.note("Noisy curves are smoothed by a running mean.")
             values = _smoothed(values, window, log)
         return table.step, values
 
@@ -146,9 +146,8 @@ def _curves_of(
                 x, y = (np.asarray(values, dtype=float) for values in curve(run))
         except KeyError:
             continue
-        drawable = (np.abs(y) < _LARGEST) & (y > 0 if log else True)
         if len(x):
-            found.append((run, (x, np.where(drawable, y, np.nan))))
+            found.append((run, (x, drawable(y, log))))
     return found
 
 
@@ -158,17 +157,18 @@ def _band(
     x, mean, low, high = _thinned(x, *t_interval(ys, log=log))
     marker = look.marker if marked or len(x) == 1 else ""
     ax.plot(x, mean, color=look.colour, ls=look.dash, marker=marker, ms=2.5)
-    if len(ys) > 1:
-        # The seeds set the limits: with two or three of them, an interval can be vast.
-        seen = np.column_stack([np.full(np.size(ys), x[0]), np.ravel(ys)])
-        limits = ax.dataLim.frozen()
-        low, high = (
-            np.clip(end, 1 / _LARGEST if log else -_LARGEST, _LARGEST) for end in (low, high)
-        )
-        ax.fill_between(x, low, high, color=look.colour, alpha=0.16, lw=0)
-        ax.dataLim = limits
-        ax.update_datalim(seen)
-        sheet.note("Lines: mean over seeds (geometric on a log axis), with its 95% interval.")
+    if len(ys) == 1:
+        return
+    sheet.note("Lines: mean over seeds, geometric on a log axis.")
+    if len(ys) == 2:  # their interval would fill the panel
+        low, high = _thinned(np.min(ys, axis=0), np.max(ys, axis=0))
+    sheet.note("Shaded, with two seeds: their range." if len(ys) == 2 else "Shaded: 95% interval.")
+    # The seeds set the limits, because an interval can be far wider than they are.
+    limits = ax.dataLim.frozen()
+    low, high = np.clip([low, high], 1 / LARGEST if log else -LARGEST, LARGEST)
+    ax.fill_between(x, low, high, color=look.colour, alpha=0.14, lw=0)
+    ax.dataLim = limits
+    ax.update_datalim(np.column_stack([np.full(np.size(ys), x[0]), np.ravel(ys)]))
 
 
 def _smoothed(values: np.ndarray, window: int, log: bool) -> np.ndarray:

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from landscape.analysis import Arm, MissingRuns
 from landscape.analysis.labels import labels_of
 from landscape.analysis.statistics import BAND_WIDTH, BETA, GRADIENT_CHANGE, Series
-from landscape.paper_figures.style.axes import log_scale, step_axis
+from landscape.paper_figures.style.axes import drawable, log_scale, step_axis
 from landscape.paper_figures.style.distributions import ridges
 from landscape.paper_figures.style.marks import curves
 from landscape.paper_figures.style.sheet import WIDTH, Sheet
@@ -31,10 +31,10 @@ def landscape_panel(sheet: Sheet, ax: Axes, arms: Sequence[Arm], series: Series)
         loss_band(sheet, ax, arms)
         ax.set_title("Loss landscape")
     elif series is GRADIENT_CHANGE:
-        curves(sheet, ax, arms, series, "Largest ‖∇L − g‖ along the step", log=True)
+        curves(sheet, ax, arms, series, "max ‖∇L − g‖", log=True)
         ax.set_title("Gradient predictiveness")
     else:
-        curves(sheet, ax, arms, series, "Largest ‖∇L − g‖ ÷ distance", log=True)
+        curves(sheet, ax, arms, series, "max ‖∇L − g‖ ÷ distance", log=True)
         ax.set_title("Effective β-smoothness")
     note_probes(sheet, arms, series.group)
 
@@ -49,13 +49,13 @@ def loss_band(sheet: Sheet, ax: Axes, arms: Sequence[Arm]) -> None:
         for tables in ([pooled] if pooled else []) if aligned else [[table] for table in pooled]:
             losses = np.array([table["loss"] for table in tables], dtype=float)
             low, high = (
-                _drawable(np.median(end(losses, axis=2), axis=0)) for end in (np.min, np.max)
+                drawable(np.median(end(losses, axis=2), axis=0)) for end in (np.min, np.max)
             )
             ax.fill_between(tables[0].step, low, high, color=look.colour, alpha=0.25, lw=0)
             ax.plot(tables[0].step, np.transpose([low, high]), c=look.colour, ls=look.dash, lw=0.5)
         for run in (run for run in runs if run.status != "finished"):
             table = run["loss_landscape"]
-            ends = _drawable(np.transpose([table["loss"].min(axis=1), table["loss"].max(axis=1)]))
+            ends = drawable(np.transpose([table["loss"].min(axis=1), table["loss"].max(axis=1)]))
             if run.complete and pooled:
                 continue  # it would set the limits; the legend and the other panels show it
             ax.plot(table.step, ends, color=look.colour, ls="-" if run.complete else ":", lw=0.6)
@@ -90,9 +90,8 @@ def histogram_grid(
     for row, layer in zip(axes.reshape(len(layers), len(arms)), layers, strict=True):
         for ax, arm in zip(row, arms, strict=True):
             ridges(sheet, ax, arm, layer)
-            ax.set_title(f"{labels[arm]}: {layer}")
-            if ax is not row[0]:
-                ax.set_ylabel("")
+            ax.set_title(labels[arm] if layer == layers[0] else "")
+            ax.set_ylabel(f"{layer}\n{ax.get_ylabel()}" if ax is row[0] else "")
             if layer != layers[-1]:
                 ax.set_xlabel("")
 
@@ -111,18 +110,14 @@ def spread(names: Sequence[str], most: int) -> list[str]:
     return [names[i] for i in np.unique(np.linspace(0, len(names) - 1, most).round().astype(int))]
 
 
-def _drawable(values: np.ndarray) -> np.ndarray:
-    return np.where(np.abs(values) < 1e100, values, np.nan)
-
-
-def accuracy_beside_histograms(
+def beside_histograms(
     sheet: Sheet, count: int, arms: Sequence[Arm], wanted: Sequence[str]
 ) -> list[Axes]:
     """Draw the arms' histograms on the right, and return `count` empty panels on the left."""
     if not arms:
         return list(sheet.panels(1, count))
     layers = shared_layers(arms, wanted, most=len(wanted))
-    sheet.figure.set_size_inches(WIDTH, max(2.2, 1.2 * len(layers)))
-    left, right = sheet.figure.subfigures(1, 2, width_ratios=[1 + 0.6 * count, len(arms)])
+    sheet.figure.set_size_inches(WIDTH, max(2.2, 1.0 * len(layers)))
+    left, right = sheet.figure.subfigures(1, 2, width_ratios=[1.6 + 0.5 * count, len(arms)])
     histogram_grid(sheet, right.subplots(len(layers), len(arms), squeeze=False), arms, layers)
     return list(left.subplots(1, count, squeeze=False).ravel())

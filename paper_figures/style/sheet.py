@@ -10,11 +10,12 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from landscape.analysis import Arm, Study
+from landscape.analysis.arms import seed_of
 from landscape.analysis.labels import labels_of
 from landscape.paper_figures.style.looks import Look, in_order, looks_of
 
 WIDTH = 6.75
-_NOTE_SIZE, _NOTE_LETTERS_PER_INCH, _LEGEND_LETTERS_PER_INCH = 6, 21, 16
+_NOTE_SIZE, _NOTE_LETTERS_PER_INCH, _LEGEND_LETTERS_PER_INCH = 6, 22, 16
 
 
 class Sheet:
@@ -115,8 +116,10 @@ def _seeds(arms: Sequence[Arm], labels: dict[Arm, str]) -> str:
     counts = sorted({len(arm.runs) for arm in arms}) or [0]
     if counts == [0]:
         return "no finished run"
+    if all(seed_of(arm.example) is None for arm in arms):
+        return "single runs"
     if len(counts) == 1:
         return f"{counts[0]} seed{'s' * (counts[0] > 1)}" + " per arm" * (len(arms) > 1)
     if len(arms) > 8:
         return f"{counts[0]} to {counts[-1]} seeds per arm"
-    return "seeds: " + "; ".join(f"{len(arm.runs)} of {labels[arm]}" for arm in in_order(arms))
+    return "seeds: " + ", ".join(f"{len(arm.runs)} ({labels[arm]})" for arm in in_order(arms))

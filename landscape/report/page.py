@@ -1,0 +1,61 @@
+"""The report as one HTML file that needs no other."""
+
+import base64
+import io
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+import jinja2
+from PIL import Image
+
+from landscape.analysis.outcomes import FAILS, HOLDS, INCONCLUSIVE, NOT_RUN
+from landscape.report import wording
+from landscape.report.gallery import Gallery, Picture
+from landscape.report.records import Record
+
+
+def html(claims: Sequence[Record], gallery: Gallery, left_out: Sequence[str]) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("landscape.report", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        estimate=wording.estimate, threshold=wording.threshold, gauge=_gauge, embedded=_embedded
+    )
+    counts = Counter(claim["verdict"] for claim in claims)
+    # A figure stands under the first claim that it shows, and later ones link to it.
+    homes = {name: n for n, claim in reversed(list(enumerate(claims))) for name in claim["figures"]}
+    return environment.get_template("page.html").render(
+        claims=claims,
+        counts={verdict: counts[verdict] for verdict in (HOLDS, FAILS, INCONCLUSIVE, NOT_RUN)},
+        pictures={picture.name: picture for picture in gallery.pictures},
+        homes=homes,
+        lacking=gallery.lacking,
+        left_out=[*left_out, *gallery.errors],
+    )
+
+
+def _embedded(picture: Picture) -> Record:
+    """With a palette, at a third of the size."""
+    image = Image.open(io.BytesIO(picture.files["png"])).convert("RGB")
+    file = io.BytesIO()
+    image.quantize(255, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(file, "png")
+    source = f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
+    return {"source": source, "width": image.width * 2 // 3, "height": image.height * 2 // 3}
+
+
+def _gauge(test: Record) -> Record | None:
+    """Where the interval and the claimed region lie, from 0 to 100."""
+    numbers = [test["low"], test["estimate"], test["high"], *wording.limits(test)]
+    if None in numbers:
+        return None
+    if test["kind"] == "ratio" and min(numbers) > 0:
+        numbers = list(map(math.log, numbers))
+    least, span = min(numbers), max(numbers) - min(numbers)
+    low, middle, high, *limits = (12 + 76 * (x - least) / span if span else 50 for x in numbers)
+    start, end = {"below": [0, *limits], "above": [*limits, 100], "between": limits}[test["side"]]
+    return {"low": low, "middle": middle, "high": high, "start": start, "end": end}

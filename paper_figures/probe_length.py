@@ -1,0 +1,34 @@
+"""Figure 11: the gradient's change against the length of the probe, early, midway and late."""
+
+from functools import partial
+
+import numpy as np
+
+from landscape.analysis import Study
+from landscape.analysis.paper import DLN, PAIRS, VGG
+from landscape.paper_figures.style import Script, Sheet, lines, log_scale
+from landscape.results import Run
+
+
+def change(run: Run, third: int) -> tuple[np.ndarray, np.ndarray]:
+    table = run.get("predictiveness_by_length") or run["gradient_predictiveness"]
+    rows = table["difference"][3 * table.step // run.config["train"]["steps"] == third]
+    order = np.argsort(table["multiple"] if len(rows) else [])
+    return table["multiple"][order], np.median(rows, axis=0)[order] if len(rows) else order
+
+
+def draw(sheet: Sheet, study: Study) -> None:
+
+    arms = study.select(*PAIRS[study.setup], having="gradient_predictiveness", at_least=2)
+    axes = sheet.panels(1, 3, sharey=True)
+    for third, (ax, name) in enumerate(zip(axes, ("First", "Second", "Last"), strict=True)):
+        log_scale(ax, "x")
+        lines(sheet, ax, arms, partial(change, third=third), log=True, markers=True)
+        ax.set(title=f"{name} third of training", xlabel="Probe length m, in steps")
+    axes[0].set_ylabel("Median ‖∇L(w − m·d) − g‖")
+
+
+FIGURE = Script(draw, (VGG, DLN), "Gradient change against probe length", paper="Figure 11")
+
+if __name__ == "__main__":
+    FIGURE.main()

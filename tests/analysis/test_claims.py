@@ -1,0 +1,111 @@
+"""Each claim's statistic, against an answer worked out by hand."""
+
+import numpy as np
+import pytest
+
+from landscape.analysis.discovery import find_claims
+from landscape.analysis.paper import shift_layers
+from landscape.analysis.statistics import centred_mean
+from tests.analysis.made_up import MEASURED, STEPS, outcomes, run, table
+
+
+def estimates(claim_id, *runs):
+    return [o.interval.estimate for o in outcomes(claim_id, runs) if o.values]
+
+
+def test_the_thresholds_are_those_fixed_before_the_runs():
+    declared = {c.id: [(t.above, t.below) for t in c.tests] for c in find_claims()[:15]}
+    lower, positive = (None, 1), (0, None)
+    assert declared == {
+        "S1": [lower, positive],
+        "S2": [(0.4, None), (None, 0.2)],
+        "S3": [(1, None), positive],
+        "S4": [(None, 0.2)],
+        "S5": [(None, 0.1)] * 4,
+        "S6": [lower] * 2,
+        "S7": [lower] * 2,
+        "S8": [(None, 1 / 30)] * 2,
+        "S9": [lower] * 2,
+        "S10": [positive, lower] * 3,
+        "C1": [(1.5, 2.5)] * 6,
+        "C2": [lower] * 2,
+        "C3": [lower],
+        "C4": [lower] * 2,
+        "C5": [(None, 0.001), (0.1, None)],
+    }
+
+
+def test_steps_to_the_plain_nets_accuracy():
+    plain = run("none", accuracy=np.linspace(0, 0.399, STEPS))  # its last 100 average 0.3495
+    bn = run("batch", accuracy=np.linspace(0, 0.798, STEPS))  # steps 126 to 225 average 0.351
+    assert estimates("S1", plain, bn) == pytest.approx([226 / 400, 0.399])
+
+
+def test_a_target_never_reached_scores_the_budget():
+    steps, _ = outcomes("S1", [run("none", accuracy=0.6), run("batch", accuracy=0.5)])
+    assert steps.values == {0: 400 / 100}
+    assert "never reached" in steps.notes[0]
+
+
+def test_the_change_of_the_mean_skips_a_last_step_with_no_successor():
+    change = np.array([[1, 5], [3, 5], [7, 9], [np.nan, np.nan]])
+    changes = table([0, 9, 99, 399], labels={"layer": ["a", "b"]}, mean_change=(change, "layer"))
+    noisy = run("batch", noise="paper", accuracy=0.7, activations=changes)
+    assert estimates("S3", run(roughness=2), noisy) == pytest.approx([4 / 2, 0.1])
+
+
+def test_shift_is_taken_at_the_papers_relative_depth():
+    assert shift_layers("vgg16", 16) == ["conv5", "conv10"]
+    assert shift_layers("dln", 25) == ["linear9", "linear17"]
+    bn = run("batch")
+    bn["covariate_shift"].fields["cosine"][:] = np.arange(1, 9) ** 2 / 100
+    assert estimates("S5", run(), bn) == pytest.approx([(0.09 + 0.36) / 2 - 0.5])
+
+
+@pytest.mark.parametrize(
+    ("claim", "ratio"), [("S6", 10.5), ("S7", 10.5), ("S8", 2.5), ("S9", 10.5)]
+)
+def test_medians_over_the_run_and_its_first_fifth(claim, ratio):
+    bn = run("batch", roughness=np.append(np.arange(1, 20), 1e6))
+    assert estimates(claim, run(), bn) == pytest.approx([ratio])
+
+
+def test_the_band_is_highest_less_lowest():
+    l1 = run("l1", accuracy=0.5)
+    l1["loss_landscape"].fields["loss"][:] = [3, 1, 8, 2]
+    assert estimates("S10", run(), l1) == pytest.approx([-0.1, 7 / 3.5])
+
+
+def test_the_controls_read_the_step_really_taken():
+    bn = run("batch")
+    bn["beta_smoothness"].fields["ratio"][:, 1] = np.arange(20)
+    bn["gradient_predictiveness"].fields["difference"][:, 1] = 0.25
+    assert estimates("C1", bn) == pytest.approx([0.1 * 14.5])
+    assert estimates("C2", run(), bn) == pytest.approx([0.25])
+
+
+def test_an_advantage_that_is_only_a_lower_loss_vanishes_at_equal_loss():
+    slow, fast = np.linspace(3, 2, STEPS), np.linspace(3, 1, STEPS)
+    plain = run("none", loss=slow, roughness=slow[MEASURED])
+    bn = run("batch", loss=fast, roughness=fast[MEASURED])
+    assert estimates("S7", plain, bn)[0] < 0.85
+    assert estimates("C3", plain, bn) == pytest.approx([1])
+
+
+def test_sharpness_by_mode_and_after_rescaling():
+    def sharp(largest, converged=1):
+        return table([0, 100, 200], largest=largest, converged=np.array(converged))
+
+    rescaling = table(
+        [0, 399], loss=2, rescaled_loss=np.array([9, 1.998]), sharpness=10, rescaled_sharpness=4
+    )
+    plain = run(sharpness=sharp(8), sharpness_eval=sharp(4))
+    bn = run("batch", sharpness=sharp(2, [1, 0, 1]), sharpness_eval=sharp(12), rescaling=rescaling)
+    assert estimates("C4", plain, bn) == pytest.approx([0.25, 3])
+    assert "1 of 3 values unconverged" in outcomes("C4", [plain, bn])[0].notes[0]
+    assert estimates("C5", bn) == pytest.approx([0.001, 0.6])
+
+
+def test_the_running_mean_is_centred_and_forgets_a_spike():
+    values = np.array([1e300, 1, 2, 3, 7, 5, 6])
+    assert centred_mean(values, 3)[2:] == pytest.approx([2, 4, 5, 6, 6])

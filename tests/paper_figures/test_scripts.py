@@ -1,0 +1,67 @@
+import runpy
+import sys
+
+import numpy as np
+import pytest
+
+from landscape.analysis import group_arms
+from landscape.analysis.discovery import find_claims
+from landscape.report.drawing import Job, sheet_of
+from landscape.report.gallery import find_scripts
+from tests.analysis.made_up import MEASURED, run, save, seeds, table
+
+SCRIPTS = {script.name: script for script in find_scripts()}
+PAPER = [name for name, script in SCRIPTS.items() if (script.paper or "").startswith("Figure ")]
+CONTROLS = [name for claim in find_claims() if claim.id[0] == "C" for name in claim.figures]
+
+
+@pytest.fixture(scope="module")
+def arms():
+    extras = {
+        "sharpness": table([0, 100], largest=9, converged=1),
+        "rescaling": table([399], loss=1, rescaled_loss=1, sharpness=9, rescaled_sharpness=2),
+    }
+    runs = seeds("none", **extras) + seeds("batch", 0.5, **extras) + seeds("l1")
+    runs += [run("batch", noise="paper"), run("none", lr=0.5, status="diverged")]
+    runs += [run("l2", status="running"), *(run(n, model="dln") for n in ("none", "batch", "l1"))]
+    return group_arms(runs)
+
+
+def drawn(name, arms, setup=0):
+    script = SCRIPTS[name]
+    return sheet_of(Job(script, script.all_setups[setup].studies(arms)[0], "Made up"))
+
+
+def test_each_figure_of_the_paper_and_each_claim_has_a_script():
+    numbers = {SCRIPTS[name].paper for name in PAPER}
+    assert numbers >= {f"Figure {n}" for n in (*range(1, 7), *range(8, 14))}
+    assert {name for claim in find_claims() for name in claim.figures} <= set(SCRIPTS)
+
+
+@pytest.mark.parametrize("name", sorted({*PAPER, *CONTROLS}))
+def test_a_script_fills_every_panel(name, arms):
+    if not {setup.name for setup in SCRIPTS[name].all_setups} <= {"VGG", "DLN"}:
+        pytest.skip("about another experiment")
+    for setup in range(len(SCRIPTS[name].all_setups)):
+        assert all(ax.has_data() for ax in drawn(name, arms, setup).figure.axes)
+
+
+def test_the_landscape_figure_shows_the_stored_numbers(arms):
+    band, change, beta = drawn("vgg_landscape", arms).figure.axes
+    assert [line.get_ydata()[0] for line in band.lines] == pytest.approx([1.5, 5, 1.25, 3])
+    assert [line.get_ydata()[5] for line in change.lines] == pytest.approx([4, 2], rel=1e-3)
+    assert [line.get_ydata()[5] for line in beta.lines] == pytest.approx([20, 10], rel=1e-3)
+
+
+def test_drift_is_measured_from_step_0(arms):
+    drift = drawn("activation_change", arms).figure.axes[2].lines[0]
+    assert drift.get_xydata() == pytest.approx(np.transpose([MEASURED[1:]] * 2))
+
+
+def test_a_script_runs_alone(tmp_path, monkeypatch):
+    runs = save([run("none"), run("batch")], tmp_path / "runs")
+    monkeypatch.setattr(sys, "argv", ["script", str(runs), "--out", str(tmp_path / "out")])
+    with pytest.raises(SystemExit, match="0"):
+        runpy.run_path(SCRIPTS["vgg_landscape"].draw.__code__.co_filename, run_name="__main__")
+    names = sorted(path.name for path in (tmp_path / "out").iterdir())
+    assert names == ["vgg_landscape.pdf", "vgg_landscape.png"]

@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from landscape.analysis import group_arms
+from landscape.analysis.statistics import BETA
+from landscape.analysis.studies import ANY
+from landscape.paper_figures.style import Sheet, curves, points
+from landscape.paper_figures.style.looks import looks_of
+from tests.analysis.made_up import own_loop, run, seeds
+
+
+def blank(runs):
+    (study,) = ANY.studies(group_arms(runs))
+    sheet = Sheet(study)
+    return sheet, sheet.panels()[0], study.arms
+
+
+def test_only_finished_seeds_are_pooled_and_the_others_are_marked():
+    runs = [run("none", seed, roughness=r) for seed, r in enumerate((1, 2, 6))]
+    runs += [run("none", 3, roughness=50, status="running")]
+    runs += [run("none", 4, roughness=1e9, status="diverged")]
+    sheet, ax, arms = blank(runs)
+    curves(sheet, ax, arms, BETA)
+    sheet.finish("Made up")
+    mean, unfinished, *_ = ax.get_lines()
+    assert mean.get_ydata() == pytest.approx(60)
+    band = ax.collections[0].get_paths()[0].vertices[:, 1]
+    expected = stats.ttest_1samp([20, 40, 120], 0).confidence_interval()
+    assert (band.min(), band.max()) == pytest.approx(expected)
+    assert (unfinished.get_linestyle(), unfinished.get_ydata()[0]) == (":", 1000)
+    assert ax.get_ylim()[1] < 2000
+    assert sheet.figure.legends[0].texts[0].get_text() == "Plain (1 diverged, 1 unfinished)"
+    assert sheet.figure.get_supxlabel().startswith("Made up; 4 seeds.")
+
+
+def test_points_show_each_seed_and_their_mean():
+    sheet, ax, arms = blank([run("none", seed, roughness=r) for seed, r in enumerate((1, 4, 16))])
+    points(sheet, ax, {arms[0]: 7}, BETA.median, log=True)
+    each, _, mean = ax.get_lines()
+    assert each.get_ydata() == pytest.approx([20, 80, 320])
+    assert mean.get_xydata() == pytest.approx(np.array([[7, 80]]))
+
+
+def test_an_arm_keeps_its_colour_and_no_two_look_alike():
+    few = group_arms([run("batch"), run("none")])
+    many = [run(n, lr=lr) for lr in (0.5, 0.01) for n in ("none", "batch")]
+    many = group_arms([*many, run("batch"), run("none"), run("l1"), run("odd"), run("odder")])
+    assert [looks_of(many)[arm] for arm in many[4:6]] == [looks_of(few)[arm] for arm in few]
+    assert len({look.colour for look in looks_of(many).values()}) == len(many)
+    own = group_arms(own_loop(f"{n}.h5") for n in range(25))
+    assert len(set(looks_of(own).values())) == 25
+
+
+def test_the_legend_shows_a_label_as_it_was_typed():
+    beta = seeds("none")[0]["beta_smoothness"]
+    sheet, ax, arms = blank([own_loop("a.h5", {"label": "_$x^$"}, beta_smoothness=beta)])
+    curves(sheet, ax, arms, BETA)
+    sheet.finish("")
+    assert sheet.figure.legends[0].texts[0].get_text() == "_$x^$"
