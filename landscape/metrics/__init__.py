@@ -1,19 +1,39 @@
 """The built-in metrics. Each is a callable of a `Probe`, as a user's own is."""
 
 from landscape.metrics.activation_stats import ActivationStats
+from landscape.metrics.batch_dependence import BatchDependence
+from landscape.metrics.batch_sharpness import BatchSharpness
 from landscape.metrics.beta_smoothness import BetaSmoothness
 from landscape.metrics.covariate_shift import CovariateShift
 from landscape.metrics.gradient_predictiveness import GradientPredictiveness
+from landscape.metrics.hessian_trace import HessianTrace
+from landscape.metrics.invariant_sharpness import InvariantSharpness
+from landscape.metrics.layer_scales import LayerScales
 from landscape.metrics.loss_landscape import LossLandscape
+from landscape.metrics.loss_surface import LossSurface
+from landscape.metrics.mode_gap import ModeGap
 from landscape.metrics.rescaling import Rescaling
+from landscape.metrics.saturation import Saturation
 from landscape.metrics.sharpness import Sharpness
+from landscape.metrics.spectral_density import SpectralDensity
+from landscape.metrics.variance_shift import VarianceShift
 
 __all__ = [
     "ActivationStats",
+    "BatchDependence",
+    "BatchSharpness",
     "BetaSmoothness",
     "CovariateShift",
     "GradientPredictiveness",
+    "HessianTrace",
+    "InvariantSharpness",
+    "LayerScales",
     "LossLandscape",
+    "LossSurface",
+    "ModeGap",
     "Rescaling",
+    "Saturation",
     "Sharpness",
+    "SpectralDensity",
+    "VarianceShift",
 ]

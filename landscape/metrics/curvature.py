@@ -28,7 +28,8 @@ class Curvature:
     def params(self, probe: Probe) -> Vector:
         if self.layers is None:
             return probe.params
-        names = {id(probe.objective.live[name]): name for name in probe.params}
+        present = probe.objective.subject.named_parameters()
+        names = {id(present[name]): name for name in probe.params}
         chosen: set[str] = set()
         for layer in self.layers:
             own = {names[id(p)] for p in probe.module(layer).parameters() if id(p) in names}

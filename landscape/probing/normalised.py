@@ -48,4 +48,4 @@ def normalised_parameters(objective: Objective) -> list[str]:
             hooks.enter_context(module.register_forward_hook(after))
         next(objective.losses())
     owned = {id(p) for layer in found if layer is not None for p in layer.parameters(recurse=False)}
-    return [name for name, parameter in objective.live.items() if id(parameter) in owned]
+    return [name for name, p in objective.subject.named_parameters().items() if id(p) in owned]

@@ -1,0 +1,17 @@
+from dataclasses import dataclass
+from typing import Any
+
+from landscape.metrics.curvature import Curvature
+from landscape.probing import Probe
+from landscape.probing.vectors import dot, norm
+
+
+@dataclass
+class BatchSharpness(Curvature):
+    """gᵀHg / gᵀg, the curvature along the batch's own gradient. NaN where that is zero."""
+
+    def __call__(self, probe: Probe) -> dict[str, Any]:
+        grad = {name: probe.grad[name] for name in self.params(probe)}
+        length = norm(grad)
+        unit = {name: part / length for name, part in grad.items()}  # Hg itself can overflow
+        return {"value": dot(unit, probe.hvp(unit))}

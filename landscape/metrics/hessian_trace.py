@@ -1,0 +1,31 @@
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from landscape.metrics.curvature import RandomisedCurvature, as_operator, check_count
+from landscape.probing import Probe
+from landscape.spectra.operator import inner
+
+
+@dataclass
+class HessianTrace(RandomisedCurvature):
+    """The mean of zᵀHz over vectors z of random signs (Hutchinson), and its standard error.
+
+    The number of samples is fixed, because stopping once the error looks small biases both.
+    """
+
+    samples: int = 32
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_count("samples", self.samples, least=2)
+
+    def __call__(self, probe: Probe) -> dict[str, Any]:
+        hessian, generator = as_operator(probe.hvp, self.params(probe)), self.generator(probe)
+        vectors = (hessian.signs(generator) for _ in range(self.samples))
+        estimates = np.array([inner(z, hessian.times(z)) for z in vectors])
+        with np.errstate(invalid="ignore"):
+            error = estimates.std(ddof=1) / math.sqrt(self.samples)
+            return {"value": estimates.mean(), "standard_error": error}

@@ -1,0 +1,86 @@
+import math
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from landscape.metrics.curvature import check_count
+from landscape.metrics.filters import filter_norms, kind_of, owner_of
+from landscape.probing import Probe, Vector
+from landscape.results import labelled
+
+
+@dataclass
+class LossSurface:
+    """L(w + x·u), or L(w + x·u + y·v), for x and y from −`extent` to `extent` (Li et al., 2018).
+
+    u and v are Gaussian, with each filter scaled to the norm of the same filter of w. `biases`
+    and `gains` (γ) are `fixed`, or `moved` with each number as its own filter. A parameter's draw
+    follows from `seed` and its name, so all steps, and nets with and without BN, share it.
+    """
+
+    dimensions: int = 2
+    points: int = 21
+    extent: float = 1.0
+    biases: str = "fixed"
+    gains: str = "fixed"
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.dimensions not in (1, 2):
+            raise ValueError(f"dimensions must be 1 or 2, not {self.dimensions!r}")
+        check_count("points", self.points, least=2)
+        check_count("seed", self.seed, least=0)
+        if not isinstance(self.extent, Real) or not 0 < self.extent < math.inf:
+            raise ValueError(f"extent must be a number above 0, not {self.extent!r}")
+        self.extent = float(self.extent)
+        for name, choice in (("biases", self.biases), ("gains", self.gains)):
+            if choice not in ("fixed", "moved"):
+                raise ValueError(f"{name} must be fixed or moved, not {choice!r}")
+
+    def __call__(self, probe: Probe) -> dict[str, Any]:
+        directions = self.directions(probe)
+        losses = [probe.loss_at(displaced(probe, directions, place)) for place in self.places()]
+        grid = torch.stack(losses).view([self.points] * self.dimensions)
+        return {"loss": labelled(grid, **dict.fromkeys(self.axes, self.ticks))}
+
+    @property
+    def axes(self) -> tuple[str, ...]:
+        return ("x", "y")[: self.dimensions]
+
+    @property
+    def ticks(self) -> list[float]:
+        """Symmetric to the bit, and exactly 0 in the middle of an odd number."""
+        last = self.points - 1
+        return [self.extent * (2 * index - last) / last for index in range(self.points)]
+
+    def places(self) -> list[tuple[float, ...]]:
+        """Each (x,) or (x, y), with the last varying fastest."""
+        return list(product(self.ticks, repeat=self.dimensions))
+
+    def directions(self, probe: Probe) -> list[Vector]:
+        choices = {"weight": "moved", "bias": self.biases, "gain": self.gains}
+        names = [name for name in probe.params if choices[kind_of(probe, name)] == "moved"]
+        if not names:
+            raise ValueError("the model has no trained weight to move; try gains=moved")
+        return [{n: self._draw(probe, n, axis) for n in names} for axis in range(self.dimensions)]
+
+    def _draw(self, probe: Probe, name: str, axis: int) -> Tensor:
+        value, owner = probe.params[name], owner_of(probe, name)
+        generator = np.random.default_rng([self.seed, axis, zlib.crc32(name.encode())])
+        draw = torch.empty_like(value).copy_(torch.tensor(generator.standard_normal(value.shape)))
+        if kind_of(probe, name) != "weight":
+            return value.copysign(draw)
+        return draw * (filter_norms(value, owner) / filter_norms(draw, owner))
+
+
+def displaced(probe: Probe, directions: Sequence[Vector], place: Sequence[float]) -> Vector:
+    """The weights at one place of the slice."""
+    steps = list(zip(place, directions, strict=True))
+    return {n: sum((x * u[n] for x, u in steps), probe.params[n]) for n in directions[0]}

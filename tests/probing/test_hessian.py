@@ -1,0 +1,78 @@
+import copy
+
+import pytest
+import torch
+from torch import nn
+from torch.nn.functional import dropout
+from torch.testing import assert_close
+from torch.utils.checkpoint import checkpoint
+
+from landscape.probing.vectors import flatten, unflatten
+from tests.metrics.dense_hessian import MIDDLES, make_problem, problem
+
+
+def product(probe, vector):
+    return flatten(probe.hvp(unflatten(vector, probe.params)))
+
+
+def assert_matches_finite_differences(net, probe):
+    for _ in range(2):  # the second product reuses the graph
+        vector = torch.randn_like(net.weights)
+        assert_close(product(probe, vector), net.product(vector), rtol=1e-6, atol=1e-7)
+
+
+@pytest.mark.parametrize("microbatches", [1, 3])
+@pytest.mark.parametrize("name", MIDDLES)
+def test_whole_products_match_finite_differences(name, microbatches):
+    net = make_problem(MIDDLES[name], microbatches)
+    assert_matches_finite_differences(net, net.probe())
+
+
+def test_some_names_give_their_block():
+    net = problem("batch_norm")
+    vector = torch.randn(4, 3).double()
+    block = net.probe().hvp({"0.weight": vector})
+    expected = torch.from_numpy(net.hessian[:12, :12]) @ vector.flatten()
+    assert_close(flatten(block), expected, rtol=1e-6, atol=1e-7)
+
+
+class Checkpointed(nn.Module):
+    def __init__(self, reentrant=False):
+        super().__init__()
+        self.inner = nn.Sequential(nn.Linear(4, 4), nn.BatchNorm1d(4), nn.Dropout(0.3), nn.Tanh())
+        self.reentrant = reentrant
+
+    def forward(self, x):
+        return checkpoint(self.inner, x, use_reentrant=self.reentrant)
+
+
+@pytest.mark.parametrize("microbatches", [1, 2])
+def test_checkpointing_recomputes_the_frozen_model_not_the_live_one(microbatches):
+    net = make_problem(lambda: [Checkpointed()], microbatches)
+    live = copy.deepcopy(net)
+    probe = live.probe()
+    for parameter in live.model.parameters():
+        parameter.data += 1  # the step has been taken by the time that metrics run
+    before = copy.deepcopy(live.model.state_dict())
+    assert_matches_finite_differences(net, probe)
+    assert_close(live.model.state_dict(), before, rtol=0, atol=0)
+
+
+def test_reentrant_checkpointing_is_refused():
+    net = make_problem(lambda: [Checkpointed(reentrant=True)])
+    with pytest.raises((RuntimeError, ValueError), match="reentrant"):
+        product(net.probe(), net.weights)
+
+
+class FusedDropout(nn.Module):
+    """Draws another mask unless fused attention is off, as CUDA's kernels do."""
+
+    def forward(self, x):
+        fused = torch.backends.cuda.flash_sdp_enabled()
+        return dropout(x.flip(0), 0.3).flip(0) if fused else dropout(x, 0.3)
+
+
+def test_a_backend_that_changes_the_draws_is_refused():
+    net = make_problem(lambda: [FusedDropout()])
+    with pytest.raises(ValueError, match="math backend"):
+        product(net.probe(), net.weights)
