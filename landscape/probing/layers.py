@@ -13,6 +13,9 @@ from torch.overrides import TorchFunctionMode
 
 from landscape.probing.vectors import Vector
 
+_TEMPLATE_ONLY = re.compile(r"new(_\w+)?|\w+_like")  # weight.new_zeros(3), zeros_like(weight)
+_TEMPLATE_SECOND = re.compile(r"to|(type|view|reshape|expand)_as")  # x.type_as(weight)
+
 
 @dataclass(frozen=True)
 class Layer:
@@ -30,6 +33,11 @@ def is_normaliser(module: nn.Module) -> bool:
     return any(re.search(r"Norm(\dd)?$", kind.__name__) for kind in type(module).__mro__)
 
 
+def root_name(modules: Mapping[str, nn.Module]) -> str:
+    """What the model itself is called where it is a layer."""
+    return "(model)" if "model" in modules else "model"
+
+
 class Trace(TorchFunctionMode):
     """Records which module uses each parameter, in order of first use.
 
@@ -45,7 +53,13 @@ class Trace(TorchFunctionMode):
         self._names = {id(tensor): name for name, tensor in params.items()}
         self._stack: list[str] = []
         self._uses: dict[tuple[str, str | None], None] = {}  # (parameter, module), in order
-        self.outermost_calls: list[str] = []
+        self._outermost_calls: list[str] = []
+        self._tapped = False
+
+    @property
+    def is_one_plain_call(self) -> bool:
+        """Whether the loss called the model once, without hooks, on an input with no gradient."""
+        return self._outermost_calls == [""] and not self._tapped
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -53,7 +67,7 @@ class Trace(TorchFunctionMode):
             for name, module in self._modules.items():
                 enter = module.register_forward_pre_hook(partial(self._enter, name), prepend=True)
                 hooks.enter_context(enter)
-                hooks.enter_context(module.register_forward_hook(self._leave))
+                hooks.enter_context(module.register_forward_hook(self._leave, always_call=True))
             with self:
                 yield
 
@@ -74,7 +88,7 @@ class Trace(TorchFunctionMode):
             before = uses[: uses.index((names[0], user))]
             earlier = dict.fromkeys(name for name, other in before if other != user)
             tied = any(len(users[name]) > 1 for name in names)
-            layers[user or "model"] = Layer(tuple(names), tuple(earlier), tied)
+            layers[user or root_name(self._modules)] = Layer(tuple(names), tuple(earlier), tied)
         return layers
 
     def _is_weight_of(self, user: str, name: str, users: list[str]) -> bool:
@@ -88,7 +102,9 @@ class Trace(TorchFunctionMode):
 
     def _enter(self, name: str, module: nn.Module, inputs: Any) -> None:
         if not self._stack:
-            self.outermost_calls.append(name)
+            self._outermost_calls.append(name)
+            self._tapped |= not inputs or any(part.requires_grad for part in tensors_in(inputs))
+        self._tapped |= len(module._forward_hooks) + len(module._forward_pre_hooks) > 2  # ours
         self._stack.append(name)
 
     def _leave(self, module: nn.Module, inputs: Any, output: Any) -> None:
@@ -99,10 +115,18 @@ class Trace(TorchFunctionMode):
     ) -> Any:
         result = function(*args, **(kwargs or {}))
         if next(tensors_in(result), None) is not None:  # reading a shape or a type is no use
-            for tensor in tensors_in((args, kwargs)):
+            for tensor in tensors_in(_values_read(function, args, kwargs)):
                 if (name := self._names.get(id(tensor))) is not None:
                     self._uses[name, self._stack[-1] if self._stack else None] = None
         return result
+
+
+def _values_read(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    """The arguments, less one that only lends its type, device or shape."""
+    name = getattr(function, "__name__", "")
+    if _TEMPLATE_ONLY.fullmatch(name):
+        return args[1:], kwargs
+    return args[:1] if _TEMPLATE_SECOND.fullmatch(name) else (args, kwargs)
 
 
 def tensors_in(value: Any) -> Iterator[Tensor]:

@@ -1,6 +1,6 @@
 """The function being trained at one step: the loss on that step's batch, of the weights alone."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from landscape.probing.frozen import FrozenModules, copy_of
-from landscape.probing.precision import exact, widened
+from landscape.errors import InputError
+from landscape.probing.frozen import FrozenModules, copy_of, stand_in
+from landscape.probing.precision import exact
 from landscape.probing.randomness import RandomState
 from landscape.probing.subject import Subject
 from landscape.probing.vectors import Vector
@@ -35,22 +36,24 @@ class Objective:
     microbatches: Sequence[Any]
 
     @classmethod
+    @torch.inference_mode(False)
     def capture(cls, subject: Subject, microbatches: Sequence[Any]) -> "Objective":
         live = subject.named_parameters()
         if any(map(nn.parameter.is_lazy, live.values())):
-            raise ValueError("the model has lazy modules; call it once before the first step")
-        modules = subject.all_modules()
-        parameters = {id(p): p for module in modules for p in module.parameters(recurse=False)}
-        copies = {key: widened(parameter) for key, parameter in parameters.items()}
-        values = {name: copies[id(parameter)] for name, parameter in live.items()}
-        random_state = RandomState(subject.generators())
-        frozen = FrozenModules(modules, copies)
-        return cls(subject, live, values, frozen, random_state, copy_of(microbatches))
+            raise InputError("the model has lazy modules; call it once before the first step")
+        modules, generators = subject.modules_and_generators()
+        frozen = FrozenModules(modules, uncopied=generators)
+        values = {name: frozen.parameters[id(p)].detach() for name, p in live.items()}
+        return cls(subject, live, values, frozen, RandomState(generators), copy_of(microbatches))
 
     def in_mode(self, training: bool) -> "Objective":
-        modes = [training] * len(self.modules.modes)
+        """The model alone changes mode: a teacher that the loss function brings keeps its own."""
+        return self.in_modes(dict.fromkeys(self.subject.model.modules(), training))
+
+    def in_modes(self, modes: Mapping[nn.Module, bool]) -> "Objective":
         return replace(self, modules=self.modules.in_modes(modes))
 
+    @torch.inference_mode(False)
     def on(self, microbatches: Sequence[Any]) -> "Objective":
         return replace(self, microbatches=copy_of(microbatches))
 
@@ -74,13 +77,16 @@ class Objective:
     def leaves(self, params: Vector, wrt: Sequence[str]) -> dict[str, Tensor]:
         """`params`, with those named in `wrt` ready to be differentiated."""
         chosen = {name: params.get(name, self.values[name]) for name in wrt}
-        return {**params} | {name: p.detach().requires_grad_() for name, p in chosen.items()}
+        return {**params} | {
+            name: stand_in(value, self.live[name]).requires_grad_()
+            for name, value in chosen.items()
+        }
 
     def evaluate(
         self,
         params: Vector,
         wrt: Sequence[str],
-        losses: Callable[[Vector], Iterator[Tensor]] | None = None,
+        losses: Callable[[], Iterator[Tensor]] | None = None,
     ) -> Point:
         """The loss, and its gradient for the parameters in `wrt`.
 
@@ -89,7 +95,7 @@ class Objective:
         leaves = self.leaves(params, wrt)
         total: Point | None = None
         with torch.enable_grad(), self.model_at(leaves):
-            for loss in losses(leaves) if losses else self.losses():
+            for loss in (losses or self.losses)():
                 grad = self.gradient(loss, {name: leaves[name] for name in wrt})
                 if total is not None:
                     loss, grad = loss + total.loss, {n: g + total.grad[n] for n, g in grad.items()}
@@ -106,8 +112,8 @@ class Objective:
             found = torch.autograd.grad(loss, inputs, allow_unused=True, create_graph=create_graph)
         if any(part is not None for part in found[len(leaves) :]):
             raise ValueError(
-                "loss_fn uses parameters that it did not get from the model during the call, such "
-                "as a list made earlier, so they cannot be probed; use model.parameters() inside it"
+                "the loss uses parameters through a list or a view that was made earlier, so they "
+                "cannot be probed; take them from the model during the call"
             )
         return {
             name: torch.zeros_like(leaf) if part is None else part.to_dense()

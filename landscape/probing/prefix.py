@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from landscape.probing.frozen import copy_of, is_constant, own_state
+from landscape.probing.frozen import copy_of, variable_keys
 from landscape.probing.layers import Layer
 from landscape.probing.objective import Objective
 from landscape.probing.randomness import RandomState
@@ -40,9 +40,7 @@ def can_share_prefix(model: nn.Module) -> bool:
     if len(stages) < 2 or len(set(held)) < len(held):
         return False
     return not any(
-        module._forward_hooks
-        or module._forward_pre_hooks
-        or not all(map(is_constant, own_state(module).values()))
+        module._backward_hooks or module._backward_pre_hooks or variable_keys(module)
         for module in model.modules()
     )
 
@@ -53,9 +51,8 @@ def shifted_gradients(
     """Each layer's gradient with the earlier parameters updated. Needs `can_share_prefix`."""
     stages = stages_of(objective.subject.model)
     stage_of = {id(p): index for index, stage in enumerate(stages) for p in stage.parameters()}
-    starts = {
-        name: stage_of[id(objective.live[layer.weights[0]])] for name, layer in layers.items()
-    }
+    params = objective.subject.named_parameters()
+    starts = {name: stage_of[id(params[layer.weights[0]])] for name, layer in layers.items()}
     inputs = _stage_inputs(objective, stages, set(starts.values()), updated)
     for name, layer in layers.items():
         earlier = {key: updated[key] for key in layer.earlier if key in updated}
@@ -91,7 +88,7 @@ def _stage_inputs(
 
 
 def _losses_from(
-    objective: Objective, rest: Sequence[nn.Module], start: Any, draws: RandomState, leaves: Vector
+    objective: Objective, rest: Sequence[nn.Module], start: Any, draws: RandomState
 ) -> Iterator[Tensor]:
     def forward(_: Any) -> Any:
         draws.restore()  # as if the skipped stages had drawn their dropout and noise

@@ -1,8 +1,9 @@
 """What a metric sees: the loss around one training step, computed on demand and remembered."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import cached_property
 from types import MappingProxyType
 from typing import Any
@@ -11,21 +12,15 @@ import torch
 from torch import Tensor, nn
 
 from landscape.probing import activations, prefix
+from landscape.probing.base_pass import BasePass, run_base_pass
+from landscape.probing.frozen import copy_of
 from landscape.probing.hessian import Hessian
-from landscape.probing.layers import Layer, Trace
+from landscape.probing.layers import Layer, root_name
 from landscape.probing.objective import Objective, Point
 from landscape.probing.randomness import RandomState
 from landscape.probing.vectors import Vector
 
 DIRECTIONS = ("gradient", "update")
-
-
-@dataclass(frozen=True)
-class _BasePass:
-    point: Point
-    layers: dict[str, Layer]
-    is_chain: bool
-    random_state_after: RandomState
 
 
 class Probe:
@@ -36,9 +31,17 @@ class Probe:
     """
 
     def __init__(
-        self, step: int, objective: Objective, lrs: Mapping[str, float], updated: Vector | None
+        self,
+        step: int,
+        objective: Objective,
+        lrs: Mapping[str, float],
+        updated: Vector | None,
+        skipped: bool = False,
+        real_pass: BasePass | None = None,
     ) -> None:
         self.step = step
+        self.skipped = skipped
+        """Whether the step made no update, as when a `GradScaler` finds an overflow."""
         self.lrs: Mapping[str, float] = MappingProxyType(dict(lrs))
         """Each parameter's learning rate."""
         self.lr = next(iter(lrs.values()))
@@ -47,12 +50,14 @@ class Probe:
             {name: value for name, value in objective.values.items() if name in lrs}
         )
         self.objective = objective
-        self._updated = updated
+        self._updated = updated and MappingProxyType(updated)
+        self._real_pass = real_pass
         self._rays: dict[tuple[float, str], Point] = {}
         self._activations: dict[Any, Mapping[str, Tensor]] = {}
         self._modes: dict[str, Probe] = {}
         self._shared: list[tuple[Tensor, int]] = []
         self._share(self.params)
+        self._share(updated or {})
 
     @property
     def loss(self) -> Tensor:
@@ -82,7 +87,7 @@ class Probe:
 
     @cached_property
     def modules(self) -> Mapping[str, nn.Module]:
-        """The model's modules by name. They show this step's state only inside `model()`."""
+        """The model's modules by name. While a metric runs, they are as before the step."""
         return self.objective.subject.named_modules()
 
     @property
@@ -92,8 +97,8 @@ class Probe:
 
     @property
     def batches(self) -> Sequence[Any]:
-        """The step's batch, or its microbatches."""
-        return self.objective.microbatches
+        """A copy of the step's batch, or of its microbatches."""
+        return copy_of(self.objective.microbatches)
 
     def descent(self, direction: str = "gradient") -> Vector:
         """The step d that `along` takes multiples of: lr · g, or minus the real update."""
@@ -104,7 +109,9 @@ class Probe:
         return {name: self.lrs[name] * part for name, part in self.grad.items()}
 
     def along(self, multiple: float, direction: str = "gradient") -> Point:
-        """The loss and gradient at w − multiple · d."""
+        """The loss and gradient at w − multiple · d. NaN along an update that was skipped."""
+        if direction == "update" and self.skipped:
+            return Point(self.loss * math.nan, {n: g * math.nan for n, g in self.grad.items()})
         if (key := (float(multiple), direction)) not in self._rays:
             step = self.descent(direction)
             point = self.at({name: w - multiple * step[name] for name, w in self.params.items()})
@@ -117,8 +124,9 @@ class Probe:
 
     def loss_at(self, params: Vector) -> Tensor:
         """As `at`, without the cost of a gradient."""
-        with self.model(params), torch.no_grad():
-            return torch.stack(list(self.objective.losses())).sum()
+        # Not under no_grad, where attention takes another path and gradient penalties fail.
+        with self.model(params), torch.enable_grad():
+            return torch.stack([loss.detach() for loss in self.objective.losses()]).sum()
 
     def hvp(self, vector: Vector) -> Vector:
         """The Hessian times `vector`; for a vector of only some parameters, their block of it."""
@@ -163,7 +171,7 @@ class Probe:
         return self._activations[key]
 
     def module(self, name: str) -> nn.Module:
-        modules = {"model": self.objective.subject.model, **self.modules}
+        modules = {root_name(self.modules): self.objective.subject.model, **self.modules}
         if name not in modules:
             raise ValueError(f"there is no module {name!r}; the layers are {list(self.layers)}")
         return modules[name]
@@ -183,12 +191,13 @@ class Probe:
             return self
         if mode not in self._modes:
             objective = self.objective.in_mode(mode == "train")
-            self._modes[mode] = Probe(self.step, objective, self.lrs, self._updated)
+            self._modes[mode] = Probe(self.step, objective, self.lrs, self._updated, self.skipped)
         return self._modes[mode]
 
     def on(self, *microbatches: Any) -> "Probe":
         """The same step on another batch."""
-        return Probe(self.step, self.objective.on(microbatches), self.lrs, self._updated)
+        objective = self.objective.on(microbatches)
+        return Probe(self.step, objective, self.lrs, self._updated, self.skipped)
 
     def was_modified(self) -> bool:
         """Whether one of the shared tensors has been changed in place."""
@@ -204,25 +213,9 @@ class Probe:
         return drawn_from.isdisjoint(after_probe.moved_since(after_step))
 
     @cached_property
-    def _base(self) -> _BasePass:
-        """The one pass at w: it gives the loss and gradient, and shows how the model is built."""
-        objective, model = self.objective, self.objective.subject.model
-        seen: dict[str, Any] = {}
-
-        def traced_losses(leaves: Vector) -> Iterator[Tensor]:
-            trace = Trace(self.modules, objective.values | {**leaves})
-            losses = objective.losses()
-            for _ in objective.microbatches:
-                with trace.watching():
-                    loss = next(losses)
-                yield loss
-            called_once = trace.outermost_calls == [""]
-            seen["layers"] = trace.layers()
-            seen["is_chain"] = called_once and prefix.can_share_prefix(model)
-            seen["random_state_after"] = objective.random_state.current()
-
-        point = objective.evaluate({}, list(self.params), traced_losses)
-        return _BasePass(self._share_point(point), **seen)
+    def _base(self) -> BasePass:
+        base = self._real_pass or run_base_pass(self.objective, list(self.params))
+        return replace(base, point=self._share_point(base.point))
 
     @cached_property
     def _hessian(self) -> Hessian:
@@ -234,7 +227,7 @@ class Probe:
                 raise ValueError(f"{name!r} is not one of the trained parameters")
             if part.shape != (shape := self.params[name].shape):
                 raise ValueError(f"{name!r} has shape {tuple(shape)}, not {tuple(part.shape)}")
-        return vector
+        return {name: part.to(self.params[name]) for name, part in vector.items()}
 
     def _share(self, tensors: Mapping[str, Tensor]) -> Mapping[str, Tensor]:
         self._shared += [(tensor, tensor._version) for tensor in tensors.values()]

@@ -1,15 +1,17 @@
 """Run metrics on a probe, and store their rows."""
 
+import copy
+import inspect
 import warnings
 from collections.abc import Generator, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 
 from landscape.probing.measure import Measure, MetricError
-from landscape.probing.precision import exact
+from landscape.probing.precision import temporarily
 from landscape.probing.probe import Probe
 from landscape.probing.randomness import RandomState
 from landscape.results import RunWriter
@@ -35,6 +37,7 @@ class Recorder:
         self._settings = {name: measure.settings() for name, measure in measures.items()}
         self._waiting: dict[str, _Waiting] = {}
         self._failures: list[MetricError] = []
+        self.is_running = False
 
     @property
     def is_waiting(self) -> bool:
@@ -45,11 +48,11 @@ class Recorder:
         for name, view in self._views(probe, names):
             with self._running(name, probe.step, view):
                 result = self._measures[name].metric(view)
-                row = next(result) if isinstance(result, Generator) else result
+                row = _first_row(result, view) if isinstance(result, Generator) else result
                 attrs = self._settings[name] | _conditions(view)
                 if view is probe:
                     attrs["draws"] = _compare_draws(probe, after_step)
-                if isinstance(result, Generator):
+                if isinstance(result, Generator) and inspect.getgeneratorstate(result) != "GEN_CLOSED":
                     self._waiting[name] = _Waiting(probe.step, result, row, attrs)
                 else:
                     self._store(name, probe.step, row, attrs, view)
@@ -64,6 +67,7 @@ class Recorder:
                 except StopIteration as finished:
                     self._store(name, waiting.step, finished.value, waiting.attrs, view)
                 else:
+                    waiting.metric.close()
                     raise ValueError("it yielded twice; a metric can see one next step only")
         self._raise_first_failure()
 
@@ -90,8 +94,12 @@ class Recorder:
 
     @contextmanager
     def _running(self, name: str, step: int, probe: Probe) -> Iterator[None]:
+        """Even a metric that reaches for the model by itself finds only a disposable copy."""
         try:
-            with probe.objective.random_state.replayed(), exact(), torch.enable_grad():
+            with probe.model(), torch.enable_grad(), ExitStack() as stack:
+                stack.enter_context(temporarily(self, "is_running", True))
+                for optimizer in probe.objective.subject.optimizers:  # a look-up adds an entry
+                    stack.enter_context(temporarily(optimizer, "state", copy.copy(optimizer.state)))
                 yield
                 _check_unmodified(probe)
         except Exception as error:
@@ -109,6 +117,18 @@ class Recorder:
             for other in failures[1:]:
                 failures[0].add_note(f"Also, {other}")
             raise failures[0]
+
+
+def _first_row(metric: Generator[Any, Any, Any], probe: Probe) -> Any:
+    state = vars(probe.objective.subject.model)
+    try:
+        row = next(metric)
+    except StopIteration as finished:
+        return finished.value
+    if vars(probe.objective.subject.model) is not state:
+        metric.close()
+        raise ValueError("it yielded inside `with probe.model()`; leave that block first")
+    return row
 
 
 def _check_unmodified(probe: Probe) -> None:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from types import TracebackType
@@ -12,12 +13,13 @@ from filelock import BaseFileLock
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from landscape.errors import InputError
 from landscape.probing import provenance as origin
 from landscape.probing.measure import Measure, Metric, check_spacing
 from landscape.probing.recorder import Recorder
 from landscape.probing.subject import LossFunction, Subject
 from landscape.probing.watch import StepWatch
-from landscape.results import RunWriter
+from landscape.results import RunWriter, open_run
 from landscape.results.rows import check_name
 
 _MOST_UNWRITTEN_ROWS = 2000
@@ -43,6 +45,8 @@ class Tracker:
         config, provenance: Stored with the result. Figures pool the files whose configs differ
             in `seed` alone, and use `label` in legends.
         flush_seconds: The least time between writes. At 0, each measurement is on disk at once.
+        reuse_step: Saves one pass. It is your promise that the block zeroes the gradients and
+            calls `loss_fn(model, batch).backward()`, uncompiled and unscaled.
         lock: The path's lock, for a caller that holds it already.
     """
 
@@ -60,17 +64,19 @@ class Tracker:
         config: Mapping[str, Any] | None = None,
         provenance: Mapping[str, Any] | None = None,
         flush_seconds: float = 0,
+        reuse_step: bool = False,
         lock: BaseFileLock | None = None,
     ) -> None:
         check_spacing(every)
-        if resume_at is not None and resume_at < 0:
-            raise ValueError(f"resume_at must be a step, 0 or more, not {resume_at}")
+        path = Path(path).expanduser().absolute()
+        if resume_at is not None:
+            _check_resumable(path, resume_at)
         self._subject = Subject(model, optimizer, loss_fn)
         measures = _as_measures(metrics, fixed_batch)
         self._spacings = {name: measure.every or every for name, measure in measures.items()}
         environment = origin.describe_environment(next(model.parameters()).device)
         self._writer = RunWriter(
-            Path(path).expanduser().absolute(),
+            path,
             config or {},
             environment | {**(provenance or {})},
             resume_at=resume_at,
@@ -78,11 +84,13 @@ class Tracker:
             settings={name: measure.settings() for name, measure in measures.items()},
         )
         self._recorder = Recorder(self._writer, measures, fixed_batch)
+        self.path, self._reuse_step = path, reuse_step
         self.next_step = resume_at or 0
         self._log_step = self.next_step
         self._logged_on_device: list[tuple[str, int, dict[str, Any]]] = []
         self._flush_seconds, self._flushed_at = flush_seconds, time.monotonic()
         self._in_step = self._closed = False
+        self._measured_modes: dict[nn.Module, bool] = {}
 
     def __enter__(self) -> "Tracker":
         return self
@@ -104,7 +112,7 @@ class Tracker:
         step = self._log_step = self.next_step
         due = [name for name, every in self._spacings.items() if step % every == 0]
         self.peek(*microbatches)
-        watch = StepWatch(self._subject, step, microbatches) if due else None
+        watch = StepWatch(self._subject, step, microbatches, self._reuse_step) if due else None
         self._in_step = True
         try:
             if watch is None:
@@ -116,7 +124,9 @@ class Tracker:
             self._in_step = False
         self.next_step += 1
         if watch is not None:
-            self._recorder.measure(watch.probe_after(), due)
+            probe = watch.probe_after()
+            self._measured_modes = probe.objective.modules.modes_by_module()
+            self._recorder.measure(probe, due)
         self._flush_after(self._flush_seconds if due else _MOST_UNWRITTEN_SECONDS)
 
     def peek(self, *microbatches: Any) -> None:
@@ -127,14 +137,17 @@ class Tracker:
         self._check_between_steps(microbatches)
         if self._recorder.is_waiting:
             watch = StepWatch(self._subject, self.next_step, microbatches)
-            self._recorder.show_next_step(watch.probe_before())
+            # A loop that has just validated may call model.train() only inside its block.
+            self._recorder.show_next_step(watch.probe_before(self._measured_modes))
             self._flush_after(self._flush_seconds)
 
     def log(self, group: str, /, step: int | None = None, **values: Any) -> None:
         """Store the loop's own numbers, by default at the step that is running or just ran."""
         self._check_open()
+        if self._recorder.is_running:
+            return  # from a loss function, at a probe point
         if group in self._spacings:
-            raise ValueError(f"{group!r} is a metric's name; log to another group")
+            raise InputError(f"{group!r} is a metric's name; log to another group")
         step = self._log_step if step is None else step
         if self._logged_on_device or any(map(_is_on_device, values.values())):
             # Reading them now would make the host wait for the GPU at every step.
@@ -155,7 +168,7 @@ class Tracker:
     def close(self, status: str = "finished", error: str | None = None) -> None:
         """End the run as `finished`, `diverged` or `failed`, and merge it into one file."""
         if status not in ("finished", "diverged", "failed"):
-            raise ValueError(f"status must be finished, diverged or failed, not {status!r}")
+            raise InputError(f"status must be finished, diverged or failed, not {status!r}")
         if not self._closed:
             self._store_the_rest()
             self._writer.finish(status, error)
@@ -189,18 +202,28 @@ class Tracker:
         try:
             self._writer.add(group, step, values)
         except ValueError as error:
-            raise ValueError(f"cannot log {group!r} at step {step}: {error}") from None
+            raise InputError(f"cannot log {group!r} at step {step}: {error}") from None
 
     def _check_open(self) -> None:
         if self._closed:
-            raise ValueError("this tracker is closed")
+            raise InputError("this tracker is closed")
 
     def _check_between_steps(self, microbatches: Sequence[Any]) -> None:
         self._check_open()
         if self._in_step:
-            raise ValueError("steps cannot be nested; pass all microbatches to one tracker.step")
+            raise InputError("steps cannot be nested; pass all microbatches to one tracker.step")
         if not microbatches:
-            raise ValueError("pass the step's batch, as loss_fn takes it")
+            raise InputError("pass the step's batch, as loss_fn takes it")
+
+
+def _check_resumable(path: Path, step: Any) -> None:
+    if not isinstance(step, Integral) or int(step) < 0:
+        raise InputError(f"resume_at must be a step, 0 or more, not {step!r}")
+    if step == 0 and path.is_file() and open_run(path, groups=[]).complete:
+        raise FileExistsError(
+            f"{path} holds a finished result, and resume_at=0 would replace all of it: choose "
+            "another path, or delete it"
+        )
 
 
 def _as_measures(metrics: Mapping[str, Metric | Measure], fixed_batch: Any) -> dict[str, Measure]:
@@ -210,7 +233,7 @@ def _as_measures(metrics: Mapping[str, Metric | Measure], fixed_batch: Any) -> d
     for name, measure in measures.items():
         check_name(name, "a metric")
         if measure.batch == "fixed" and fixed_batch is None:
-            raise ValueError(f"{name!r} is measured on the fixed batch, so pass fixed_batch=")
+            raise InputError(f"{name!r} is measured on the fixed batch, so pass fixed_batch=")
     return measures
 
 

@@ -80,6 +80,7 @@ def _run(
         config=config,
         provenance=provenance,
         flush_seconds=_FLUSH_SECONDS,
+        reuse_step=not learner.compiled,
         lock=lock,
     ) as tracker:
         status = train(learner, tracker, setup.timetable, folder, should_stop)
