@@ -1,0 +1,1 @@
+"""`make bench`: the toolkit timed beside a textbook baseline."""

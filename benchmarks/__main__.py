@@ -1,0 +1,55 @@
+"""Print median ratios, with their quartiles and the two median times. Use a quiet machine."""
+
+import argparse
+
+import torch
+
+from benchmarks import measuring, steps, sweep
+from benchmarks.workload import Workload
+from landscape.probing.provenance import describe_environment
+from landscape.training.device import choose_device
+
+_USUAL = ["step", "measurement", "memory", "curvature", "sweep"]
+_NETS = [Workload(11, 8), Workload(11, 16), Workload(16, 8), Workload(11, 64)]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=[*_USUAL, "compile", "paper"], default=_USUAL)
+    parser.add_argument("--seconds", type=float, default=4, help="to spend on each comparison")
+    parser.add_argument("--narrow", action="store_true", help="only VGG-11 at width 8")
+    parser.add_argument("--cifar10", metavar="PATH", help="local files for --only paper")
+    arguments = parser.parse_args()
+    parts, budget, nets = (
+        arguments.only,
+        arguments.seconds,
+        _NETS[: 1 if arguments.narrow else None],
+    )
+    machine = describe_environment(choose_device("auto"))
+    print(f"{machine['hardware']}, {machine['threads']} threads, torch {torch.__version__}")
+
+    if "step" in parts:
+        for net in nets:
+            steps.training_step(net, budget)
+        steps.noisy_step(nets[0], budget)
+        steps.idle_tracker(nets[0])
+    if "measurement" in parts:
+        for net in nets:
+            measuring.same_numbers(net)
+            measuring.measurement(net, budget)
+    if "memory" in parts:
+        measuring.peak_memory(nets[-1])
+    if "curvature" in parts:
+        from benchmarks.curvature import curvature  # needs the peers: pip install ".[bench]"
+
+        curvature(nets[0], budget)
+    if "sweep" in parts:
+        sweep.local_sweep()
+    if "compile" in parts:
+        steps.training_step(nets[0], budget, compiled=True)
+    if "paper" in parts:
+        sweep.paper_run(arguments.cifar10)
+
+
+if __name__ == "__main__":
+    main()
