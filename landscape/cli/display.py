@@ -1,5 +1,6 @@
 """Show a sweep's progress, read from its run folders, so that it works under every launcher."""
 
+import shutil
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -7,7 +8,8 @@ from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
 
-from rich.console import Console
+from rich.console import Console, RenderableType
+from rich.constrain import Constrain
 from rich.progress import BarColumn, Progress, TaskID, TextColumn
 
 from landscape.results.run import COMPLETE
@@ -46,7 +48,7 @@ def showing_progress(results: Sequence[Path], console: Console, interval: float)
 
 
 def describe(state: RunState) -> str:
-    parts = [f"step {state.step:,} of {state.steps or 0:,}"]
+    parts = [f"step {state.step:,}/{state.steps or 0:,}"]
     if state.loss is not None:
         parts.append(f"loss {state.loss:.4g}")
     if state.status == "running" and state.seconds_per_step and state.steps:
@@ -77,6 +79,13 @@ class _Lines:
         pass
 
 
+class _ProgressWithMargin(Progress):
+    """Leaves room for the ^C that a terminal echoes, which would wrap a full line."""
+
+    def get_renderables(self) -> Iterator[RenderableType]:
+        yield Constrain(self.make_tasks_table(self.tasks), shutil.get_terminal_size().columns - 4)
+
+
 class _Bars:
     """One bar for the sweep, and one for each run that is running."""
 
@@ -87,7 +96,9 @@ class _Bars:
             TextColumn(text, markup=False)
             for text in ("{task.description}", "{task.fields[detail]}")
         )
-        self._bars = Progress(name, BarColumn(), detail, console=console, auto_refresh=False)
+        self._bars = _ProgressWithMargin(
+            name, BarColumn(), detail, console=console, auto_refresh=False
+        )
         self._whole = self._bars.add_task("sweep", total=None, detail="starting")
         self._runs: dict[Path, TaskID] = {}
         self._origin: tuple[float, int] | None = None

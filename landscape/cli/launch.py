@@ -1,18 +1,24 @@
 """Hand planned runs to one of Hydra's launchers."""
 
 import shutil
-from collections.abc import Sequence
+import signal
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from multiprocessing import resource_tracker
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import hydra
 import joblib
+import submitit
 import torch
 from hydra._internal.callbacks import Callbacks
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.plugins import Plugins
 from hydra.types import HydraContext
+from joblib.externals.loky.backend import resource_tracker as loky_resource_tracker
 from omegaconf import OmegaConf, open_dict
 
 from landscape.cli.overrides import quoted
@@ -20,6 +26,7 @@ from landscape.cli.plan import Job
 from landscape.cli.worker import Task
 from landscape.errors import InputError
 from landscape.results.queue import Sweep
+from landscape.training.signals import STOP_SIGNALS
 
 _KINDS = {"BasicLauncher": "serial", "JoblibLauncher": "local", "SlurmLauncher": "slurm"}
 
@@ -49,8 +56,8 @@ class Launcher:
             if self.settings["submitit_folder"]:
                 raise InputError("submitit_folder is fixed; logs go to RUNS/.sweeps/*/logs")
 
-    def launch(self, jobs: Sequence[Job], sweep: Sweep, planned: int) -> dict[Path, str]:
-        """Run the jobs to their end, and return why each one that failed did.
+    def run(self, jobs: Sequence[Job], sweep: Sweep, planned: int) -> dict[Path, str]:
+        """Run the jobs to their end on this machine, and return why each one that failed did.
 
         `planned` counts the sweep's finished runs too, so that a sweep which is typed again
         divides the threads as it did before, and so gives the same bits.
@@ -63,12 +70,35 @@ class Launcher:
             threads = max(1, joblib.cpu_count() // min(processes, planned))
             # At 1, joblib uses this process, and a run that crashed would take the sweep with it.
             settings["n_jobs"] = min(processes, planned, max(2, len(jobs)))
-        if self.kind == "slurm":
-            settings |= _for_slurm(settings, sweep)
-        folders = tuple(job.folder.path for job in jobs)
-        results = _launch(Task(folders, sweep, self.kind, threads, gpus), settings, len(jobs))
-        reasons = (result.return_value for result in results)
-        return {path: str(why) for path, why in zip(folders, reasons, strict=True) if why}
+        task = Task(tuple(job.folder.path for job in jobs), sweep, self.kind, threads, gpus)
+        with _signals_held_back() if self.kind == "local" else nullcontext():
+            reasons = [result.return_value for result in _launch(task, settings)]
+        return {path: why for path, why in zip(task.folders, reasons, strict=True) if why}
+
+    def submit(self, jobs: Sequence[Job], sweep: Sweep) -> None:
+        """Hand the jobs to Slurm as one array, and return at once."""
+        task = Task(tuple(job.folder.path for job in jobs), sweep, self.kind)
+        try:
+            # Hydra would wait for each job's result, and for ever if one dies and sacct is off.
+            with patch.object(submitit.SlurmJob, "results", return_value=[None]):
+                _launch(task, self.settings | _for_slurm(self.settings, sweep))
+        except (RuntimeError, ValueError) as error:
+            raise InputError(f"Slurm did not take the sweep: {str(error).strip()}") from error
+
+
+@contextmanager
+def _signals_held_back() -> Iterator[None]:
+    """Workers inherit this thread's mask, so Ctrl-C cannot kill one that is still starting.
+
+    This process gets its signals all the same, through the display's thread.
+    """
+    for tracker in (resource_tracker, loky_resource_tracker):
+        tracker.ensure_running()  # if it started later, it would clear the mask
+    previous = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, previous)
 
 
 def _for_slurm(settings: dict[str, Any], sweep: Sweep) -> dict[str, Any]:
@@ -83,7 +113,7 @@ def _for_slurm(settings: dict[str, Any], sweep: Sweep) -> dict[str, Any]:
     }
 
 
-def _launch(task: Task, settings: dict[str, Any], count: int) -> Sequence[Any]:
+def _launch(task: Task, settings: dict[str, Any]) -> Sequence[Any]:
     """Hydra's workers compose their config again at every start, so they get an empty one."""
     overrides = ["hydra/job_logging=none", "hydra/hydra_logging=none", "hydra.output_subdir=null"]
     with hydra.initialize(None, "landscape", version_base="1.3"):
@@ -94,4 +124,4 @@ def _launch(task: Task, settings: dict[str, Any], count: int) -> Sequence[Any]:
         config.hydra.launcher = OmegaConf.create(settings)
     launcher = Plugins.instance().instantiate_launcher(context, task, config)
     place = [f"hydra.sweep.dir={quoted(str(task.sweep.path))}", "hydra.sweep.subdir=."]
-    return launcher.launch([[f"+index={index}", *place] for index in range(count)], 0)
+    return launcher.launch([[f"+index={index}", *place] for index in range(len(task.folders))], 0)

@@ -1,7 +1,5 @@
 """See a launched sweep through to its end, whatever happens to its workers."""
 
-import logging
-import threading
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,7 +10,6 @@ from rich.console import Console
 from landscape.cli.display import showing_progress
 from landscape.cli.launch import Launcher
 from landscape.cli.plan import Job
-from landscape.errors import InputError
 from landscape.results.queue import Sweep
 from landscape.results.state import ACTIVE, states_of
 from landscape.training.signals import StopSignals
@@ -45,7 +42,7 @@ def _run_here(
     while batches and not sweep.stop_request.exists():
         batch = batches.pop(0)
         try:
-            failures |= launcher.launch(batch, sweep, planned)
+            failures |= launcher.run(batch, sweep, planned)
         except TerminatedWorkerError:
             if sweep.stop_request.exists():
                 break
@@ -67,32 +64,16 @@ def _run_here(
 
 
 def _submit(launcher: Launcher, jobs: Sequence[Job], sweep: Sweep, console: Console) -> None:
-    """Hydra's launcher blocks, and hangs if a job dies where there is no sacct. So it gets a
-    thread that is left behind, and the run folders tell how the jobs fare."""
-    errors: list[Exception] = []
-
-    def launch() -> None:
-        try:
-            launcher.launch(jobs, sweep, len(jobs))
-        except Exception as error:
-            errors.append(error)
-
-    logging.getLogger("submitit").setLevel(logging.ERROR)  # it warns of every failed sacct
-    thread = threading.Thread(target=launch, daemon=True)
     # A job needs a file that submitit puts in place after sbatch, so Ctrl-C has to wait for that.
-    with StopSignals(on_signal=sweep.request_stop):
-        thread.start()
-        while thread.is_alive() and len(list(sweep.logs.glob("*_submitted.pkl"))) < len(jobs):
-            thread.join(0.1)
-    if (job_id := sweep.slurm_job()) is None:
-        refusal = str(errors[0]).strip()
-        raise InputError(f"Slurm did not take the sweep: {refusal}")
+    with StopSignals() as signals:
+        launcher.submit(jobs, sweep)
+    job_id = sweep.slurm_job()
     console.out(
         f"Submitted as Slurm job {job_id}, with logs in {sweep.logs}\n"
         f"Ctrl-C stops watching, and the jobs go on. To stop them: scancel {job_id}",
         highlight=False,
     )
-    if sweep.stop_request.exists():
+    if signals.received:
         raise KeyboardInterrupt
 
 

@@ -15,7 +15,7 @@ from landscape.results.files import is_locked, lock_for
 from landscape.results.folder import RunFolder, read_note
 from landscape.results.queue import Sweep
 from landscape.results.state import has_ended_well
-from landscape.training.signals import StopSignals
+from landscape.training.signals import STOP_SIGNALS, StopSignals
 
 _SECONDS_BETWEEN_LOOKS = 0.2
 
@@ -57,13 +57,15 @@ class Task:
         """A signal to the process group reaches idle workers too. One that died of it would take
         the pool down, before the others had saved their checkpoints."""
 
-        def exit_if_orphaned(number: int, frame: object) -> None:
-            if not is_locked(self.sweep.path):
+        def while_idle(number: int, frame: object) -> None:
+            if not is_locked(self.sweep.path):  # the command has gone
                 os._exit(128 + number)
+            self.sweep.request_stop()
 
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        for number in STOP_SIGNALS:
             if signal.getsignal(number) != signal.SIG_IGN:
-                signal.signal(number, exit_if_orphaned)
+                signal.signal(number, while_idle)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)  # held back since it was started
 
     def _attempt(self, folder: RunFolder, should_stop: Callable[[], bool]) -> str | None:
         if should_stop():

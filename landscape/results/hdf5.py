@@ -13,10 +13,12 @@ import numpy as np
 
 from landscape.errors import InputError
 from landscape.results.files import replacing
+from landscape.results.streams import PatientWriter, WaryReader
 from landscape.results.table import Table
 
 FORMAT_VERSION = 1
 _CHUNK_BYTES = 128 * 1024
+_FILE_OPTIONS = {"libver": ("v108", "v110"), "track_order": True}
 
 
 class ResultError(InputError):
@@ -42,7 +44,7 @@ def opened(path: Path) -> Iterator[h5py.File]:
     """A file of a known version. Any fault met while reading it becomes a `ResultError`."""
     try:
         # Through a Python file, HDF5 takes no lock, and cannot clash with a user's open handle.
-        with path.open("rb") as stream, h5py.File(stream, "r") as file:
+        with WaryReader(path) as stream, h5py.File(stream, "r") as file:
             if "format_version" not in file.attrs:
                 raise ForeignFileError(f"{path} is not a landscape result file")
             if (version := int(file.attrs["format_version"])) > FORMAT_VERSION:
@@ -55,7 +57,15 @@ def opened(path: Path) -> Iterator[h5py.File]:
         raise
     except PermissionError as error:
         raise ResultError(f"{path} cannot be read: permission denied") from error
-    except (OSError, LookupError, ValueError, TypeError, RuntimeError, AttributeError) as error:
+    except (
+        OSError,
+        LookupError,
+        ValueError,
+        TypeError,
+        RuntimeError,
+        AttributeError,
+        OverflowError,
+    ) as error:
         raise ResultError(f"{path} is damaged: {error}") from error
 
 
@@ -117,7 +127,7 @@ def _member(group: h5py.Group, name: str) -> Any:
 def write_segment(path: Path, header: Header, tables: Mapping[str, Table]) -> None:
     """Write a small file quickly: no compression and no dimension scales."""
     image = io.BytesIO()
-    with h5py.File(image, "w", libver=("v108", "v110"), track_order=True) as file:
+    with h5py.File(image, "w", **_FILE_OPTIONS) as file:
         _write_header(file, header)
         for name, table in tables.items():
             group = _create_group(file, name, table)
@@ -136,8 +146,8 @@ def write_result(
     """
     with (
         replacing(path) as draft,
-        _PatientFile(draft.fileno()) as target,
-        h5py.File(target, "w", libver=("v108", "v110"), track_order=True) as file,
+        PatientWriter(draft.fileno()) as target,
+        h5py.File(target, "w", rdcc_nbytes=4 * _CHUNK_BYTES, **_FILE_OPTIONS) as file,
     ):
         _write_header(file, header)
         datasets = {name: _create_growing(file, name, layout) for name, layout in layouts.items()}
@@ -147,32 +157,6 @@ def write_result(
                     filled = len(dataset)
                     dataset.resize(filled + len(table.step), axis=0)
                     dataset[filled:] = table[key].astype(dataset.dtype)
-
-
-class _PatientFile(io.FileIO):
-    """Holds a write error back until HDF5 has let go: HDF5 can crash on a full disk."""
-
-    def __init__(self, descriptor: int) -> None:
-        super().__init__(descriptor, "r+", closefd=False)
-        self._error: OSError | None = None
-
-    def write(self, data: Any) -> int:
-        rest = memoryview(data).cast("B")
-        size = len(rest)
-        try:
-            while rest and not self._error:
-                rest = rest[super().write(rest) :]
-        except OSError as error:
-            self._error = error
-        return size
-
-    def truncate(self, size: int | None = None) -> int:
-        return 0 if self._error else super().truncate(size)
-
-    def __exit__(self, *exception: Any) -> None:
-        self.close()
-        if self._error:
-            raise self._error
 
 
 def _write_header(file: h5py.File, header: Header) -> None:

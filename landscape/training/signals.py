@@ -6,7 +6,7 @@ from types import FrameType
 from typing import Any
 
 # Ctrl-C; scancel and pre-emption; submitit's warning before the time limit; a closed terminal.
-_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR2, signal.SIGHUP)
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR2, signal.SIGHUP)
 
 
 class StopSignals:
@@ -18,7 +18,7 @@ class StopSignals:
         self._previous: dict[signal.Signals, Any] = {}
 
     def __enter__(self) -> "StopSignals":
-        for number in _SIGNALS:
+        for number in STOP_SIGNALS:
             under_nohup = number == signal.SIGHUP and signal.getsignal(number) == signal.SIG_IGN
             if not under_nohup:
                 self._previous[number] = signal.signal(number, self._note)

@@ -2,10 +2,12 @@
 
 import io
 import os
+import shutil
 import signal
 from pathlib import Path
 
 import joblib
+import psutil
 import pytest
 from rich.console import Console
 
@@ -84,14 +86,14 @@ def test_a_signal_stops_a_serial_sweep(expected, number):
     assert_as_expected(expected)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_to_all_processes_spares_the_pool_though_a_worker_is_idle(expected, number):
+def test_signals_to_all_processes_spare_the_pool_though_a_worker_is_idle(expected):
     bench.order("hold", 0, 1)
     with Command("seed=0,1", *LOCAL) as command:
         bench.wait_until_held(0, 1)
         bench.release(1)
-        wait_for(lambda: "seed1" in command.output and ": finished" in command.output)
-        os.killpg(command.pid, number)
+        wait_for(lambda: ": finished" in command.output)
+        os.killpg(command.pid, signal.SIGINT)
+        os.killpg(command.pid, signal.SIGTERM)
         assert command.wait() == 130
         assert "Traceback" not in command.output
     assert (bench.statuses(), checkpoint_step(0)) == (["interrupted", "finished"], GATE_STEP + 1)
@@ -99,16 +101,32 @@ def test_a_signal_to_all_processes_spares_the_pool_though_a_worker_is_idle(expec
     assert_as_expected(expected)
 
 
-def test_a_signal_to_the_command_alone_reaches_its_workers():
+def test_ctrl_c_while_the_workers_start_is_quiet():
+    def workers():
+        return [
+            p for p in psutil.Process(command.pid).children() if "--process-name" in p.cmdline()
+        ]
+
     bench.order("hold", 0, 1)
-    with Command("seed=0,1,2", "threads=null", *LOCAL) as command:
-        bench.wait_until_held(0, 1)
+    with Command("seed=0,1", *LOCAL) as command:
+        wait_for(lambda: len(workers()) == 2)
+        os.killpg(command.pid, signal.SIGINT)
+        assert command.wait() == 130
+        assert "KeyboardInterrupt" not in command.output
+    assert bench.statuses() == ["interrupted"] * 2
+
+
+def test_a_signal_to_the_command_alone_reaches_its_workers(expected):
+    shutil.copytree(expected[1], Path("runs/default", expected[1].name))
+    bench.order("hold", 0)
+    with Command("seed=0,1", "threads=null", *LOCAL) as command:
+        bench.wait_until_held(0)
         os.kill(command.pid, signal.SIGTERM)
         wait_for(lambda: list(Path("runs/.sweeps").glob("*/stop")))
-        bench.release(0, 1)
+        bench.release(0)
         assert command.wait() == 130
-    assert bench.statuses() == ["interrupted"] * 3
-    assert checkpoint_step(0) == checkpoint_step(1) == GATE_STEP + 1
+    assert (bench.statuses(), checkpoint_step(0)) == (["interrupted", "finished"], GATE_STEP + 1)
+    # The finished run still counts, so that the other has the threads it had the first time.
     threads = open_run(bench.states()[0].path).provenance["threads"]
     assert threads == max(1, joblib.cpu_count() // 2)
 
@@ -150,7 +168,8 @@ def test_a_killed_command_blocks_nobody(expected):
     assert_as_expected(expected)
 
 
-def test_a_terminal_gets_bars_and_names_stay_text():
+def test_a_terminal_gets_bars_and_names_stay_text(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "120")
     folder = RunFolder(Path("runs/default/[red]net-seed0-0123"))
     folder.path.mkdir(parents=True)
     write_note(folder.job, {"config": {"train": {"steps": 2000}}})
@@ -159,5 +178,5 @@ def test_a_terminal_gets_bars_and_names_stay_text():
     console = Console(file=screen, force_terminal=True, width=120, _environ={"TERM": "xterm"})
     with lock_for(folder.result), showing_progress([folder.result], console, 60):
         pass
-    for shown in ("0 of 1 runs", "[red]net-seed0", "step 500 of 2,000, loss 0.25, 0:02:30 left"):
+    for shown in ("0 of 1 runs", "[red]net-seed0", "step 500/2,000, loss 0.25, 0:02:30 left"):
         assert shown in screen.getvalue()

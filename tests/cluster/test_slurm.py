@@ -71,6 +71,7 @@ def test_an_array_outlives_a_time_limit_a_requeue_and_an_edit(slurm, tmp_path, c
         slurm("scancel", "--signal=USR2", f"{array}_0")
         slurm("scontrol", "requeue", f"{array}_1")
         assert command.wait() == 0
+        assert "accounting" not in command.output  # this cluster has no sacct, and needs none
 
     states = bench.states()
     assert [resumes(states[seed]) for seed in range(3)] == [[GATE_STEP + 1], [GATE_STEP + 1], []]

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import signal
 
 import h5py
 import numpy as np
@@ -76,6 +77,21 @@ def test_a_changed_bit_in_the_numbers_is_noticed(tmp_path, finished):
     path.write_bytes(content)
     with pytest.raises(ResultError, match="damaged"):
         open_run(tmp_path)
+
+
+def test_zeroed_text_does_not_hang_the_reader(result):
+    content = bytearray(result.read_bytes())
+    heap = content.index(b"GCOL")
+    content[heap + 16 : heap + 32] = bytes(16)
+    result.write_bytes(content)
+
+    def read():
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.alarm(60)
+        with pytest.raises(ResultError, match="damaged"):
+            open_run(result)
+
+    assert exit_code(forked(read)) == 0
 
 
 def test_a_missing_segment_is_noticed(tmp_path):

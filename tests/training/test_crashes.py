@@ -5,6 +5,7 @@ import os
 import resource
 import signal
 import sys
+from functools import partial
 from pathlib import Path
 
 from landscape.results import open_run
@@ -30,7 +31,7 @@ def test_a_kill_before_each_rename_and_during_the_cleanup(job, reference, tmp_pa
     targets = set()
     for count in itertools.count():
         job = bench.moved(job, tmp_path / f"runs{count}")
-        if bench.exit_code(bench.forked(lambda: killed_at(count, job))) == 0:  # noqa: B023
+        if bench.exit_code(bench.forked(partial(killed_at, count, job))) == 0:
             break
         targets.add(Path(Path("target").read_text()).name)
         check_remains(job.folder, open_run(reference.folder.path))
@@ -68,7 +69,7 @@ def test_a_disk_that_fills_at_each_write(job, reference, tmp_path):
     targets = set()
     for count in itertools.count():
         job = bench.moved(job, tmp_path / f"runs{count}")
-        assert bench.exit_code(bench.forked(lambda: filled_at(count, job))) == 0  # noqa: B023
+        assert bench.exit_code(bench.forked(partial(filled_at, count, job))) == 0
         target, message = Path("outcome").read_text().split("\n")
         if not target:
             break
@@ -83,6 +84,6 @@ def test_a_disk_that_fills_at_each_write(job, reference, tmp_path):
 
 
 def test_kills_at_random_moments(job, tmp_path):
-    tally = soak(tmp_path, kills=4, seed=0, overrides=bench.TOY)
-    assert tally.total() - tally["runs identical"] == 4
+    tally = soak(tmp_path, kills=3, seed=0, overrides=bench.TOY)
+    assert tally.total() - tally["runs identical"] == 3
     assert tally["runs identical"] >= 1

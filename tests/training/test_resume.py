@@ -4,6 +4,7 @@ import shutil
 import signal
 import threading
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +12,11 @@ import pytest
 import torch
 
 from landscape.cli import build
+from landscape.cli.worker import Task
 from landscape.probing import provenance
 from landscape.results import open_run, segments
 from landscape.results.files import lock_for
+from landscape.results.queue import Sweep
 from landscape.results.state import states_of
 from landscape.training import checkpoint, loop
 from landscape.training.attempt import attempt
@@ -26,20 +29,17 @@ PAPER_METRICS = (
 )
 
 
+def attempted(job, should_stop):
+    job.freeze()
+    setup = partial(build.build_setup, job.config, job.provenance["data"]["fingerprint"])
+    assert attempt(job.folder, setup, {}, {}, should_stop) is None
+    return open_run(job.folder.path)
+
+
 def run_for(job, steps):
     """Ask for a stop once this many more steps are taken."""
-    job.freeze()
     looks = itertools.count(-1)  # one look for the lock, then one before each step
-    fingerprint = job.provenance["data"]["fingerprint"]
-    failure = attempt(
-        job.folder,
-        lambda: build.build_setup(job.config, fingerprint),
-        {},
-        {},
-        lambda: next(looks) >= steps,
-    )
-    assert failure is None
-    return open_run(job.folder.path)
+    return attempted(job, lambda: next(looks) >= steps)
 
 
 @pytest.mark.parametrize(
@@ -74,6 +74,7 @@ def test_a_run_stopped_at_every_step_ends_as_one_never_stopped(tmp_path, monkeyp
     assert [resume["step"] for resume in run.provenance["resumes"]] == list(range(bench.STEPS))
 
 
+@pytest.mark.filterwarnings("ignore:the training step drew")
 def test_the_comparison_notices_a_generator_that_is_not_restored(job, reference, monkeypatch):
     run_for(job, 5)
     monkeypatch.setattr(np.random, "set_state", lambda state: None)
@@ -162,6 +163,19 @@ def test_a_signal_leaves_a_checkpoint_at_the_next_step(job, reference, number):
     assert differences(job.folder.path, reference.folder.path) == []
 
 
+def test_a_time_limit_that_comes_while_torch_loads_still_requeues(job, monkeypatch):
+    job.freeze()
+    monkeypatch.setattr(torch, "set_num_threads", lambda _: signal.raise_signal(signal.SIGUSR2))
+    requeued = []
+    previous = signal.signal(signal.SIGUSR2, lambda number, frame: requeued.append(number))
+    try:
+        with pytest.raises(SystemExit, match=str(128 + signal.SIGUSR2)):
+            Task((job.folder.path,), Sweep(Path("sweep")), "slurm")({"index": 0})
+    finally:
+        signal.signal(signal.SIGUSR2, previous)
+    assert (requeued, bench.statuses()) == ([signal.SIGUSR2], ["interrupted"])
+
+
 def test_a_job_waits_for_its_predecessor_to_let_go(job, reference):
     job.freeze()
     predecessor, looks = lock_for(job.folder.result), itertools.count()
@@ -174,14 +188,7 @@ def test_a_job_waits_for_its_predecessor_to_let_go(job, reference):
 
     threading.Thread(target=hold, daemon=True).start()
     holding.wait()
-    fingerprint = job.provenance["data"]["fingerprint"]
-    attempt(
-        job.folder,
-        lambda: build.build_setup(job.config, fingerprint),
-        {},
-        {},
-        lambda: bool(next(looks) == 1 and asked_again.set()),
-    )
+    attempted(job, lambda: bool(next(looks) == 1 and asked_again.set()))
     assert differences(job.folder.path, reference.folder.path) == []
 
 
