@@ -65,11 +65,16 @@ forget_data = _load_data.cache_clear
 
 
 def model_factory(config: Config, dataset: Dataset) -> Callable[[], Any]:
-    """The factory gets whichever of `input_shape`, `outputs`, `norm` and `noise` it names."""
+    """The factory gets those of the data's properties, `norm` and `noise` that it names."""
     norm = bound("norm", config["norm"], 1, 0) if config["norm"].get("_target_") else None
     noise = bound("noise", config["noise"]) if config["noise"].get("_target_") else None
     shapes = {"input_shape": dataset.input_shape, "outputs": dataset.outputs}
-    return bound("model", config["model"], **shapes, norm=norm, noise=noise)
+    offered = {"padding_token": dataset.padding_token, "norm": norm, "noise": noise}
+    factory = bound("model", config["model"], **shapes, **offered)
+    built_in = config["model"]["_target_"].startswith("landscape.")
+    if built_in and dataset.padding_token is not None and "padding_token" not in factory.keywords:
+        raise InputError(f"model={config['model']['name']} cannot read text; use model=transformer")
+    return factory
 
 
 def build_model(config: Config, dataset: Dataset) -> nn.Module:

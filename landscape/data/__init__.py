@@ -3,6 +3,8 @@
 from landscape.data.batches import Batches
 from landscape.data.catalogue import cifar10, cifar100, fashion_mnist, fashion_sample, images
 from landscape.data.dataset import Dataset, Split
+from landscape.data.lines import text
+from landscape.data.masking import MaskedBytes
 from landscape.data.synthetic import regression
 from landscape.data.tasks import Classification, Regression, Task
 
@@ -10,6 +12,7 @@ __all__ = [
     "Batches",
     "Classification",
     "Dataset",
+    "MaskedBytes",
     "Regression",
     "Split",
     "Task",
@@ -19,4 +22,5 @@ __all__ = [
     "fashion_sample",
     "images",
     "regression",
+    "text",
 ]

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from landscape.data.augment import crop_and_flip, draw_crops
 from landscape.data.dataset import Dataset, Split
+from landscape.data.masking import MaskedBytes, hide
 from landscape.data.memory import in_words
 from landscape.data.seeding import generator
 from landscape.errors import InputError
@@ -20,7 +21,8 @@ class Batches:
 
     Each epoch is a fresh permutation whose last, partial batch is dropped. Random numbers are
     drawn on the host once an epoch, so every device sees the same batches and no step waits for
-    a copy. A batch is always a new tensor, which the caller may edit.
+    a copy. A batch is always a new tensor, which the caller may edit. Text has other bytes
+    hidden in each epoch, and always the same ones in the fixed batch and the test split.
     """
 
     def __init__(
@@ -44,6 +46,7 @@ class Batches:
         self.device, self.dtype = torch.device(device), dtype
         self.steps_per_epoch = len(dataset.train) // batch_size
 
+        self._dataset = dataset
         self._standardise = _Standardise(dataset, self.device, dtype) if dataset.pixels else None
         self._train = self._on_device(dataset.train)
         self._test = None if dataset.test is None else self._on_device(dataset.test)
@@ -54,23 +57,25 @@ class Batches:
         if step < 0:
             raise IndexError(f"steps count from 0, not {step}")
         epoch, position = divmod(step, self.steps_per_epoch)
-        if epoch != self._epoch and (self.augment or not self._is_full_batch):
+        redraws = self.augment or self._masks is not None or not self._is_full_batch
+        if epoch != self._epoch and redraws:
             self._plan(epoch)
         span = slice(position * self.batch_size, (position + 1) * self.batch_size)
-        return self._cut(
-            self._train, self._order[span], self._crops[span] if self.augment else None
-        )
+        crops = self._crops[span] if self.augment else None
+        return self._cut(self._train, self._order[span], self._masks, crops)
 
     def fixed(self) -> Batch:
         """One unaugmented training batch, the same for every seed."""
-        return self._cut(self._train, self._fixed_rows)
+        masks = self._draw_masks(self._dataset.train, seed=0, purpose="fixed masks")
+        return self._cut(self._train, self._fixed_rows, masks)
 
     def test(self, size: int) -> Iterator[Batch]:
         """The whole test split, if there is one, in order. The last chunk may be smaller."""
         _check_size(size)
         if self._test is not None:
+            masks = self._draw_masks(self._dataset.test, seed=0, purpose="test masks")
             for rows in torch.arange(len(self._test), device=self.device).split(size):
-                yield self._cut(self._test, rows)
+                yield self._cut(self._test, rows, masks)
 
     @property
     def _is_full_batch(self) -> bool:
@@ -81,15 +86,28 @@ class Batches:
         if self.augment:
             crops = draw_crops(generator(self.seed, "crops", epoch), len(self._train))
             self._crops = crops.to(self.device)
+        self._masks = self._draw_masks(self._dataset.train, self.seed, "masks", epoch)
         self._epoch = epoch
+
+    def _draw_masks(
+        self, split: Split | None, seed: int, purpose: str, epoch: int = 0
+    ) -> Tensor | None:
+        task = self._dataset.task
+        if split is None or not isinstance(task, MaskedBytes):
+            return None
+        return task.draw(generator(seed, purpose, epoch), split.inputs).to(self.device)
 
     def _permutation(self, seed: int, purpose: str, epoch: int = 0) -> Tensor:
         order = torch.from_numpy(generator(seed, purpose, epoch).permutation(len(self._train)))
         # Shuffling a full batch would only add rounding noise to a deterministic loss.
         return (order.sort().values if self._is_full_batch else order).to(self.device)
 
-    def _cut(self, split: Split, rows: Tensor, crops: Tensor | None = None) -> Batch:
+    def _cut(
+        self, split: Split, rows: Tensor, masks: Tensor | None, crops: Tensor | None = None
+    ) -> Batch:
         inputs, targets = split.inputs.index_select(0, rows), split.targets.index_select(0, rows)
+        if masks is not None:
+            return hide(inputs, masks.index_select(0, rows))
         if crops is not None:
             inputs = crop_and_flip(inputs, crops)
         if self._standardise:

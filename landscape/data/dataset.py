@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor
 
+from landscape.data.masking import PADDING, MaskedBytes
 from landscape.data.tasks import Task
 
 
@@ -44,6 +45,11 @@ class Dataset:
     def outputs(self) -> int:
         """The number of classes, or of target dimensions."""
         return self.task.outputs
+
+    @property
+    def padding_token(self) -> int | None:
+        """None unless the inputs are lines of text."""
+        return PADDING if isinstance(self.task, MaskedBytes) else None
 
     @property
     def chance(self) -> float | None:

@@ -18,7 +18,7 @@ def require_memory(size: int, what: object) -> None:
     if size > available:
         raise InputError(
             f"{what}: needs {in_words(size)} of memory, and {in_words(available)} is available. "
-            "Use fewer or smaller images, or give the job more memory."
+            "Use fewer or smaller examples, or give the job more memory."
         )
 
 

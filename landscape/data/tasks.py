@@ -17,6 +17,9 @@ class Task(Protocol):
 
     def accuracy(self, outputs: Tensor, targets: Tensor) -> Tensor | None: ...
 
+    def answers(self, targets: Tensor) -> int:
+        """How many answers these targets score: a batch's weight in a mean over batches."""
+
     def chance(self, targets: Tensor) -> float | None:
         """The accuracy of the best constant guess."""
 
@@ -36,6 +39,9 @@ class Classification:
         correct = (guess == targets) & ~best.isnan()
         return correct.mean(dtype=torch.promote_types(outputs.dtype, torch.float32))
 
+    def answers(self, targets: Tensor) -> int:
+        return len(targets)
+
     def chance(self, targets: Tensor) -> float:
         return int(targets.bincount().max()) / len(targets)
 
@@ -53,6 +59,9 @@ class Regression:
 
     def accuracy(self, outputs: Tensor, targets: Tensor) -> None:
         return None
+
+    def answers(self, targets: Tensor) -> int:
+        return len(targets)
 
     def chance(self, targets: Tensor) -> None:
         return None

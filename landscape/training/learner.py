@@ -53,20 +53,23 @@ class Learner:
 
     @torch.no_grad()
     def test(self) -> dict[str, Tensor]:
-        """Scores on the whole test split, in eval mode."""
+        """Scores on the whole test split, in eval mode. Every answer weighs the same."""
         assert self.dataset.test is not None
         modes = {module: module.training for module in self.model.modules()}
         totals: dict[str, Tensor] = {}
+        answers = 0
         self.model.eval()
         with torch.random.fork_rng([self.device] if self.device.type == "cuda" else []):
             for inputs, targets in self.batches.test(_TEST_CHUNK):
                 outputs = self.model(inputs)
                 scores = self._scores(self.dataset.loss(outputs, targets), outputs, targets)
+                weight = self.dataset.task.answers(targets)
+                answers += weight
                 for name, score in scores.items():
-                    totals[name] = totals.get(name, 0) + score.double() * len(targets)
+                    totals[name] = totals.get(name, 0) + score.double() * weight
         for module, mode in modes.items():
             module.training = mode
-        return {name: total / len(self.dataset.test) for name, total in totals.items()}
+        return {name: total / answers for name, total in totals.items()}
 
     def _scores(self, loss: Tensor, outputs: Tensor, targets: Tensor) -> dict[str, Tensor]:
         accuracy = self.dataset.accuracy(outputs, targets)

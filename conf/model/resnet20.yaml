@@ -1,0 +1,7 @@
+name: resnet20
+_target_: landscape.models.resnet
+depth: 20
+width: ${size.width}
+stride: 1  # of the first layer; 2 quarters the cost
+skips: true
+zero_gamma: false  # start each block's last normaliser at γ = 0

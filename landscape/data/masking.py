@@ -1,0 +1,54 @@
+"""Filling in hidden bytes. No input holds an answer, so batch statistics cannot leak one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from landscape.data.tasks import Classification
+
+HIDDEN, PADDING = 0xFE, 0xFF  # UTF-8 uses neither byte
+UNSCORED = -100  # the target that torch's cross-entropy ignores
+_LEVELS = 2**16 - 1
+
+
+@dataclass(frozen=True)
+class MaskedBytes:
+    """Mean cross-entropy over the hidden bytes, each hidden with the probability `hide`."""
+
+    hide: float
+    outputs: int = 256
+
+    def draw(self, random: np.random.RandomState, lines: Tensor) -> Tensor:
+        """Which bytes to hide: never padding, and at least one in each line."""
+        draws = random.randint(_LEVELS, size=tuple(lines.shape), dtype=np.uint16)
+        draws[lines.numpy() == PADDING] = _LEVELS
+        hidden = draws < round(self.hide * _LEVELS)
+        hidden[np.arange(len(lines)), draws.argmin(axis=1)] = True
+        return torch.from_numpy(hidden)
+
+    def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        return Classification(self.outputs).loss(*_scored(outputs, targets))
+
+    def accuracy(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        return Classification(self.outputs).accuracy(*_scored(outputs, targets))
+
+    def answers(self, targets: Tensor) -> int:
+        return int((targets != UNSCORED).sum())
+
+    def chance(self, targets: Tensor) -> float:
+        return Classification(self.outputs).chance(targets[targets != PADDING])
+
+
+def hide(lines: Tensor, hidden: Tensor) -> tuple[Tensor, Tensor]:
+    """The inputs and targets of lines whose `hidden` bytes are to be filled in."""
+    lines = lines.long()
+    return lines.masked_fill(hidden, HIDDEN), lines.masked_fill(~hidden, UNSCORED)
+
+
+def _scored(outputs: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+    if outputs.shape[:-1] != targets.shape:
+        raise ValueError(f"outputs are {tuple(outputs.shape)}, targets {tuple(targets.shape)}")
+    (places,) = (targets.flatten() != UNSCORED).nonzero(as_tuple=True)
+    return outputs.flatten(0, -2).index_select(0, places), targets.flatten()[places]
