@@ -1,12 +1,13 @@
 """Group runs into arms, put intervals over seeds, and judge claims. Never imports torch."""
 
 from landscape.analysis.arms import Arm, group_arms
-from landscape.analysis.claim import Claim, Joint, Noted, Test, difference, level, ratio
+from landscape.analysis.claim import Across, Claim, Joint, Noted, Test, difference, level, ratio
 from landscape.analysis.intervals import Interval, t_interval
 from landscape.analysis.studies import MissingRuns, Pick, Setup, Study
 from landscape.analysis.verdicts import Finding, judge
 
 __all__ = [
+    "Across",
     "Arm",
     "Claim",
     "Finding",

@@ -19,6 +19,14 @@ class Joint:
     of: Callable[[Run, Run], tuple[float, float]]
 
 
+@dataclass(frozen=True)
+class Across:
+    """A statistic of one seed's runs over a grid: every value of `key` that a pick leaves open."""
+
+    key: str
+    of: Callable[[Sequence[Run]], float]
+
+
 class Noted(float):
     """A statistic's value with a remark for the report, such as that a target was not reached."""
 
@@ -35,7 +43,7 @@ class Quantity:
     """One number per seed."""
 
     kind: Literal["level", "difference", "ratio"]
-    statistic: Statistic | Joint
+    statistic: Statistic | Joint | Across
     arms: tuple[Pick, ...]
 
     def __post_init__(self) -> None:
@@ -47,12 +55,12 @@ def level(statistic: Statistic, arm: Pick) -> Quantity:
     return Quantity("level", statistic, (arm,))
 
 
-def difference(statistic: Statistic | Joint, arm: Pick, baseline: Pick) -> Quantity:
+def difference(statistic: Statistic | Joint | Across, arm: Pick, baseline: Pick) -> Quantity:
     """`arm` − `baseline`, paired by seed."""
     return Quantity("difference", statistic, (arm, baseline))
 
 
-def ratio(statistic: Statistic | Joint, arm: Pick, baseline: Pick) -> Quantity:
+def ratio(statistic: Statistic | Joint | Across, arm: Pick, baseline: Pick) -> Quantity:
     """`arm` ÷ `baseline`, paired by seed, with its interval on the log scale."""
     return Quantity("ratio", statistic, (arm, baseline))
 

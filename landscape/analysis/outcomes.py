@@ -9,7 +9,7 @@ from itertools import product
 import numpy as np
 
 from landscape.analysis.arms import Arm, seed_of, settings_of
-from landscape.analysis.claim import Joint, Noted, Quantity, Test
+from landscape.analysis.claim import Across, Joint, Noted, Quantity, Test
 from landscape.analysis.configs import differing_keys
 from landscape.analysis.intervals import Interval, t_interval
 from landscape.analysis.labels import labels_of
@@ -39,6 +39,12 @@ def carry_out(test: Test, study: Study | None) -> Outcome:
     candidates = [study.matching(pick) for pick in test.quantity.arms]
     if absent := [p for p, arms in zip(test.quantity.arms, candidates, strict=True) if not arms]:
         return Outcome(test, study, NOT_RUN, [f"There is no run with {pick}." for pick in absent])
+    if isinstance(across := test.quantity.statistic, Across):
+        grids = [sorted(arm.config[across.key] for arm in arms) for arms in candidates]
+        if grids[0] != grids[-1]:
+            note = f"The arms were run at different values of {across.key}."
+            return Outcome(test, study, INCONCLUSIVE, [note])
+        return _on_arms(test, study, [arm for arms in candidates for arm in arms])
     outcomes = [_on_arms(test, study, arms) for arms in product(*candidates)]
     fed = [outcome for outcome in outcomes if outcome.values]
     fullest = max(fed or outcomes, key=lambda outcome: len(outcome.values))
@@ -71,9 +77,10 @@ def _on_arms(test: Test, study: Study, arms: Sequence[Arm]) -> Outcome:
                 f"the test {test.label!r} failed on {runs[0].path}: {reason}"
             ) from error
         values[seed] = _combined(test.quantity, scores)
-        for arm, score in zip(arms, scores, strict=True):
+        scored = labels_of(arms[:: len(arms) // len(scores)], brief=True)  # a grid has one score
+        for name, score in zip(scored.values(), scores, strict=False):
             if isinstance(score, Noted):
-                remarks[names[arm], score.note].append(seed)
+                remarks[name, score.note].append(seed)
     metrics = read - {"train", "test"}
     needs_learning = bool(metrics) if test.needs_learning is None else test.needs_learning
     void = False
@@ -126,6 +133,9 @@ def _doubts(
 def _scores(quantity: Quantity, runs: list[Run]) -> Sequence[float]:
     if isinstance(quantity.statistic, Joint):
         return quantity.statistic.of(*runs)
+    if isinstance(quantity.statistic, Across):
+        size = len(runs) // len(quantity.arms)
+        return [quantity.statistic.of(runs[at : at + size]) for at in range(0, len(runs), size)]
     return [quantity.statistic(run) for run in runs]
 
 

@@ -1,0 +1,47 @@
+"""A deep ResNet with and without skip connections and BN, and with γ = 0."""
+
+from matplotlib.axes import Axes
+
+from landscape.analysis import Study
+from landscape.analysis.claims.architectures import BOTH, LACKING, RESNET, RESNET_RATES, ZERO_GAMMA
+from landscape.analysis.statistics import GRADIENT_CHANGE, final_accuracy
+from landscape.paper_figures.style import Script, Sheet, curves, points
+from landscape.paper_figures.style.axes import name_ticks
+from landscape.paper_figures.style.panels import TRAIN_ACCURACY, TRAIN_LOSS, landscape_panel
+
+NETS = {"Both, γ = 0": ZERO_GAMMA, "Both": BOTH} | {
+    name[0].upper() + name[1:]: pick for name, pick in LACKING.items()
+}
+
+
+def draw(sheet: Sheet, study: Study) -> None:
+    arms = study.select(at_least=2)
+    training, final, start, gradient = sheet.panels(2, 2, height=1.9)
+    curves(sheet, training, arms, TRAIN_ACCURACY, "Training accuracy")
+    _final_accuracies(sheet, final, study)
+    pair = study.select(BOTH, ZERO_GAMMA, at_least=0)
+    curves(sheet, start, pair, TRAIN_LOSS, "Training loss", log=bool(pair))
+    start.set_title("Skips and BN, from γ = 1 and from γ = 0")
+    if measured := study.select(having=GRADIENT_CHANGE.group, at_least=0):
+        landscape_panel(sheet, gradient, measured, GRADIENT_CHANGE)
+    else:
+        gradient.remove()
+
+
+def _final_accuracies(sheet: Sheet, ax: Axes, study: Study) -> None:
+    places = {
+        arm: place + shift
+        for place, pick in enumerate(NETS.values())
+        for lr, shift in zip(RESNET_RATES, (-0.1, 0.1), strict=True)
+        for arm in study.matching(pick.but(lr=lr))
+    }
+    points(sheet, ax, places, final_accuracy)
+    name_ticks(ax, list(NETS))
+    ax.set_ylabel("Final training accuracy")
+    sheet.note("A diverged run scores chance.")
+
+
+FIGURE = Script(draw, RESNET, "Skip connections and BN in a deep net")
+
+if __name__ == "__main__":
+    FIGURE.main()
