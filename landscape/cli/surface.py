@@ -66,7 +66,7 @@ def main(arguments: argparse.Namespace) -> int:
 
 def _parse(overrides: Sequence[str]) -> tuple[Slice, dict[str, Any]]:
     known = [*(field.name for field in fields(Slice)), *_CIRCUMSTANCES]
-    given = {}
+    given: dict[str, Any] = {}
     for override in overrides:
         key, equals, text = override.partition("=")
         if not equals or key not in known:

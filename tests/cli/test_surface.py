@@ -5,8 +5,12 @@ import pytest
 from pytest import approx
 
 from landscape import open_run
+from landscape.analysis.loading import load_arms
+from landscape.analysis.studies import ANY
 from landscape.cli import survey
 from landscape.cli.main import main
+from landscape.paper_figures.hessian_spectrum import smoothed
+from landscape.paper_figures.loss_surfaces import comparable_slices
 from landscape.results import find_results
 
 TINY = ["train.steps=4", "snapshots.every=3", "metrics=[]"]
@@ -112,3 +116,23 @@ def test_a_run_without_weights_does_not_stop_the_others(run, capsys):
     assert main(["surface", str(run.parent), "points=2", "batches=1"]) == 2
     assert f"{bare}: it has no checkpoint" in capsys.readouterr().err
     assert len(list(run.glob("surfaces/*.h5"))) == 1
+
+
+def test_the_figures_show_comparable_slices_together(run, surface, tmp_path):
+    metrics = "metrics=[sharpness,batch_sharpness,spectral_density]"
+    small = ["model.width=1", "train.batch_size=8", "metrics.spectral_density.nodes=4", "norm=none"]
+    assert main(["run", f"runs_dir={tmp_path}", "train.steps=4", metrics, *small]) == 0
+    assert main(["surface", str(tmp_path), "points=2", "batches=1"]) == 0
+    surface(run, "dimensions=1")
+    (study,) = ANY.studies(load_arms(tmp_path)[0])
+    assert [len(slices) for slices in comparable_slices(study)] == [2, 1]
+    names = ["loss_surfaces", "hessian_spectrum", "sharpness_and_step_size"]
+    assert (
+        main(["figures", str(tmp_path), f"--out={tmp_path}", *(f"--only={n}" for n in names)]) == 0
+    )
+    assert {path.stem for path in tmp_path.glob("*.png")} == set(names)
+
+
+def test_the_smoothed_density_keeps_its_mass_and_mean():
+    grid, density = smoothed(np.array([[-1.0, 3], [0, 5]]), np.array([[0.5, 0.5], [0.9, 0.1]]))
+    assert np.trapezoid([density, grid * density], grid) == approx([1, 0.75], rel=1e-4)

@@ -1,4 +1,5 @@
 import copy
+from functools import partial
 
 import pytest
 import torch
@@ -46,9 +47,13 @@ class Checkpointed(nn.Module):
         return checkpoint(self.inner, x, use_reentrant=self.reentrant)
 
 
+def checkpointed(reentrant=False):
+    return [Checkpointed(reentrant)]
+
+
 @pytest.mark.parametrize("microbatches", [1, 2])
 def test_checkpointing_recomputes_the_frozen_model_not_the_live_one(microbatches):
-    net = make_problem(lambda: [Checkpointed()], microbatches)
+    net = make_problem(checkpointed, microbatches)
     live = copy.deepcopy(net)
     probe = live.probe()
     for parameter in live.model.parameters():
@@ -58,10 +63,9 @@ def test_checkpointing_recomputes_the_frozen_model_not_the_live_one(microbatches
     assert_close(live.model.state_dict(), before, rtol=0, atol=0)
 
 
-def test_reentrant_checkpointing_is_refused():
-    net = make_problem(lambda: [Checkpointed(reentrant=True)])
-    with pytest.raises((RuntimeError, ValueError), match="reentrant"):
-        product(net.probe(), net.weights)
+def test_reentrant_checkpointing_gives_the_same_products():
+    usual, reentrant = (make_problem(partial(checkpointed, kind)) for kind in (False, True))
+    assert_matches_finite_differences(usual, reentrant.probe())
 
 
 class FusedDropout(nn.Module):
