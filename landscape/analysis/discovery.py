@@ -37,13 +37,12 @@ def declared_in(file: Path, name: str) -> Any:
     if not file.is_file():
         raise InputError(f"{file} does not exist")
     try:
-        return runpy.run_path(str(file)).get(name) or _lacks(name)
+        defined = runpy.run_path(str(file))
     except Exception as error:
         raise InputError(f"{file}: {type(error).__name__}: {error}") from error
-
-
-def _lacks(name: str) -> None:
-    raise NameError(f"the file must define {name}")
+    if name not in defined:
+        raise InputError(f"{file} must define {name}")
+    return defined[name]
 
 
 def _order(claim: Claim) -> tuple[int, str, int]:

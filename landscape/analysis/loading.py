@@ -3,6 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from landscape.analysis.arms import Arm, group_arms, is_managed
 from landscape.errors import InputError
 from landscape.results import Run, open_runs
@@ -28,7 +30,7 @@ def load_arms(root: Path) -> tuple[list[Arm], list[str]]:
             f"there are no readable runs in {root}; {advice} with: landscape run experiment=demo"
         )
         raise InputError("\n".join([reason, *problems]))
-    return group_arms(map(with_standard_names, runs)), problems
+    return group_arms(with_divergence(with_standard_names(run)) for run in runs), problems
 
 
 def with_standard_names(run: Run) -> Run:
@@ -41,3 +43,19 @@ def with_standard_names(run: Run) -> Run:
         if usual not in tables and named and field in tables[named[0]] and not is_managed(run):
             tables[usual] = tables.pop(named[0])
     return replace(run, tables=tables)
+
+
+def with_divergence(run: Run) -> Run:
+    """A user's loop carries on to its end after its loss stops being finite."""
+    if run.status != "finished" or is_managed(run):
+        return run
+    for group, field in (("train", "loss"), ("loss_landscape", "base_loss")):
+        if group in run and run[group].axes.get(field) == ():
+            finite = np.isfinite(run[group][field])
+            if finite[-1]:
+                return run
+            end = run[group].step[finite.nonzero()[0].max(initial=-1) + 1]
+            cut = {name: table.select(table.step <= end) for name, table in run.items()}
+            tables = {name: table for name, table in cut.items() if len(table.step)}
+            return replace(run, status="diverged", tables=tables)
+    return run

@@ -70,7 +70,9 @@ def failure_to_learn(run: Run) -> str | None:
     """
     if run.status == "diverged":
         return "diverged"
-    train = run.get("train", {})
+    if "train" not in run:
+        return None
+    train = run["train"]
     if "accuracy" in train and not math.isnan(chance(run)):
         stuck = final_accuracy(run) < chance(run) + _CHANCE_MARGIN
     elif "loss" in train:

@@ -24,7 +24,11 @@ def html(claims: Sequence[Record], gallery: Gallery, left_out: Sequence[str]) ->
         lstrip_blocks=True,
     )
     environment.filters.update(
-        estimate=wording.estimate, threshold=wording.threshold, gauge=_gauge, embedded=_embedded
+        tally=wording.tally,
+        estimate=wording.estimate,
+        threshold=wording.threshold,
+        gauge=_gauge,
+        embedded=_embedded,
     )
     counts = Counter(claim["verdict"] for claim in claims)
     # A figure stands under the first claim that it shows, and later ones link to it.
@@ -40,11 +44,9 @@ def html(claims: Sequence[Record], gallery: Gallery, left_out: Sequence[str]) ->
 
 
 def _embedded(picture: Picture) -> Record:
-    """With a palette, at a third of the size."""
-    image = Image.open(io.BytesIO(picture.files["png"])).convert("RGB")
-    file = io.BytesIO()
-    image.quantize(255, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(file, "png")
-    source = f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
+    png = picture.files["png"]
+    image = Image.open(io.BytesIO(png))
+    source = f"data:image/png;base64,{base64.b64encode(png).decode()}"
     return {"source": source, "width": image.width * 2 // 3, "height": image.height * 2 // 3}
 
 

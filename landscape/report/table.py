@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 
 from landscape.report.records import Record
-from landscape.report.wording import estimate, threshold
+from landscape.report.wording import estimate, tally, threshold
 
 
 def markdown(claims: Sequence[Record]) -> str:
     """A table of the verdicts, one of the tests behind them, and the tests' notes."""
     verdicts = [
-        [claim["id"], claim["claim"], claim["verdict"], "; ".join(claim["settings"])]
+        [claim["id"], claim["claim"], claim["verdict"], tally(claim), "; ".join(claim["settings"])]
         for claim in claims
     ]
     tests = [
@@ -35,7 +35,7 @@ def markdown(claims: Sequence[Record]) -> str:
         for note in test["notes"]
     ]
     parts = [
-        _table(["id", "claim", "verdict", "runs"], verdicts),
+        _table(["id", "claim", "verdict", "tests", "runs"], verdicts),
         _table(["id", "test", "ours [95%]", "threshold", "paper", "seeds", "outcome"], rows),
         "\n".join(dict.fromkeys(notes)),
     ]

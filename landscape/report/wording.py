@@ -1,5 +1,7 @@
 """Numbers and thresholds as the page and the table print them."""
 
+from collections import Counter
+
 from landscape.report.records import Record
 
 
@@ -28,6 +30,18 @@ def estimate(test: Record) -> str:
 def threshold(test: Record) -> str:
     sign = {"below": "< ", "above": "> ", "between": ""}[test["side"]]
     return sign + " to ".join(map(number, limits(test)))
+
+
+def tally(claim: Record) -> str:
+    """The outcomes behind a verdict, by set-up: `VGG: holds; DLN: 1 holds, 1 fails`."""
+    counts: dict[str, Counter[str]] = {}
+    for test in claim["tests"] if claim["settings"] else ():
+        counts.setdefault(test["setup"], Counter())[test["verdict"]] += 1
+    parts = [
+        f"{setup}: " + ", ".join(f"{n} " * (len(own) > 1) + verdict for verdict, n in own.items())
+        for setup, own in counts.items()
+    ]
+    return "; ".join(parts)
 
 
 def limits(test: Record) -> list[float]:

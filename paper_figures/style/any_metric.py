@@ -50,7 +50,7 @@ def profile(
         name_ticks(ax, list(map(str, labels)))
     elif _spans_decades(np.array(labels)) and not isinstance(labels[0], int):
         log_scale(ax, "x")
-    ax.set_xlabel(axis.capitalize())
+    ax.set_xlabel(_axis_name(axis))
 
 
 def _draw(group: str, sheet: Sheet, study: Study) -> None:
@@ -107,7 +107,7 @@ def _map(sheet: Sheet, ax: Axes, arms: list[Arm], group: str, field: str) -> Non
         f"{x:.3g}" if isinstance(x, float) else str(x)[-16:] for x in table[axis][ticks].tolist()
     ]
     ax.set_yticks(ticks, names)
-    ax.set(title=labels_of(sheet.study.arms)[arms[0]], ylabel=axis.capitalize())
+    ax.set(title=labels_of(sheet.study.arms)[arms[0]], ylabel=_axis_name(axis))
     ax.grid(False)
     step_axis(ax)
     sheet.note("A colour map shows an arm's first seed.")
@@ -134,3 +134,7 @@ def _spans_decades(values: np.ndarray) -> bool:
 
 def _name(group: str, field: str) -> str:
     return group if field == "value" else f"{group}: {field}"
+
+
+def _axis_name(axis: str) -> str:
+    return {"layer": "Layer", "multiple": "Probe length m"}.get(axis, axis)

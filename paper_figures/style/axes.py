@@ -38,7 +38,7 @@ def step_axis(ax: Axes, label: str = "Step") -> None:
     ax.xaxis.set_major_formatter(step_text)
 
 
-def step_text(step: float, _: int | None = None) -> str:
+def step_text(step: float, _position: float) -> str:
     return f"{step / 1000:g}k" if step >= 1000 and step % 100 == 0 else f"{step:.0f}"
 
 

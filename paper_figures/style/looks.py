@@ -45,7 +45,8 @@ def looks_of(arms: Sequence[Arm]) -> dict[Arm, Look]:
     taken = [_COLOURS[kind] for kind in kinds if kind in _COLOURS]
     spare = [colour for colour in PALETTE if colour not in taken] or list(PALETTE)
     if len(kinds) == 1:  # a sweep over something else, for which colours are free
-        return {arm: _cycled([*taken, *spare], n) for n, arm in enumerate(*kinds.values())}
+        (variants,) = kinds.values()
+        return {arm: _cycled([*taken, *spare], index) for index, arm in enumerate(variants)}
     unknown = [kind for kind in kinds if kind not in _COLOURS]
     looks = {}
     for kind, variants in kinds.items():

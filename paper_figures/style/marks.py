@@ -77,6 +77,8 @@ def lines(
         look = sheet.look(arm)
         finished = [xy for run, xy in drawn if run.status == "finished"]
         pooled = pool and finished and all(np.array_equal(x, finished[0][0]) for x, _ in finished)
+        if any(np.isnan(y).any() for _, y in finished):
+            sheet.note("A gap is a value that is not finite, or is 0 or less on a log axis.")
         if pooled:
             _band(sheet, ax, finished[0][0], [y for _, y in finished], look, log, markers)
         if 0 < len(finished) < sum(run.status == "finished" for run in arm.runs):
@@ -172,7 +174,8 @@ def _band(
 
 
 def _smoothed(values: np.ndarray, window: int, log: bool) -> np.ndarray:
-    return np.exp(centred_mean(np.log(values), window)) if log else centred_mean(values, window)
+    means = np.exp(centred_mean(np.log(values), window)) if log else centred_mean(values, window)
+    return np.where(np.isnan(drawable(means, log)), values, means)  # a gap stays its own size
 
 
 def _thinned(*arrays: np.ndarray) -> list[np.ndarray]:

@@ -118,6 +118,7 @@ def beside_histograms(
         return list(sheet.panels(1, count))
     layers = shared_layers(arms, wanted, most=len(wanted))
     sheet.figure.set_size_inches(WIDTH, max(2.2, 1.0 * len(layers)))
-    left, right = sheet.figure.subfigures(1, 2, width_ratios=[1.6 + 0.5 * count, len(arms)])
+    widths = [1.6 + 0.5 * count, len(arms)]
+    left, right = sheet.figure.subfigures(1, 2, squeeze=False, width_ratios=widths)[0]
     histogram_grid(sheet, right.subplots(len(layers), len(arms), squeeze=False), arms, layers)
     return list(left.subplots(1, count, squeeze=False).ravel())

@@ -1,10 +1,11 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from landscape.analysis import group_arms
 from landscape.analysis.labels import describe, labels_of
-from landscape.analysis.loading import with_standard_names
+from landscape.analysis.loading import with_divergence, with_standard_names
 from landscape.analysis.paper import VGG
 from tests.analysis.made_up import metrics, own_loop, run, seeds, table
 
@@ -75,3 +76,13 @@ def test_metrics_are_recognised_by_class_and_not_by_name():
     beta = metrics(1, ["a"])["beta_smoothness"]
     renamed = with_standard_names(own_loop("x.h5", b=beta, activations=table([0], value=1)))
     assert sorted(renamed) == ["activations (own)", "beta_smoothness"]
+
+
+def test_an_own_loop_whose_loss_stays_non_finite_has_diverged():
+    def ending(*losses):
+        train = table(range(len(losses)), loss=np.array(losses))
+        judged = with_divergence(own_loop("x.h5", train=train))
+        return judged.status, judged["train"].step[-1]
+
+    assert ending(1, np.inf, 1, 9, np.inf, np.nan, np.nan) == ("diverged", 4)
+    assert ending(1, np.inf, 1) == ("finished", 2)
