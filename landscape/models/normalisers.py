@@ -9,13 +9,14 @@ from torch import nn
 
 from landscape.errors import InputError
 from landscape.models.ghost_batch_norm import GhostBatchNorm
+from landscape.models.image_batch_norm import ImageBatchNorm
 from landscape.models.image_group_norm import ImageGroupNorm
 from landscape.models.lp_norm import LpNorm
 
 
 def batch_norm(channels: int, axes: int, momentum: float = 0.1, eps: float = 1e-5) -> nn.Module:
     _check(eps, momentum)
-    return (nn.BatchNorm2d if axes == 2 else nn.BatchNorm1d)(channels, eps, momentum)
+    return (ImageBatchNorm if axes == 2 else nn.BatchNorm1d)(channels, eps, momentum)
 
 
 def ghost_norm(

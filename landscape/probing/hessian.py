@@ -42,7 +42,7 @@ class Hessian:
             drew = objective.random_state.current().moved_since(objective.random_state)
         self.loss = torch.stack(shares).sum()
         if drew:
-            self._check_draws(shares)
+            self._check_draws(shares, layers)
 
     def __call__(self, vector: Vector) -> dict[str, Tensor]:
         """The block of the Hessian for the parameters that `vector` names, times `vector`."""
@@ -70,9 +70,9 @@ class Hessian:
         with torch.enable_grad(), sdpa_kernel(SDPBackend.MATH), model:
             yield
 
-    def _check_draws(self, shares: list[Tensor]) -> None:
+    def _check_draws(self, shares: list[Tensor], layers: AbstractContextManager[object]) -> None:
         """A fused attention kernel draws its dropout mask in its own way."""
-        with torch.enable_grad(), self._objective.model_at(self._leaves):
+        with torch.enable_grad(), self._objective.model_at(self._leaves), layers:
             trained = torch.stack([loss.detach() for loss in self._objective.losses()])
         found = torch.stack(shares)
         rounding = 64 * torch.finfo(found.dtype).eps * trained.abs().clamp_min(1)

@@ -1,0 +1,1 @@
+"""Layers as functions, with quick first and second derivatives. Imports only torch."""
