@@ -2,6 +2,7 @@
 
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.axes import Axes
 
 from landscape.analysis import Study
 from landscape.analysis.labels import labels_of
@@ -31,6 +32,8 @@ def draw(sheet: Sheet, study: Study) -> None:
     for ax, arm in zip(axes, arms, strict=False):
         table = arm.table(GROUP)
         sheet.look(arm)
+        title = f"{labels[arm]}, {table.attrs.get('mode')} mode"
+        ax.set(title=title, xlabel="Eigenvalue", ylabel="Density")
         finite = np.isfinite(table["eigenvalue"]).all(axis=(1, 2))
         for row in np.flatnonzero(np.isin(table.step, steps) & finite):
             grid, density = smoothed(table["eigenvalue"][row], table["weight"][row])
@@ -38,14 +41,23 @@ def draw(sheet: Sheet, study: Study) -> None:
             ax.plot(grid, np.maximum(density, floor), color=colours[table.step[row]], lw=0.8)
         if finite.any():
             log_scale(ax)
-        title = f"{labels[arm]}, {table.attrs.get('mode')} mode"
-        ax.set(title=title, xlabel="Eigenvalue", ylabel="Density")
+            _compress_far_eigenvalues(ax, table["eigenvalue"][finite])
     for ax in axes[len(arms) :]:
         ax.remove()
     sheet.legend = False
     for step, colour in colours.items():
         sheet.key(f"Step {step}", color=colour)
     sheet.note(f"Each arm's first seed, smoothed over {KERNEL_WIDTH:.0%} of the spectrum's width.")
+
+
+def _compress_far_eigenvalues(ax: Axes, eigenvalues: np.ndarray) -> None:
+    """A fresh BN net's spectrum is so wide that the later ones would shrink to a line."""
+    sizes = np.abs(eigenvalues).max(axis=(1, 2))
+    if 0 < 5 * (usual := float(np.median(sizes))) < sizes.max():
+        linear = 10 ** np.floor(np.log10(usual))
+        ax.set_xscale("symlog", linthresh=linear)
+        ax.xaxis.set_major_formatter("{x:g}")
+        ax.set_xlabel(f"Eigenvalue, logarithmic beyond ±{linear:g}")
 
 
 FIGURE = Script(draw, ANY, "The Hessian's spectral density over training")

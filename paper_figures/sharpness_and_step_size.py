@@ -20,7 +20,7 @@ def draw(sheet: Sheet, study: Study) -> None:
     }
     if not measured:
         raise MissingRuns("needs sharpness or batch_sharpness")
-    axes = sheet.panels(1, len(measured), height=2, sharey=True)
+    axes = sheet.panels(1, len(measured), height=2)
     for ax, (title, arms) in zip(axes, measured.items(), strict=True):
         series = PANELS[title]
         tables = [run[series.group] for arm in arms for run in arm.runs if series.group in run]
