@@ -4,12 +4,12 @@ from functools import partial
 
 from landscape.analysis import Study
 from landscape.analysis.paper import BN, VGG
-from landscape.paper_figures.style import Script, Sheet, points
+from landscape.paper_figures.style import Script, Sheet, lines
 from landscape.results import Run
 
 
-def last(run: Run, field: str) -> float:
-    return float(run["rescaling"][field][-1])
+def before_and_after(run: Run, field: str) -> tuple[list[int], list[float]]:
+    return [0, 1], [run["rescaling"][name][-1] for name in (field, f"rescaled_{field}")]
 
 
 def draw(sheet: Sheet, study: Study) -> None:
@@ -17,10 +17,8 @@ def draw(sheet: Sheet, study: Study) -> None:
     arms = study.select(BN, having="rescaling")
     factor = arms[0].table("rescaling").attrs.get("factor", "the factor")
     for ax, field in zip(sheet.panels(1, 2, height=1.9), ("loss", "sharpness"), strict=True):
-        for x, name in enumerate((field, f"rescaled_{field}")):
-            points(
-                sheet, ax, dict.fromkeys(arms, x), partial(last, field=name), log=field != "loss"
-            )
+        pair = partial(before_and_after, field=field)
+        lines(sheet, ax, arms, pair, log=field == "sharpness", markers=True, pool=False)
         ax.set_xticks([0, 1], ["As trained", f"Weights before each BN × {factor}"])
         ax.set(xlim=(-0.6, 1.6), ylabel=f"{field.capitalize()} at the last step")
 

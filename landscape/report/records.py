@@ -26,7 +26,7 @@ def claim_record(finding: Finding, arms: Sequence[Arm], pictures: Sequence[Pictu
             for name in claim.figures
             for picture in pictures
             if picture.job.script.name == name
-            and any(_same(picture.job.study, study) for study in finding.studies)
+            and any(set(picture.job.study.arms) & set(study.arms) for study in finding.studies)
         ],
         "commands": list(dict.fromkeys(map(_command, finding.outcomes))),
     }

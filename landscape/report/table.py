@@ -30,7 +30,7 @@ def markdown(claims: Sequence[Record]) -> str:
         for id, test in tests
     ]
     notes = [
-        f"- {_text(id)}, {_text(test['setup'])}: {_text(note)}"
+        f"- {_text(id)}, {_text(test['setup'])}, {_text(test['test'])}. {_text(note)}"
         for id, test in tests
         for note in test["notes"]
     ]

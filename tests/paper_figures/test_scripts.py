@@ -6,13 +6,14 @@ import pytest
 
 from landscape.analysis import group_arms
 from landscape.analysis.discovery import find_claims
+from landscape.analysis.paper import DLN, VGG
 from landscape.report.drawing import Job, sheet_of
 from landscape.report.gallery import find_scripts
 from tests.analysis.made_up import MEASURED, run, save, seeds, table
 
 SCRIPTS = {script.name: script for script in find_scripts()}
-PAPER = [name for name, script in SCRIPTS.items() if (script.paper or "").startswith("Figure ")]
-CONTROLS = [name for claim in find_claims() if claim.id[0] == "C" for name in claim.figures]
+PAPER = [name for name, script in SCRIPTS.items() if set(script.all_setups) <= {VGG, DLN}]
+NAMED = {name for claim in find_claims() if claim.id[0] in "SC" for name in claim.figures}
 
 
 @pytest.fixture(scope="module")
@@ -38,10 +39,8 @@ def test_each_figure_of_the_paper_and_each_claim_has_a_script():
     assert {name for claim in find_claims() for name in claim.figures} <= set(SCRIPTS)
 
 
-@pytest.mark.parametrize("name", sorted({*PAPER, *CONTROLS}))
+@pytest.mark.parametrize("name", [name for name in PAPER if name in NAMED or SCRIPTS[name].paper])
 def test_a_script_fills_every_panel(name, arms):
-    if not {setup.name for setup in SCRIPTS[name].all_setups} <= {"VGG", "DLN"}:
-        pytest.skip("about another experiment")
     for setup in range(len(SCRIPTS[name].all_setups)):
         assert all(ax.has_data() for ax in drawn(name, arms, setup).figure.axes)
 
