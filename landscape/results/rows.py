@@ -127,7 +127,7 @@ def _labels(axis: str, given: Any, length: int) -> np.ndarray:
         raise ValueError(f"the axis {axis!r} needs {length} numbers or names, not {given!r:.60}")
     if labels.dtype.kind == "f" and np.isnan(labels).any():
         raise ValueError(f"the axis {axis!r} has NaN for a label")
-    if labels.dtype.kind == "U" and not all(map(_is_storable, labels)):
+    if labels.dtype.kind == "U" and not _is_storable("".join(map(str, labels))):
         raise ValueError(f"the axis {axis!r} has a label that is not valid text")
     if len(set(labels.tolist())) < length:
         raise ValueError(f"the axis {axis!r} repeats a label")

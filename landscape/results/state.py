@@ -64,7 +64,9 @@ def _state_of(result: Path, queued: Mapping[RunFolder, str | None]) -> RunState:
         return replace(state, status="running", error=None)
     if failure:
         return replace(state, status="failed", error=failure)
-    return replace(state, status="queued", error=queued[folder]) if folder in queued else state
+    if folder and folder in queued:
+        return replace(state, status="queued", error=queued[folder])
+    return state
 
 
 def _folder_managing(result: Path) -> RunFolder | None:

@@ -4,6 +4,7 @@ import io
 import os
 import shutil
 import signal
+from contextlib import suppress
 from pathlib import Path
 
 import joblib
@@ -102,14 +103,14 @@ def test_signals_to_all_processes_spare_the_pool_though_a_worker_is_idle(expecte
 
 
 def test_ctrl_c_while_the_workers_start_is_quiet():
-    def workers():
-        return [
-            p for p in psutil.Process(command.pid).children() if "--process-name" in p.cmdline()
-        ]
+    def both_workers_exist():
+        with suppress(psutil.NoSuchProcess):
+            children = psutil.Process(command.pid).children()
+            return sum("--process-name" in child.cmdline() for child in children) == 2
 
     bench.order("hold", 0, 1)
     with Command("seed=0,1", *LOCAL) as command:
-        wait_for(lambda: len(workers()) == 2)
+        wait_for(both_workers_exist)
         os.killpg(command.pid, signal.SIGINT)
         assert command.wait() == 130
         assert "KeyboardInterrupt" not in command.output

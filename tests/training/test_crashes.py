@@ -1,12 +1,15 @@
 """A kill, or a full disk, at each of a run's writes in turn."""
 
 import itertools
+import math
 import os
 import resource
 import signal
 import sys
 from functools import partial
 from pathlib import Path
+
+import pytest
 
 from landscape.results import open_run
 from scripts.soak import check_remains, differences, soak
@@ -16,12 +19,26 @@ _SIZE = resource.RLIMIT_FSIZE
 _WRITES = {"job.json", "ticket.json", "000000-from-0.h5", "checkpoint.pt", "8.pt", "run.h5"}
 
 
+@pytest.fixture(autouse=True)
+def no_writes_by_the_clock(monkeypatch):
+    monkeypatch.setattr("landscape.training.attempt._FLUSH_SECONDS", math.inf)
+
+
+def counts(path):
+    """Progress is noted by the clock too, which would shift the count from one run to the next."""
+    return "progress.json" not in str(path)
+
+
 def test_a_kill_before_each_rename_and_during_the_cleanup(job, reference, tmp_path):
     def killed_at(count, job):
         events = itertools.count()
 
         def watch(event, arguments):
-            if event in ("os.rename", "os.rmdir") and next(events) == count:
+            if (
+                event in ("os.rename", "os.rmdir")
+                and counts(arguments[0])
+                and next(events) == count
+            ):
                 Path("target").write_text(str(arguments[event == "os.rename"]))
                 os.kill(os.getpid(), signal.SIGKILL)
 
@@ -54,7 +71,8 @@ def test_a_disk_that_fills_at_each_write(job, reference, tmp_path):
         drafts, (_, no_limit), target = itertools.count(), resource.getrlimit(_SIZE), [""]
 
         def watch(event, arguments):
-            if event == "open" and str(arguments[0]).endswith(".draft") and next(drafts) == count:
+            is_draft = event == "open" and str(arguments[0]).endswith(".draft")
+            if is_draft and counts(arguments[0]) and next(drafts) == count:
                 target[0] = Path(arguments[0]).stem[1:]
                 resource.setrlimit(_SIZE, (20, no_limit))
 
