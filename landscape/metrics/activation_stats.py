@@ -46,6 +46,7 @@ class ActivationStats:
         later = _channel_moments(following.activations(names, self.channel_axis), names)
         return row | _changes(now, later, names)
 
+    @np.errstate(invalid="ignore", over="ignore")
     def _distributions(
         self, activations: Mapping[str, Tensor], names: list[str], moments: dict[str, np.ndarray]
     ) -> dict[str, Any]:

@@ -3,6 +3,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from torch.nn.utils.parametrize import is_parametrized
+
 from landscape.metrics.selection import layer_names
 from landscape.probing import Probe
 from landscape.probing.vectors import cosine, distance
@@ -14,7 +16,8 @@ class CovariateShift:
     """‖G − G′‖₂ and cos(G, G′) for each layer.
 
     G is the gradient of the layer's weight. G′ is the same with every parameter that acts before
-    the layer at its value after the real update. A tied, frozen or skipped layer gets NaN.
+    the layer at its value after the real update. A layer that is tied, frozen or not called gets
+    NaN, and so do all layers at a step that made no update.
     """
 
     layers: Sequence[str] | None = None
@@ -39,7 +42,9 @@ class CovariateShift:
 
 def _has_shift(probe: Probe, name: str) -> bool:
     if layer := probe.layers.get(name):
-        return not layer.tied and all(weight in probe.params for weight in layer.weights)
-    if not any(weight.ndim >= 2 for weight in probe.module(name).parameters(recurse=False)):
+        trained = all(weight in probe.params for weight in layer.weights)
+        return trained and not layer.tied and not probe.skipped
+    module = probe.module(name)
+    if not any(weight.ndim >= 2 for weight in module.parameters(is_parametrized(module))):
         raise ValueError(f"{name!r} is not a layer; the layers are {list(probe.layers)}")
     return False

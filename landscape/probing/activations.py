@@ -38,7 +38,9 @@ def record(
         if tensor is None:
             raise ValueError(f"the module {label!r} returns no tensor")
         tensor = tensor.reshape(-1, 1) if tensor.ndim < 2 else tensor
-        tensor = tensor.movedim(latest.axis_of(tensor) if channel_axis is None else channel_axis, -1)
+        tensor = tensor.movedim(
+            latest.axis_of(tensor) if channel_axis is None else channel_axis, -1
+        )
         samples = widened(tensor).contiguous()  # a copy, as the next module may work in place
         outputs[label].append(samples.view(-1, tensor.shape[-1]))
 

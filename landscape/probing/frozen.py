@@ -65,8 +65,8 @@ class FrozenModules:
         outside = [vars(module) for module in self._modules]
         try:
             for module, state, present in zip(self._modules, states, outside, strict=True):
-                for key in _HOOKS:
-                    state[key] = present[key].copy()
+                for kind in _HOOKS:
+                    state[kind] = present[kind].copy()
                 object.__setattr__(module, "__dict__", state)
             yield
         finally:
@@ -76,7 +76,7 @@ class FrozenModules:
     def _copies(
         self, states: list[dict[str, Any]], parameters: Mapping[int, Tensor]
     ) -> list[dict[str, Any]]:
-        memo = self._uncopied | {**parameters}
+        memo: dict[int, Any] = self._uncopied | {**parameters}
 
         def tensor_copy(tensor: Tensor | None) -> Tensor | None:
             if tensor is not None and id(tensor) not in memo:

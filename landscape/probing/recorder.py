@@ -52,7 +52,10 @@ class Recorder:
                 attrs = self._settings[name] | _conditions(view)
                 if view is probe:
                     attrs["draws"] = _compare_draws(probe, after_step)
-                if isinstance(result, Generator) and inspect.getgeneratorstate(result) != "GEN_CLOSED":
+                if (
+                    isinstance(result, Generator)
+                    and inspect.getgeneratorstate(result) != "GEN_CLOSED"
+                ):
                     self._waiting[name] = _Waiting(probe.step, result, row, attrs)
                 else:
                     self._store(name, probe.step, row, attrs, view)

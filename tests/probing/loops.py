@@ -107,6 +107,18 @@ class Loop:
         return steps
 
 
+def small_loop(dtype=torch.float64, steps=3, microbatches=1, dropout=0.2):
+    model = nn.Sequential(
+        nn.Linear(5, 6, bias=False),
+        nn.BatchNorm1d(6),
+        nn.Tanh(),
+        nn.Dropout(dropout),
+        nn.Linear(6, 3),
+    )
+    batches = [[examples(12, 5, dtype=dtype) for _ in range(microbatches)] for _ in range(steps)]
+    return Loop(model.to(dtype), batches)
+
+
 def made(make):
     seed_all()
     return make()

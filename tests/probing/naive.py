@@ -46,7 +46,7 @@ class NaiveStep:
     def note_update(self, model):
         self.after = {name: model.get_parameter(name).detach().clone() for name in self.before}
 
-    def at(self, values, prepare=lambda model: None):
+    def at(self, values, prepare=lambda model: None, backward=True):
         model, outside = copy.deepcopy(self.model), random_state()
         model.zero_grad()
         for name, value in values.items():
@@ -56,7 +56,8 @@ class NaiveStep:
         total = 0
         for batch in copy.deepcopy(self.microbatches):
             loss = self.loss_fn(model, batch) / len(self.microbatches)
-            loss.backward()
+            if backward:
+                loss.backward()
             total += loss.item()
         set_random_state(outside)
         grads = {name: model.get_parameter(name).grad for name in self.before}
@@ -131,7 +132,7 @@ class NaiveStep:
                 hook = lambda _, inputs, output, site=site: keep(site, output)  # noqa: E731
                 model.get_submodule(site).register_forward_hook(hook)
 
-        self.at({}, watch)
+        self.at({}, watch, backward=False)  # checkpointing would call the hooks again
         return [np.hstack(outputs[site]) for site in sites]
 
     def activation_stats(self, sites, following, percentiles, bins):
