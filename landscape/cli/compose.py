@@ -24,6 +24,8 @@ from landscape.errors import InputError
 
 BUILT_IN = Path(landscape.conf.__file__).parent
 _SCRATCH_KEYS = ("hydra", "size", "sizes")  # there only to be interpolated from
+# A model's own file cannot choose these, since the scale's choice of data would beat it.
+_COMPANIONS = {"model=transformer": ("data=text", "norm=layer", "optimizer=adam")}
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ def compose_jobs(overrides: Sequence[str], config_dir: Path | None) -> list[Comp
     with _hydra(config_dir) as search_path:
         loader = GlobalHydra.instance().config_loader()
         for typed in expand(overrides, loader):
-            typed = _with_own_model(typed)
+            typed = _with_companions(_with_own_model(typed))
             keys = frozenset(map(key_of, typed))
             base = _compose(search_path + typed)
             params = base.hydra.sweeper.params or {}
@@ -52,6 +54,26 @@ def compose_jobs(overrides: Sequence[str], config_dir: Path | None) -> list[Comp
                 config = _compose(search_path + point + typed) if point else base
                 jobs.append(_resolved(config, keys))
     return jobs
+
+
+def with_other_metrics(
+    config: dict[str, Any], overrides: Sequence[str], config_dir: Path | None
+) -> dict[str, Any]:
+    """A run's config with the typed metrics alone. They interpolate the run's own values."""
+    allow_local_imports()
+    register_resolvers()
+    with _hydra(config_dir) as search_path:
+        typed, *others = expand(overrides, GlobalHydra.instance().config_loader())
+        if others:
+            raise InputError("this command takes no sweep; write a list as 'KEY=[A,B]'")
+        keys = list(map(key_of, typed))
+        composed = _compose(search_path + ([] if "metrics" in keys else ["metrics=[]"]) + typed)
+        metrics = OmegaConf.to_container(composed.metrics) if "metrics" in composed else {}
+        merged = OmegaConf.create(config | {"metrics": metrics})
+        for key in (key for key in keys if key.partition(".")[0] != "metrics"):
+            OmegaConf.update(merged, key, OmegaConf.select(composed, key), merge=False)
+        values: Any = OmegaConf.to_container(merged, resolve=True, throw_on_missing=True)
+    return values
 
 
 def allow_local_imports(folder: str | None = None) -> None:
@@ -69,6 +91,15 @@ def _with_own_model(typed: list[str]) -> list[str]:
     """A user's factory must not inherit the default VGG's keys."""
     keys = set(map(key_of, typed))
     return ["model=custom", *typed] if "model._target_" in keys and "model" not in keys else typed
+
+
+def _with_companions(typed: list[str]) -> list[str]:
+    """Add the groups that a typed model needs, unless they or an experiment are typed too."""
+    keys = set(map(key_of, typed))
+    if "arm" in keys:
+        keys.add("norm")
+    companions = (other for override in typed for other in _COMPANIONS.get(override, ()))
+    return [c for c in companions if keys.isdisjoint((key_of(c), "experiment"))] + typed
 
 
 @contextmanager
@@ -121,9 +152,10 @@ def _keys(node: Any, prefix: str = "") -> Iterator[str]:
 
 
 def _explain(error: Exception) -> str:
-    if isinstance(error, MissingConfigException) and error.options:
+    if isinstance(error, MissingConfigException):
         group, _, choice = str(error.missing_cfg_file).rpartition("/")
-        return f"unknown {group} {choice!r}; choose from {', '.join(error.options)}"
+        if options := error.options or group_options().get(group):  # Hydra has none for a list
+            return f"unknown {group} {choice!r}; choose from {', '.join(options)}"
     lines = [line.strip() for line in str(error).partition("Config search path")[0].splitlines()]
     cause = f": {str(error.__cause__).splitlines()[0]}" if str(error.__cause__ or "") else ""
     return " ".join(line for line in lines if line and "object_type=" not in line) + cause
@@ -147,5 +179,8 @@ def _resolved(config: DictConfig, typed: frozenset[str]) -> Composed:
             for name, node in values.get("metrics", {}).items()
             if "_target_" in (node or {}) or any(key.startswith(f"metrics.{name}") for key in typed)
         }
-    values["experiment"] = config.hydra.runtime.choices.get("experiment")
+    experiment = config.hydra.runtime.choices.get("experiment")
+    if "experiment" in values:  # Hydra put the file's keys there, where they would do nothing
+        raise InputError(f"experiment/{experiment}.yaml must begin with '# @package _global_'")
+    values["experiment"] = experiment
     return Composed(values, plain(config.hydra.launcher), typed)

@@ -1,0 +1,134 @@
+"""Add metrics to a run that has ended, at the steps that snapshots.every kept.
+
+    landscape measure RUN 'metrics=[sharpness]'
+    landscape measure RUN 'metrics=[beta_smoothness]' 'measure.multiples=[0.01,1]'
+    landscape measure RUN +metrics.mine._target_=my_module.my_metric
+
+Each step is taken again from its snapshot, so the values are those of a live measurement.
+Besides metrics.* and measure.*, it takes device, threads and data.path.
+"""
+
+import argparse
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import torch
+from filelock import Timeout
+
+from landscape.cli import build, compose
+from landscape.cli.checks import checked
+from landscape.cli.overrides import key_of
+from landscape.cli.run import add_config_dir
+from landscape.errors import InputError
+from landscape.probing import Measure, MetricError, Tracker
+from landscape.results import Run, hdf5, open_run
+from landscape.results.files import lock_for
+from landscape.results.folder import RunFolder, read_note
+from landscape.training import checkpoint
+from landscape.training.learner import Learner
+
+_CIRCUMSTANCES = ("device", "threads", "data.path")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("run", type=Path, metavar="RUN", help="a run's folder, or its run.h5")
+    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
+    add_config_dir(parser)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    path = arguments.run.expanduser()
+    folder = RunFolder(path.parent if path.is_file() else path)
+    if not (job := folder.path.is_dir() and read_note(folder.job)):
+        raise InputError(f"{path} is not one run of `landscape run`: it has no {folder.job.name}")
+    config = _config(job["config"], arguments.overrides, arguments.config_dir)
+    compose.allow_local_imports(job["cwd"])
+    measures = build.build_metrics(config["metrics"])
+    try:
+        with lock_for(folder.result):
+            _add_metrics(folder, config, job["provenance"]["data"]["fingerprint"], measures)
+    except Timeout:
+        raise InputError(f"{folder.result} is being written; wait until that has ended") from None
+    except MetricError as error:
+        print(f"landscape measure: {error}. Nothing was added.", file=sys.stderr)
+        return 1
+    return 0
+
+
+def _config(stored: dict[str, Any], overrides: list[str], folder: Path | None) -> dict[str, Any]:
+    for key in map(key_of, overrides):
+        if key not in _CIRCUMSTANCES and key.partition(".")[0] not in ("metrics", "measure"):
+            allowed = ", ".join(("metrics", "measure.*", *_CIRCUMSTANCES))
+            raise InputError(f"{key} cannot be set after training; only {allowed} can")
+    at_every_snapshot = stored | {"measure": stored["measure"] | {"every": 1}}
+    config = checked(compose.with_other_metrics(at_every_snapshot, overrides, folder))
+    if not config["metrics"]:
+        raise InputError("name what to measure, as in 'metrics=[sharpness]'")
+    return config
+
+
+def _add_metrics(
+    folder: RunFolder, config: dict[str, Any], fingerprint: str, measures: Mapping[str, Measure]
+) -> None:
+    if not folder.result.exists() or not (run := open_run(folder.result)).complete:
+        raise InputError(f"{folder.path} has not finished; type its `landscape run` again first")
+    # The last snapshot of a finished run comes after the last update, so it belongs to no step.
+    steps = [step for step in folder.snapshot_steps() if step < config["train"]["steps"]]
+    if not steps:
+        raise InputError(f"{folder.path} has no snapshots; train with snapshots.every=N")
+    if not (new := {name: m for name, m in measures.items() if _is_new(name, m, run)}):
+        return
+    torch.set_num_threads(config["threads"] or run.provenance["threads"])  # for the same bits
+    learner = build.build_learner(config, fingerprint)
+    added = _replay(learner, folder, steps, new, config["measure"]["every"])
+    _rewrite(run, added)
+    for name, table in added.items():
+        print(f"Added {name} at {len(table.step)} of the snapshots to {folder.result}")
+
+
+def _is_new(name: str, measure: Measure, run: Run) -> bool:
+    if name not in run:
+        return True
+    asked = measure.settings() | ({"mode": measure.mode} if measure.mode else {})
+    for key, value in asked.items():
+        if (stored := run[name].attrs.get(key)) != value:
+            raise InputError(
+                f"the run has {name} with {key}={stored!r}, and that stays. For {key}={value!r}, "
+                "give the metric another name: +metrics.NAME._target_=…"
+            )
+    print(f"The run already has {name}, at {len(run[name].step)} steps; it stays as it is.")
+    return False
+
+
+def _replay(
+    learner: Learner,
+    folder: RunFolder,
+    steps: Sequence[int],
+    measures: Mapping[str, Measure],
+    every: int,
+) -> Run:
+    subject = (learner.model, learner.optimizer, learner.loss)
+    with TemporaryDirectory() as scratch:
+        path = Path(scratch, "added.h5")
+        with Tracker(
+            *subject, measures, every, path, fixed_batch=learner.batches.fixed()
+        ) as tracker:
+            for step in steps:
+                tracker.next_step = checkpoint.load(folder.snapshot(step), learner)
+                with tracker.step(batch := learner.batches[step]):
+                    learner.update(step, batch)
+                tracker.peek(learner.batches[step + 1])
+        return open_run(path)
+
+
+def _rewrite(run: Run, added: Run) -> None:
+    """A complete new file takes the old one's place in one rename."""
+    circumstances = {key: value for key, value in added.provenance.items() if key != "resumes"}
+    history = [*run.provenance.get("measured", []), {"metrics": list(added), **circumstances}]
+    header = hdf5.Header(run.status, run.config, run.provenance | {"measured": history}, run.error)
+    tables = run.tables | added.tables
+    layouts = {name: table.select(slice(0)) for name, table in tables.items()}
+    hdf5.write_result(run.path, header, layouts, [tables])
