@@ -2,3 +2,7 @@ name: vgg16
 _target_: landscape.models.vgg
 depth: 16
 width: ${size.width}
+norm_at: before  # or after: the nonlinearity
+dropout: 0
+dropout_at: hidden  # between hidden layers, so before normalisers; or head: after the last
+init_scale: 1

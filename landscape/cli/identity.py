@@ -20,7 +20,14 @@ _CIRCUMSTANCES = (
 
 # A key that is added to an existing config goes here, with the value that keeps the earlier
 # behaviour. It is left out of the hash while it has that value, so finished runs stay finished.
-LATER_KEYS: dict[str, Any] = {}
+# `TARGET:KEY` holds for that `_target_` alone, since another's default for the key may differ.
+LATER_KEYS: dict[str, Any] = {
+    "landscape.models.vgg:model.norm_at": "before",
+    "landscape.models.vgg:model.dropout": 0,
+    "landscape.models.vgg:model.dropout_at": "hidden",
+    "landscape.models.vgg:model.init_scale": 1,
+    "landscape.models.deep_linear:model.init_scale": 1,
+}
 
 
 def run_hash(config: dict[str, Any], fingerprint: str) -> str:
@@ -45,16 +52,28 @@ def label(config: dict[str, Any]) -> str:
 
 
 def shareable(config: dict[str, Any]) -> dict[str, Any]:
-    """The config as a result file holds it, without local paths."""
-    return _without_paths(_without(config, ("runs_dir", "data.path")))
+    """The config as a result file holds it, without local paths.
+
+    Later keys are left out as from the hash, or older runs would seem to be of another set-up.
+    """
+    return _without_paths(_without(config, ("runs_dir", "data.path", *_unchanged(config))))
 
 
 def _digest(config: dict[str, Any], fingerprint: str, left_out: tuple[str, ...]) -> str:
-    unchanged = [key for key, old in LATER_KEYS.items() if _lookup(config, key) == old]
-    essence = _one_spelling(_without(config, (*left_out, *unchanged)))
+    essence = _one_spelling(_without(config, (*left_out, *_unchanged(config))))
     return hashlib.sha256(json.dumps([essence, fingerprint], sort_keys=True).encode()).hexdigest()[
         :10
     ]
+
+
+def _unchanged(config: dict[str, Any]) -> list[str]:
+    keys = []
+    for entry, old in LATER_KEYS.items():
+        target, _, key = entry.rpartition(":")
+        owner = _lookup(config, f"{key.rpartition('.')[0]}._target_")
+        if target in ("", owner) and _lookup(config, key) == old:
+            keys.append(key)
+    return keys
 
 
 def _lookup(config: Any, key: str) -> Any:

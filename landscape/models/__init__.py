@@ -11,11 +11,15 @@ from landscape.models.normalisers import (
     layer_norm,
     lp_norm,
 )
+from landscape.models.perceptron import mlp
+from landscape.models.resnet import resnet
+from landscape.models.transformer import Transformer
 from landscape.models.vgg import vgg
 
 __all__ = [
     "LpNorm",
     "Noise",
+    "Transformer",
     "batch_norm",
     "deep_linear",
     "ghost_norm",
@@ -23,5 +27,7 @@ __all__ = [
     "instance_norm",
     "layer_norm",
     "lp_norm",
+    "mlp",
+    "resnet",
     "vgg",
 ]

@@ -4,6 +4,7 @@ import math
 
 from torch import nn
 
+from landscape.models.recipe import scale_weights
 from landscape.models.stack import NoiseFactory, NormFactory, Stack, check_counts, glorot
 
 
@@ -14,6 +15,7 @@ def deep_linear(
     width: int = 10,
     norm: NormFactory | None = None,
     noise: NoiseFactory | None = None,
+    init_scale: float = 1,
 ) -> nn.Module:
     """`depth` matrices, each but the last followed by the normaliser and the noise."""
     check_counts(depth=depth, width=width)
@@ -27,4 +29,5 @@ def deep_linear(
         )
         features = width
     net.add_module(f"linear{depth}", glorot(nn.Linear, features, outputs, bias=False))
+    scale_weights(net, init_scale)
     return net

@@ -1,6 +1,6 @@
 """A chain of layers, each with an optional normaliser and noise."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 import torch
@@ -23,9 +23,12 @@ class Stack(nn.Sequential):
         layer: nn.Linear | nn.Conv2d,
         norm: NormFactory | None,
         noise: NoiseFactory | None,
+        between: Iterable[tuple[str, nn.Module]] = (),
     ) -> None:
-        self.add_module(name, layer)
-        number = _number(name)
+        """The named modules of `between` come after the layer and before its normaliser."""
+        for module_name, module in [(name, layer), *between]:
+            self.add_module(module_name, module)
+        number = number_in(name)
         if norm:
             self.add_module(f"norm{number}", norm(len(layer.weight), layer.weight.ndim - 2))
         if noise:
@@ -37,7 +40,7 @@ class Stack(nn.Sequential):
         for name, module in self.named_children():
             if isinstance(module, nn.Linear | nn.Conv2d):
                 layer = sites[name] = name
-            elif sites and name in (f"norm{_number(layer)}", f"noise{_number(layer)}"):
+            elif sites and name in (f"norm{number_in(layer)}", f"noise{number_in(layer)}"):
                 sites[layer] = name
         return sites
 
@@ -55,11 +58,18 @@ def glorot(kind: type[Weighted], *shape: int, **options: Any) -> Weighted:
     return layer
 
 
+def lecun(inputs: int, outputs: int, bias: bool = True) -> nn.Linear:
+    """A linear layer with Gaussian weights of variance 1 / `inputs`, and a zero bias."""
+    layer = glorot(nn.Linear, inputs, outputs, bias=bias)
+    nn.init.normal_(layer.weight, std=inputs**-0.5)
+    return layer
+
+
 def check_counts(**counts: Any) -> None:
     for name, count in counts.items():
         if type(count) is not int or count < 1:
             raise InputError(f"{name} must be a whole number, 1 or more, not {count!r}")
 
 
-def _number(name: str) -> str:
+def number_in(name: str) -> str:
     return "".join(filter(str.isdigit, name))

@@ -5,6 +5,7 @@ from torch import nn
 
 from landscape.errors import InputError
 from landscape.models.convolution import Conv3x3
+from landscape.models.recipe import Recipe, scale_weights
 from landscape.models.stack import NoiseFactory, NormFactory, Stack, check_counts, glorot
 
 _CONVOLUTIONS_PER_STAGE = {11: (1, 1, 2, 2, 2), 16: (2, 2, 3, 3, 3)}
@@ -19,6 +20,10 @@ def vgg(
     width: int = 64,
     norm: NormFactory | None = None,
     noise: NoiseFactory | None = None,
+    norm_at: str = "before",
+    dropout: float = 0,
+    dropout_at: str = "hidden",
+    init_scale: float = 1,
 ) -> nn.Module:
     """`width` is the first layer's number of channels; the published nets have 64."""
     check_counts(width=width)
@@ -27,6 +32,7 @@ def vgg(
     if len(input_shape) != 3:
         raise InputError(f"a VGG needs images, and these examples have shape {input_shape}")
     channels, rows, columns = input_shape
+    recipe = Recipe(norm, noise, "relu", norm_at, dropout, dropout_at)
     net = Stack()
     down, across = (max(0, _SMALLEST_SIDE - side) for side in (rows, columns))
     if down or across:
@@ -36,14 +42,12 @@ def vgg(
     for count, factor in zip(_CONVOLUTIONS_PER_STAGE[depth], _WIDTH_PER_STAGE, strict=True):
         for remaining in reversed(range(count)):
             number += 1
-            convolution = glorot(Conv3x3, channels, width * factor, bias=not norm)
-            net.add_layer(f"conv{number}", convolution, norm, noise)
-            # Pooling and ReLU commute, and this order leaves ReLU a quarter of the work.
-            if not remaining:
-                net.add_module(f"pool{number}", nn.MaxPool2d(2))
-            net.add_module(f"relu{number}", nn.ReLU())
+            convolution = glorot(Conv3x3, channels, width * factor, bias=recipe.bias)
+            pool = None if remaining else nn.MaxPool2d(2)
+            recipe.add_hidden(net, f"conv{number}", convolution, pool)
             channels = width * factor
     positions = ((rows + down) // _SMALLEST_SIDE) * ((columns + across) // _SMALLEST_SIDE)
     net.add_module("flatten", nn.Flatten())
-    net.add_module("head", glorot(nn.Linear, channels * positions, outputs))
+    recipe.add_head(net, glorot(nn.Linear, channels * positions, outputs))
+    scale_weights(net, init_scale)
     return net.to(memory_format=torch.channels_last)  # type: ignore[call-overload]

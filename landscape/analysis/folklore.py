@@ -1,0 +1,105 @@
+"""The set-ups, arms and statistics that the textbook claims and their figures share."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from landscape.analysis.claim import Noted
+from landscape.analysis.statistics import Series, budget, final_test_accuracy, steps_to_accuracy
+from landscape.analysis.studies import Setup
+from landscape.results import Run, Table
+
+SIGMOID = Setup("Sigmoid MLP", ("norm",), ("sigmoid",))
+LEARNING_RATE = Setup("MLP", ("norm", "optimizer.lr"), ("learning_rate",))
+INIT_SCALE = Setup("MLP", ("norm", "model.init_scale"), ("init_scale",))
+MLP = Setup("MLP", ("norm", "model.norm_at", "model.dropout", "model.dropout_at"), ("mlp",))
+SMALL_BATCH = Setup(
+    "VGG", ("norm", "train.batch_size", "train.steps", "optimizer.lr"), ("small_batch",)
+)
+NORMALISERS = Setup("VGG", ("norm",), ("normalisers",))
+
+BN = MLP.arm({"model.norm_at": "before", "model.dropout": 0}, norm="batch")
+BN_AFTER = BN.but({"model.norm_at": "after"})
+GHOSTS = {size: BN.but({"norm.size": size}, norm="ghost") for size in (32, 8)}
+DROPOUT_HIDDEN = BN.but({"model.dropout": 0.5, "model.dropout_at": "hidden"})
+DROPOUT_HEAD = DROPOUT_HIDDEN.but({"model.dropout_at": "head"})
+
+TARGET_ACCURACY = 0.82  # about what a linear model reaches on Fashion-MNIST
+FEW_STEPS = 12
+SATURATED = Series("saturation", "saturated", "mean")
+
+
+def drift(table: Table, moment: str) -> np.ndarray:
+    """How far each unit's `mean` or `deviation` is from its first value, averaged over units."""
+    values = table["channel_mean"] if moment == "mean" else np.sqrt(table["channel_variance"])
+    return np.abs(values - values[0]).mean(axis=(1, 2))
+
+
+def mean_drift(run: Run, moment: str) -> float:
+    return float(drift(run["activations"], moment).mean())
+
+
+def fewest_steps(runs: Sequence[Run]) -> float:
+    """To the target accuracy, at the rate that gets there first."""
+    return min((steps_to_accuracy(run, TARGET_ACCURACY) for run in runs), key=_plain_first)
+
+
+def accuracy_range(runs: Sequence[Run]) -> float:
+    """The best test accuracy minus the worst."""
+    scores = [final_test_accuracy(run) for run in runs]
+    return _remarked(float(np.ptp(scores)) if len(runs) > 1 else math.nan, runs)
+
+
+def small_batch_cost(runs: Sequence[Run]) -> float:
+    """The test accuracy at the largest batch, minus the mean of those at the smaller ones."""
+    ordered = sorted(runs, key=lambda run: run.config["train"]["batch_size"])
+    *small, largest = map(final_test_accuracy, ordered)
+    return _remarked(largest - float(np.mean(small)) if small else math.nan, runs)
+
+
+def generalisation_gap(run: Run) -> float:
+    """Test loss − training loss over the last fifth. Both are in eval mode, since the groups'
+    noise would raise a train-mode loss, and narrow the gap with no change in the net."""
+    test, train = run["test"], run["mode_gap"]
+    start = 0.8 * budget(run)
+    late_test = _mean(test["loss"][test.step >= start])
+    return late_test - _mean(train["eval_loss"][train.step >= start])
+
+
+def gap(table: Table, field: str) -> np.ndarray:
+    """A `ModeGap` loss minus the train-mode one."""
+    return table[field].astype(float) - table["train_loss"]
+
+
+def stale_gap(run: Run, shifted: bool, field: str = "eval_loss") -> float:
+    """The mean gap over the first few steps; on shifted data, over the second half."""
+    table = run["shifted_mode_gap" if shifted else "mode_gap"]
+    first, last = (budget(run) / 2, math.inf) if shifted else (1, FEW_STEPS)
+    followed = table.step < budget(run) - 1  # recomputing needs a next step
+    return _mean(gap(table, field)[(table.step >= first) & (table.step <= last) & followed])
+
+
+def share_left(run: Run, shifted: bool) -> float:
+    """How much of the gap remains after recomputing the statistics."""
+    before = stale_gap(run, shifted)
+    return abs(stale_gap(run, shifted, "recomputed_loss") / before) if before else math.nan
+
+
+def variance_ratio(run: Run) -> float:
+    """The last BN's eval-mode input variance ÷ its running variance, over the second half."""
+    last = str(run["variance_shift"]["layer"][-1])
+    return Series("variance_shift", "eval_ratio", at=last).median(run, start=0.5)
+
+
+def _mean(values: np.ndarray) -> float:
+    return float(values.mean(dtype=float)) if len(values) else math.nan
+
+
+def _plain_first(steps: float) -> tuple[float, bool]:
+    return steps, isinstance(steps, Noted)
+
+
+def _remarked(value: float, runs: Sequence[Run]) -> float:
+    diverged = sum(run.status == "diverged" for run in runs)
+    return Noted(value, f"{diverged} of its runs diverged, and score chance") if diverged else value

@@ -1,0 +1,89 @@
+from collections import Counter
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from numbers import Real
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+
+from landscape.probing import Probe
+from landscape.results import labelled
+
+# Each nonlinearity's slope at x, as a share of its steepest.
+_SLOPES: dict[str, Callable[[Tensor], Tensor]] = {
+    "sigmoid": lambda x: (x / 2).cosh() ** -2,
+    "tanh": lambda x: x.cosh() ** -2,
+    "relu": lambda x: (x > 0).to(x.dtype),
+}
+
+
+@dataclass
+class Saturation:
+    """The shares of `saturated` activations and `dead` units at each sigmoid, tanh and ReLU.
+
+    An activation is saturated where the slope is under `slope` times the steepest. A unit is dead
+    if that is so for every example and position of the batch. Modules and functions both count;
+    each call is named after the module that makes it, with `#2` for its second, and so on.
+    """
+
+    slope: float = 0.1
+    channel_axis: int | None = None
+    """By default the last axis of a sequence, and otherwise the second."""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.slope, Real) or not 0 < self.slope < 1:
+            raise ValueError(f"slope must lie between 0 and 1, not {self.slope!r}")
+
+    def __call__(self, probe: Probe) -> dict[str, Any]:
+        flat: dict[str, list[Tensor]] = {}
+
+        def note(name: str, kind: str, x: Tensor) -> None:
+            x = x.reshape(-1, 1) if x.ndim < 2 else x
+            axis = (-1 if x.ndim == 3 else 1) if self.channel_axis is None else self.channel_axis
+            x = x.movedim(axis, -1).flatten(0, -2)
+            is_flat = (_SLOPES[kind](x) < self.slope).to(x.dtype)
+            flat.setdefault(name, []).append(is_flat.where(~x.isnan(), torch.nan))
+
+        _watch_nonlinearities(probe, note)
+        if not flat:
+            raise ValueError(f"the model calls none of {', '.join(_SLOPES)}")
+        units = [torch.cat(parts) for parts in flat.values()]
+        return {
+            "saturated": labelled([unit.mean() for unit in units], layer=list(flat)),
+            "dead": labelled([unit.amin(0).mean() for unit in units], layer=list(flat)),
+        }
+
+
+def _watch_nonlinearities(probe: Probe, note: Callable[[str, str, Tensor], None]) -> None:
+    """Run the step's forward pass, and call `note(name, kind, input)` before each nonlinearity."""
+    callers: list[str] = []
+    calls: Counter[str] = Counter()
+
+    class Watch(TorchFunctionMode):
+        def __torch_function__(
+            self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+        ) -> Any:
+            kind = getattr(function, "__name__", "").removesuffix("_")
+            if callers and kind in _SLOPES:
+                calls[name := callers[-1]] += 1
+                x = args[0] if args else kwargs["input"]
+                note(name if calls[name] == 1 else f"{name}#{calls[name]}", kind, x.detach())
+            return function(*args, **(kwargs or {}))
+
+    def enter(name: str, *_: Any) -> None:
+        callers.append(name or "model")
+
+    def leave(*_: Any) -> None:
+        callers.pop()
+
+    with probe.model(), ExitStack() as hooks:
+        for name, module in probe.modules.items():
+            hooks.enter_context(module.register_forward_pre_hook(partial(enter, name)))
+            hooks.enter_context(module.register_forward_hook(leave))
+        with Watch():
+            for _ in probe.objective.losses():
+                calls.clear()

@@ -1,0 +1,56 @@
+import math
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from landscape.probing import Probe
+from landscape.probing.layers import tensors_in
+from landscape.results import labelled
+
+
+@dataclass
+class VarianceShift:
+    """The variance that each BN is fed, over its running variance (Li et al., 2019).
+
+    Both are averaged over channels, and the first is unbiased, as the second is. `train_ratio` is
+    with the model in train mode and `eval_ratio` in eval mode. `shift` is the largest factor, up
+    or down, by which an `eval_ratio` differs from 1. Without BN there is only a `shift`, of NaN.
+    """
+
+    def __call__(self, probe: Probe) -> dict[str, Any]:
+        norms = {name or "model": m for name, m in probe.modules.items() if _is_batch_norm(m)}
+        if not norms:
+            return {"shift": math.nan}
+        trained, tested = (_ratios(probe.in_mode(mode), norms) for mode in ("train", "eval"))
+        factors = [torch.maximum(ratio, 1 / ratio) for ratio in tested.values()]
+        return {
+            "train_ratio": labelled([trained.get(n, math.nan) for n in norms], layer=list(norms)),
+            "eval_ratio": labelled([tested.get(n, math.nan) for n in norms], layer=list(norms)),
+            "shift": torch.stack(factors).max() if factors else math.nan,
+        }
+
+
+def _is_batch_norm(module: nn.Module) -> bool:
+    return isinstance(module, nn.modules.batchnorm._BatchNorm) and module.running_var is not None
+
+
+def _ratios(probe: Probe, norms: Mapping[str, nn.Module]) -> dict[str, Tensor]:
+    """For the normalisers that are called; averaged over calls, as their running variance is."""
+    variances: dict[str, list[Tensor]] = {}
+
+    def note(name: str, module: nn.Module, args: Any, kwargs: Any) -> None:
+        channels = next(tensors_in((args, kwargs))).double().transpose(0, 1).flatten(1)
+        variances.setdefault(name, []).append(channels.var(1).mean())
+
+    with probe.model(), ExitStack() as hooks, torch.no_grad():
+        running = {name: m.get_buffer("running_var").double().mean() for name, m in norms.items()}
+        for name, module in norms.items():
+            hook = module.register_forward_pre_hook(partial(note, name), with_kwargs=True)
+            hooks.enter_context(hook)
+        list(probe.objective.losses())
+    return {name: torch.stack(seen).mean() / running[name] for name, seen in variances.items()}
