@@ -15,14 +15,15 @@ NETS = {"Both, γ = 0": ZERO_GAMMA, "Both": BOTH} | {
 
 
 def draw(sheet: Sheet, study: Study) -> None:
-    arms = study.select(at_least=2)
+    arms = study.select(*NETS.values(), at_least=2)
     training, final, start, gradient = sheet.panels(2, 2, height=1.9)
     curves(sheet, training, arms, TRAIN_ACCURACY, "Training accuracy")
+    training.set_title(f"At lr {RESNET_RATES[0]:g}")
     _final_accuracies(sheet, final, study)
     pair = study.select(BOTH, ZERO_GAMMA, at_least=0)
     curves(sheet, start, pair, TRAIN_LOSS, "Training loss", log=bool(pair))
     start.set_title("Skips and BN, from γ = 1 and from γ = 0")
-    if measured := study.select(having=GRADIENT_CHANGE.group, at_least=0):
+    if measured := [arm for arm in arms if arm.has(GRADIENT_CHANGE.group)]:
         landscape_panel(sheet, gradient, measured, GRADIENT_CHANGE)
     else:
         gradient.remove()
@@ -37,7 +38,7 @@ def _final_accuracies(sheet: Sheet, ax: Axes, study: Study) -> None:
     }
     points(sheet, ax, places, final_accuracy)
     name_ticks(ax, list(NETS))
-    ax.set_ylabel("Final training accuracy")
+    ax.set(xlim=(-0.5, len(NETS) - 0.5), ylabel="Final training accuracy", title="At each rate")
     sheet.note("A diverged run scores chance.")
 
 

@@ -21,6 +21,7 @@ def draw(sheet: Sheet, study: Study) -> None:
     sheet.key("Chance", color="black", lw=0.6, ls=":")
     log_scale(ax, "x")
     ax.set(xlabel="Learning rate", ylabel="Final training accuracy")
+    ax.set_ylim(bottom=0)
     sheet.note("A diverged run scores chance.")
 
 

@@ -11,7 +11,12 @@ from landscape.analysis.studies import MEASURING, Study
 from landscape.results.run import FILE_NAME
 
 _NORMS = {"none": "Plain", "batch": "BN", "l1": "ℓ1", "l2": "ℓ2", "linf": "ℓ∞"}
-_MODELS = {"vgg11": "VGG-11", "vgg16": "VGG-16", "dln": "DLN", "resnet20": "ResNet-20"}
+_MODELS = {"vgg11": "VGG-11", "vgg16": "VGG-16", "dln": "DLN", "transformer": "Transformer"}
+_VARIANTS: dict[str, dict[Any, str]] = {
+    "model.skips": {False: ", no skips"},
+    "model.zero_gamma": {True: ", γ = 0"},
+    "model.padding": {"included": " with padding"},
+}
 _KEYS = {"optimizer.lr": "lr", "train.batch_size": "batch", "train.steps": "steps"}
 
 
@@ -24,7 +29,7 @@ def labels_of(arms: Sequence[Arm], *, brief: bool = False) -> dict[Arm, str]:
     details: dict[Arm, list[str]] = {arm: [] for arm in arms}
     if not brief or len(set(kinds.values())) < len(kinds):
         managed = [arm for arm in arms if is_managed(arm.example)]
-        _add(details, managed, ("norm", "noise", "measure", *MEASURING))
+        _add(details, managed, ("norm", "noise", "measure", *_VARIANTS, *MEASURING))
     # Whatever still shares a label is told apart by more keys, and at last by its file.
     for ignored in (("measure", *MEASURING), MEASURING, ()):
         for alike in _alike(kinds, details):
@@ -43,6 +48,7 @@ def kind_of(arm: Arm) -> str:
         return "" if arm.config else _file(arm)
     norm, noise = arm.config.get("norm.name"), arm.config.get("noise.name")
     name = _NORMS.get(norm, f"{norm} norm".capitalize()) if norm else _model(arm.config)
+    name += "".join(words.get(arm.config.get(key), "") for key, words in _VARIANTS.items())
     return name + {None: "", "none": "", "paper": " + noise"}.get(noise, f" + {noise} noise")
 
 
@@ -75,6 +81,8 @@ def _model(config: Mapping[str, Any]) -> str:
     name = config.get("model.name") or ""
     if name == "custom":
         return str(config.get("model._target_")).rpartition(".")[2]
+    if name.startswith("resnet"):  # model.depth can be typed
+        return f"ResNet-{config.get('model.depth', name.removeprefix('resnet'))}"
     return _MODELS.get(name, name)
 
 
