@@ -60,7 +60,12 @@ def _compress_far_eigenvalues(ax: Axes, eigenvalues: np.ndarray) -> None:
         ax.set_xlabel(f"Eigenvalue, logarithmic beyond ±{linear:g}")
 
 
-FIGURE = Script(draw, ANY, "The Hessian's spectral density over training")
+FIGURE = Script(
+    draw,
+    ANY,
+    "The Hessian's spectral density over training",
+    command="landscape run norm=none,batch 'metrics=[spectral_density]'",
+)
 
 if __name__ == "__main__":
     FIGURE.main()

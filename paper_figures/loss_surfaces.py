@@ -94,7 +94,7 @@ def _settings(slices: Slices) -> dict[str, Any]:
     return next(iter(slices.values())).attrs
 
 
-FIGURE = Script(draw, ANY, "Filter-normalised loss surfaces")
+FIGURE = Script(draw, ANY, "Filter-normalised loss surfaces", command="landscape surface RUN")
 
 if __name__ == "__main__":
     FIGURE.main()

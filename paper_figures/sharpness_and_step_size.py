@@ -36,7 +36,12 @@ def draw(sheet: Sheet, study: Study) -> None:
             sheet.note(f"{short} values of the sharpness did not converge.")
 
 
-FIGURE = Script(draw, ANY, "Sharpness and batch sharpness against 2/lr")
+FIGURE = Script(
+    draw,
+    ANY,
+    "Sharpness and batch sharpness against 2/lr",
+    command="landscape run norm=none,batch 'metrics=[sharpness,batch_sharpness]'",
+)
 
 if __name__ == "__main__":
     FIGURE.main()

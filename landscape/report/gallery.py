@@ -75,7 +75,8 @@ def draw_gallery(
             superseded = script in general and shown
             if all(drawing.lacks for _, drawing in tried) and not superseded:
                 scale = tried[0][0].study.scale if tried and script not in general else None
-                gallery.lacking.setdefault(setup.command(scale), []).append(script.name)
+                command = script.command or setup.command(scale)
+                gallery.lacking.setdefault(command, []).append(script.name)
     return gallery
 
 

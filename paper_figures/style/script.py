@@ -22,6 +22,8 @@ class Script:
     """What it corresponds to, such as `Figure 4`."""
     file_name: str | None = None
     """By default, that of the file in which `draw` is defined."""
+    command: str | None = None
+    """What makes its data, if the set-up's own command does not."""
 
     @property
     def name(self) -> str:
