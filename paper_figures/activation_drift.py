@@ -1,0 +1,33 @@
+"""How far the inputs of a sigmoid net's units move from where they started."""
+
+from functools import partial
+
+import numpy as np
+
+from landscape.analysis import Study
+from landscape.analysis.folklore import (
+    SIGMOID,
+    drift,
+)
+from landscape.paper_figures.style import Script, Sheet, lines
+from landscape.paper_figures.style.axes import step_axis
+from landscape.results import Run
+
+
+def draw(sheet: Sheet, study: Study) -> None:
+    arms = study.select(having="activations", at_least=2)
+    for ax, moment in zip(sheet.panels(1, 2, height=1.9), ("mean", "deviation"), strict=True):
+        lines(sheet, ax, arms, partial(_drift, moment=moment))
+        step_axis(ax)
+        ax.set_ylabel(f"|{moment} − {moment} at step 0|")
+    sheet.note("Of each unit's input on one fixed batch, averaged over units.")
+
+
+def _drift(run: Run, moment: str) -> tuple[np.ndarray, np.ndarray]:
+    return run["activations"].step, drift(run["activations"], moment)
+
+
+FIGURE = Script(draw, SIGMOID, "The drift of a sigmoid net's activations")
+
+if __name__ == "__main__":
+    FIGURE.main()

@@ -1,0 +1,26 @@
+"""Training and test loss when BN's statistics come from smaller groups of the batch."""
+
+from landscape.analysis import Study
+from landscape.analysis.folklore import BN, GHOSTS, MLP, generalisation_gap
+from landscape.analysis.statistics import Series
+from landscape.paper_figures.style import Script, Sheet, curves
+from landscape.paper_figures.style.grids import side_by_side
+from landscape.paper_figures.style.panels import TEST_LOSS
+
+
+def draw(sheet: Sheet, study: Study) -> None:
+    arms = study.select(BN, *GHOSTS.values(), having="mode_gap", at_least=2)
+    train, test, between = sheet.panels(1, 3, height=1.9)
+    test.sharey(train)
+    curves(sheet, train, arms, Series("mode_gap", "eval_loss"), "Training loss", log=True)
+    curves(sheet, test, arms, TEST_LOSS, "Test loss", log=True, smooth=0)
+    sizes = {arm: str(arm.config.get("norm.size", arm.config["train.batch_size"])) for arm in arms}
+    side_by_side(sheet, between, sizes, generalisation_gap)
+    between.set(xlabel="Examples in a group", ylabel="Test − training loss, last fifth")
+    sheet.note("All losses are in eval mode.")
+
+
+FIGURE = Script(draw, MLP, "BN over smaller groups of the batch")
+
+if __name__ == "__main__":
+    FIGURE.main()

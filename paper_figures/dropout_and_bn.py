@@ -1,0 +1,24 @@
+"""The variance that each BN meets in eval mode, over the one that it learned to expect."""
+
+from landscape.analysis import Study
+from landscape.analysis.folklore import BN, DROPOUT_HEAD, DROPOUT_HIDDEN, MLP
+from landscape.analysis.statistics import Series
+from landscape.paper_figures.style import Script, Sheet, curves
+from landscape.paper_figures.style.panels import spread
+
+
+def draw(sheet: Sheet, study: Study) -> None:
+    arms = study.select(BN, DROPOUT_HIDDEN, DROPOUT_HEAD, having="variance_shift", at_least=2)
+    layers = spread(arms[0].table("variance_shift")["layer"].tolist(), most=3)
+    axes = sheet.panels(1, len(layers), height=1.9, sharey=True)
+    for ax, layer in zip(axes, layers, strict=True):
+        curves(sheet, ax, arms, Series("variance_shift", "eval_ratio", at=layer), smooth=0)
+        ax.axhline(1, color="black", lw=0.6)
+        ax.set_title(layer)
+    axes[0].set_ylabel("Eval-mode ÷ running variance")
+
+
+FIGURE = Script(draw, MLP, "Dropout shifts the variance that BN meets")
+
+if __name__ == "__main__":
+    FIGURE.main()

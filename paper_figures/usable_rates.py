@@ -1,0 +1,37 @@
+"""An MLP's accuracy, speed and β against the learning rate, with and without BN."""
+
+from functools import partial
+
+from landscape.analysis import Study
+from landscape.analysis.folklore import (
+    LEARNING_RATE,
+    TARGET_ACCURACY,
+)
+from landscape.analysis.statistics import (
+    BETA,
+    final_accuracy,
+    steps_to_accuracy,
+)
+from landscape.paper_figures.style import Script, Sheet
+from landscape.paper_figures.style.grids import against, if_it_learned
+
+
+def draw(sheet: Sheet, study: Study) -> None:
+    arms, key = study.select(at_least=2), "optimizer.lr"
+    accuracy, speed, beta = axes = sheet.panels(1, 3, height=1.9)
+    against(sheet, accuracy, arms, key, final_accuracy)
+    against(sheet, speed, arms, key, partial(steps_to_accuracy, target=TARGET_ACCURACY), log=True)
+    against(sheet, beta, arms, key, if_it_learned(BETA.median), log=True)
+    accuracy.set(ylabel="Final training accuracy", ylim=(0, 1))
+    speed.set_ylabel(f"Steps to {TARGET_ACCURACY:.0%} accuracy")
+    beta.set_ylabel("Median β")
+    for ax in axes:
+        ax.set_xlabel("Learning rate")
+    sheet.note("A diverged run scores chance. β leaves out runs that diverged or stayed at chance.")
+    sheet.note("A target that is never reached scores the step budget.")
+
+
+FIGURE = Script(draw, LEARNING_RATE, "The learning rates at which an MLP trains")
+
+if __name__ == "__main__":
+    FIGURE.main()
