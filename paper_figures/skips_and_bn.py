@@ -20,9 +20,11 @@ def draw(sheet: Sheet, study: Study) -> None:
     curves(sheet, training, arms, TRAIN_ACCURACY, "Training accuracy")
     training.set_title(f"At lr {RESNET_RATES[0]:g}")
     _final_accuracies(sheet, final, study)
-    pair = study.select(BOTH, ZERO_GAMMA, at_least=0)
-    curves(sheet, start, pair, TRAIN_LOSS, "Training loss", log=bool(pair))
-    start.set_title("Skips and BN, from γ = 1 and from γ = 0")
+    if pair := study.select(BOTH, ZERO_GAMMA, at_least=0):
+        curves(sheet, start, pair, TRAIN_LOSS, "Training loss", log=True)
+        start.set_title("Skips and BN, from γ = 1 and from γ = 0")
+    else:
+        start.remove()
     if measured := [arm for arm in arms if arm.has(GRADIENT_CHANGE.group)]:
         landscape_panel(sheet, gradient, measured, GRADIENT_CHANGE)
     else:
