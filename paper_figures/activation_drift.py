@@ -19,8 +19,10 @@ def draw(sheet: Sheet, study: Study) -> None:
     for ax, moment in zip(sheet.panels(1, 2, height=1.9), ("mean", "deviation"), strict=True):
         lines(sheet, ax, arms, partial(_drift, moment=moment))
         step_axis(ax)
-        ax.set_ylabel(f"|{moment} − {moment} at step 0|")
-    sheet.note("Of each unit's input on one fixed batch, averaged over units.")
+        ax.set_ylabel(f"Drift of the {moment}")
+    sheet.note(
+        "Distance from step 0, for the input of each unit on a fixed batch; mean over units."
+    )
 
 
 def _drift(run: Run, moment: str) -> tuple[np.ndarray, np.ndarray]:

@@ -7,6 +7,7 @@ from landscape.analysis.folklore import NORMALISERS
 from landscape.analysis.labels import kind_of
 from landscape.analysis.statistics import BETA, GRADIENT_CHANGE, final_accuracy
 from landscape.paper_figures.style import Script, Sheet
+from landscape.paper_figures.style.axes import name_ticks
 from landscape.paper_figures.style.grids import if_it_learned, side_by_side
 from landscape.paper_figures.style.looks import in_order
 from landscape.paper_figures.style.panels import note_probes
@@ -17,16 +18,17 @@ def draw(sheet: Sheet, study: Study) -> None:
     arms = in_order(study.select(at_least=2))
     named = {arm: kind_of(arm).removesuffix(" norm") for arm in arms}
     panels = {
-        "Speed of training": ("Mean training accuracy", _mean_accuracy, False),
+        "Speed of training": ("Mean accuracy", _mean_accuracy, False),
         "Gradient predictiveness": ("max ‖∇L − g‖", if_it_learned(GRADIENT_CHANGE.median), True),
         "Effective β-smoothness": ("β", if_it_learned(BETA.median), True),
-        "Covariate shift": ("cos(G, G′), mean over layers", if_it_learned(_shift), False),
+        "Covariate shift": ("Mean cos(G, G′)", if_it_learned(_shift), False),
     }
     for ax, (title, (label, statistic, log)) in zip(
         sheet.panels(2, 2), panels.items(), strict=True
     ):
         side_by_side(sheet, ax, named, statistic, log=log)
         ax.set(title=title, ylabel=label)
+        name_ticks(ax, list(named.values()))
     sheet.legend = False
     sheet.note(
         "Accuracy is averaged over all steps, and a diverged run scores chance. The rest are "

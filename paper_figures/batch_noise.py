@@ -16,8 +16,8 @@ def draw(sheet: Sheet, study: Study) -> None:
     curves(sheet, test, arms, TEST_LOSS, "Test loss", log=True, smooth=0)
     sizes = {arm: str(arm.config.get("norm.size", arm.config["train.batch_size"])) for arm in arms}
     side_by_side(sheet, between, sizes, generalisation_gap)
-    between.set(xlabel="Examples in a group", ylabel="Test − training loss, last fifth")
-    sheet.note("All losses are in eval mode.")
+    between.set(xlabel="Examples in a group", ylabel="Test − training loss")
+    sheet.note("All losses are in eval mode. The gap is a mean over the last fifth.")
 
 
 FIGURE = Script(draw, MLP, "BN over smaller groups of the batch")

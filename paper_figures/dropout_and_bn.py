@@ -15,7 +15,7 @@ def draw(sheet: Sheet, study: Study) -> None:
         curves(sheet, ax, arms, Series("variance_shift", "eval_ratio", at=layer), smooth=0)
         ax.axhline(1, color="black", lw=0.6)
         ax.set_title(layer)
-    axes[0].set_ylabel("Eval-mode ÷ running variance")
+    axes[0].set_ylabel("Eval ÷ running variance")
 
 
 FIGURE = Script(draw, MLP, "Dropout shifts the variance that BN meets")

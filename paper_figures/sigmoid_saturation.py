@@ -21,7 +21,7 @@ def draw(sheet: Sheet, study: Study) -> None:
     arms = study.select(having="saturation", at_least=2)
     accuracy, saturated, inputs = sheet.panels(1, 3, height=1.9)
     curves(sheet, accuracy, arms, TRAIN_ACCURACY, "Training accuracy")
-    curves(sheet, saturated, arms, SATURATED, "Saturated share, mean over layers", smooth=0)
+    curves(sheet, saturated, arms, SATURATED, "Saturated share", smooth=0)
     for percentile in (15, 50, 85):
         lines(sheet, inputs, arms, partial(_percentile, level=percentile))
     step_axis(inputs)

@@ -6,7 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from landscape.analysis.claim import Noted
-from landscape.analysis.statistics import Series, budget, final_test_accuracy, steps_to_accuracy
+from landscape.analysis.statistics import (
+    Series,
+    budget,
+    failure_to_learn,
+    final_test_accuracy,
+    steps_to_accuracy,
+)
 from landscape.analysis.studies import Setup
 from landscape.results import Run, Table
 
@@ -47,6 +53,8 @@ def fewest_steps(runs: Sequence[Run]) -> float:
 
 def accuracy_range(runs: Sequence[Run]) -> float:
     """The best test accuracy minus the worst."""
+    if all(map(failure_to_learn, runs)):
+        return Noted(math.nan, "learned in no run, so it has nothing to lose")
     scores = [final_test_accuracy(run) for run in runs]
     return _remarked(float(np.ptp(scores)) if len(runs) > 1 else math.nan, runs)
 
@@ -54,6 +62,8 @@ def accuracy_range(runs: Sequence[Run]) -> float:
 def small_batch_cost(runs: Sequence[Run]) -> float:
     """The test accuracy at the largest batch, minus the mean of those at the smaller ones."""
     ordered = sorted(runs, key=lambda run: run.config["train"]["batch_size"])
+    if failure := failure_to_learn(ordered[-1]):
+        return Noted(math.nan, f"{failure} at the largest batch, so it has nothing to lose")
     *small, largest = map(final_test_accuracy, ordered)
     return _remarked(largest - float(np.mean(small)) if small else math.nan, runs)
 

@@ -32,6 +32,8 @@ class LpNorm(nn.Module):
         x = x.movedim(1, -1)
         if self.training:
             samples = x.reshape(-1, x.shape[-1])
+            if len(samples) == 1:
+                raise InputError("ℓp normalisation takes a batch of one value to 0; use 2 or more")
             mean, size = samples.mean(0), self._size(samples)
             self.running_mean.lerp_(mean.detach(), self.momentum)
             self.running_size.lerp_(size.detach(), self.momentum)

@@ -10,7 +10,7 @@ class Scored(dict):
     """As much of a run as a test accuracy needs."""
 
     def __init__(self, batch, accuracy, status="finished"):
-        super().__init__(train={"accuracy": np.zeros(1)}, test={"accuracy": [accuracy]})
+        super().__init__(train={"accuracy": np.array([accuracy])}, test={"accuracy": [accuracy]})
         self.status, self.config = status, {"train": {"batch_size": batch}}
         self.provenance = {"data": {"chance": 0.1}}
 
@@ -21,6 +21,12 @@ def test_grids_score_a_diverged_run_as_chance():
     assert folklore.accuracy_range(runs) == pytest.approx(0.8)
     assert "1 of its runs diverged" in folklore.accuracy_range(runs).note
     assert math.isnan(folklore.small_batch_cost(runs[:1]))
+
+
+def test_a_dead_net_does_not_count_as_robust():
+    runs = [Scored(32, 0.1), Scored(2, 0.1)]
+    assert math.isnan(folklore.small_batch_cost(runs))
+    assert math.isnan(folklore.accuracy_range(runs))
 
 
 def test_units_that_drift_apart_do_not_cancel():

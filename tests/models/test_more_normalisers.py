@@ -17,6 +17,11 @@ NORMS = [
 ]
 
 
+def test_lp_norm_refuses_a_batch_of_one_value():
+    with pytest.raises(InputError, match="batch of one"):
+        models.lp_norm(3, 0, p=1)(torch.ones(1, 3))
+
+
 def test_layer_norm_on_the_textbook_rows():
     rows = torch.tensor([[2.0, 4, 6], [1, 3, 5], [0, 0, 0]])
     expected = torch.tensor([[-1.2247, 0, 1.2247]] * 2 + [[0, 0, 0]])
