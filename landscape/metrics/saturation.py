@@ -1,3 +1,4 @@
+import math
 from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -13,21 +14,31 @@ from torch.overrides import TorchFunctionMode
 from landscape.probing import Probe
 from landscape.results import labelled
 
+_STEEPEST_GELU, _STEEPEST_SILU = 1.128904145, 1.099839320  # at x = √2 and x ≈ 2.3994
+
+
+def _gelu_slope(x: Tensor) -> Tensor:
+    return torch.special.ndtr(x) + x * (-x * x / 2).exp() / math.sqrt(math.tau)
+
+
 # Each nonlinearity's slope at x, as a share of its steepest.
 _SLOPES: dict[str, Callable[[Tensor], Tensor]] = {
     "sigmoid": lambda x: (x / 2).cosh() ** -2,
     "tanh": lambda x: x.cosh() ** -2,
     "relu": lambda x: (x > 0).to(x.dtype),
+    "gelu": lambda x: _gelu_slope(x) / _STEEPEST_GELU,
+    "silu": lambda x: x.sigmoid() * (1 + x * (-x).sigmoid()) / _STEEPEST_SILU,
 }
 
 
 @dataclass
 class Saturation:
-    """The shares of `saturated` activations and `dead` units at each sigmoid, tanh and ReLU.
+    """The shares of `saturated` activations and `dead` units at each nonlinearity.
 
-    An activation is saturated where the slope is under `slope` times the steepest. A unit is dead
-    if that is so for every example and position of the batch. Modules and functions both count;
-    each call is named after the module that makes it, with `#2` for its second, and so on.
+    Sigmoid, tanh, ReLU, GELU and SiLU count, as modules or as functions. An activation is
+    saturated where the slope is under `slope` times the steepest. A unit is dead if that is so
+    for every example and position of the batch. Each call is named after the module that makes
+    it, with `#2` for its second, and so on.
     """
 
     slope: float = 0.1

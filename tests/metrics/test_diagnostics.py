@@ -92,3 +92,14 @@ def test_dropout_of_a_half_halves_the_variance_in_eval_mode(tmp_path):
 def test_without_bn_there_is_no_variance_shift(tmp_path):
     table, _ = measured(nn.Linear(3, 1).double(), VarianceShift(), some_batches(), tmp_path)
     assert np.isnan(table["shift"]).all()
+
+
+@pytest.mark.parametrize("kind", [nn.Sigmoid, nn.Tanh, nn.ReLU, nn.GELU, nn.SiLU])
+def test_saturation_follows_the_slope_that_autograd_finds(kind, tmp_path):
+    x = torch.linspace(-6, 6, 2000, dtype=torch.float64).view(-1, 1)
+    (slope,) = torch.autograd.grad(kind()(leaf := x.clone().requires_grad_()).sum(), leaf)
+    identity = nn.Linear(1, 1, bias=False).double()
+    nn.init.ones_(identity.weight)
+    table, _ = measured(nn.Sequential(identity, kind()), Saturation(0.3), [(x, x)], tmp_path)
+    expected = (slope < 0.3 * slope.max()).double().mean().item()
+    assert table["saturated"][0, 0] == pytest.approx(expected)
