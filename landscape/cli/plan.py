@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import torch
 from torch import nn
 
 from landscape.cli import build, identity
@@ -104,15 +105,16 @@ def _with_true_labels(config: dict[str, Any], typed: frozenset[str]) -> dict[str
 
 def _try_building(config: dict[str, Any], dataset: Dataset) -> None:
     train = config["train"]
-    Batches(dataset, train["batch_size"], config["seed"], train["augment"])
+    inputs, _ = Batches(dataset, train["batch_size"], config["seed"], train["augment"])[0]
     build.build_metrics(config["metrics"])
     build.build_schedule(config)
     build.build_optimizer(config, nn.Linear(1, 1, bias=False))
     factory = build.model_factory(config, dataset)
     # A user's model may be too large for a login node, so only its signature is checked.
     if config["model"]["_target_"].startswith("landscape."):
-        with blaming("model"):
-            _check_layers(factory(), config)
+        with blaming("model"), torch.no_grad():
+            _check_layers(model := factory(), config)
+            model(inputs[:2])  # such as BN over a batch of one
 
 
 def _check_layers(model: nn.Module, config: dict[str, Any]) -> None:
