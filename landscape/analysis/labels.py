@@ -10,14 +10,31 @@ from landscape.analysis.configs import differing_keys, without
 from landscape.analysis.studies import MEASURING, Study
 from landscape.results.run import FILE_NAME
 
-_NORMS = {"none": "Plain", "batch": "BN", "l1": "ℓ1", "l2": "ℓ2", "linf": "ℓ∞"}
-_MODELS = {"vgg11": "VGG-11", "vgg16": "VGG-16", "dln": "DLN", "transformer": "Transformer"}
+_NORMS = {"none": "Plain", "batch": "BN", "ghost": "Ghost BN", "l1": "ℓ1", "l2": "ℓ2", "linf": "ℓ∞"}
+_MODELS = {
+    "vgg11": "VGG-11",
+    "vgg16": "VGG-16",
+    "dln": "DLN",
+    "mlp": "MLP",
+    "transformer": "Transformer",
+}
 _VARIANTS: dict[str, dict[Any, str]] = {
     "model.skips": {False: ", no skips"},
     "model.zero_gamma": {True: ", γ = 0"},
+    "model.norm_at": {"after": " after the nonlinearity"},
     "model.padding": {"included": " with padding"},
 }
-_KEYS = {"optimizer.lr": "lr", "train.batch_size": "batch", "train.steps": "steps"}
+_KEYS = {
+    "optimizer.lr": "lr",
+    "train.batch_size": "batch",
+    "train.steps": "steps",
+    "norm.size": "groups of",
+}
+_MODEL_KEYS = {
+    "model.dropout": "dropout",
+    "model.dropout_at": "at",
+    "model.init_scale": "initial weights ×",
+}
 
 
 def labels_of(arms: Sequence[Arm], *, brief: bool = False) -> dict[Arm, str]:
@@ -114,6 +131,7 @@ def _setting(config: Mapping[str, Any], key: str) -> str:
     if key == "model.name":
         return _model(config)
     name = _KEYS.get(key, key.removesuffix(".name").removesuffix("._target_"))
+    name = _MODEL_KEYS.get(name, name)
     exact = isinstance(value, float) and float(f"{value:g}") == value
     return f"{name} {value:g}" if exact else f"{name} {value}"
 

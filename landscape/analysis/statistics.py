@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -138,3 +139,12 @@ def loss_at(run: Run, steps: np.ndarray) -> np.ndarray:
     """The training loss around these steps, as a centred mean of about 100."""
     train = run["train"]
     return np.interp(steps, train.step, centred_mean(train["loss"], FINAL_STEPS))
+
+
+def largest_usable_rate(runs: Sequence[Run]) -> float:
+    """The largest rate at which the net neither diverges nor ends within 0.05 of chance."""
+    usable = {run.config["optimizer"]["lr"]: not failure_to_learn(run) for run in runs}
+    if not any(usable.values()):
+        return Noted(math.nan, "learned at no rate of the grid")
+    largest = max(rate for rate in usable if usable[rate])
+    return Noted(largest, "learned at the grid's top rate") if largest == max(usable) else largest

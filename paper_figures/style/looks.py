@@ -44,6 +44,8 @@ def looks_of(arms: Sequence[Arm]) -> dict[Arm, Look]:
         kinds[kind_of(arm)].append(arm)
     taken = [_COLOURS[kind] for kind in kinds if kind in _COLOURS]
     spare = [colour for colour in PALETTE if colour not in taken] or list(PALETTE)
+    if taken:  # a new kind must not pass for the plain net, or for BN
+        spare.sort(key=PALETTE[:2].__contains__)
     if len(kinds) == 1:  # a sweep over something else, for which colours are free
         (variants,) = kinds.values()
         return {arm: _cycled([*taken, *spare], index) for index, arm in enumerate(variants)}

@@ -1,10 +1,9 @@
 """Normalisation in residual networks and transformers."""
 
 import math
-from collections.abc import Sequence
 
 from landscape.analysis import Across, Claim, Noted, Setup, Test, difference, ratio
-from landscape.analysis.statistics import Series, budget, failure_to_learn, final_accuracy
+from landscape.analysis.statistics import Series, budget, final_accuracy, largest_usable_rate
 from landscape.results import Run
 
 RESNET = Setup("ResNet", ("norm", "model.skips", "model.zero_gamma", "optimizer.lr"), ("resnet",))
@@ -40,15 +39,6 @@ def last_test_loss(run: Run) -> float:
     if run.status == "diverged":
         return Noted(math.inf, "diverged")
     return float(run["test"]["loss"][-1])
-
-
-def largest_usable_rate(runs: Sequence[Run]) -> float:
-    """The largest rate at which the net neither diverges nor ends within 0.05 of chance."""
-    usable = {run.config["optimizer"]["lr"]: not failure_to_learn(run) for run in runs}
-    if not any(usable.values()):
-        return Noted(math.nan, "learned at no rate of the grid")
-    largest = max(rate for rate in usable if usable[rate])
-    return Noted(largest, "learned at the grid's top rate") if largest == max(usable) else largest
 
 
 CLAIMS = [

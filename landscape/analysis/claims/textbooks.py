@@ -4,9 +4,8 @@ from functools import partial
 
 from landscape.analysis import Across, Claim, Joint, Pick, Setup, Test, difference, level, ratio
 from landscape.analysis import folklore as f
-from landscape.analysis.claims.architectures import largest_usable_rate
 from landscape.analysis.claims.santurkar import steps_to_plain_accuracy
-from landscape.analysis.statistics import final_test_accuracy
+from landscape.analysis.statistics import final_test_accuracy, largest_usable_rate
 
 
 def bn_and_plain(setup: Setup) -> tuple[Pick, Pick]:
