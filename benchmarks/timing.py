@@ -43,7 +43,7 @@ def compare(first: Timed, second: Timed, budget: float, warm_up: bool = True) ->
 
 
 def report(work: str, outcome: object) -> None:
-    print(f"{work:62}{outcome}", flush=True)
+    print(f"{work:61} {outcome}", flush=True)
 
 
 def _wait_for_gpu() -> None:

@@ -42,9 +42,8 @@ class Arm:
 
     def table(self, group: str) -> Table:
         """One run's table, for the labels and settings that all share."""
-        return next((run for run in (*self.runs, *self.unfinished) if group in run), self.example)[
-            group
-        ]
+        having = (run for run in (*self.runs, *self.unfinished) if group in run)
+        return next(having, self.example)[group]
 
 
 def group_arms(runs: Iterable[Run]) -> list[Arm]:

@@ -85,18 +85,16 @@ def _on_arms(test: Test, study: Study, arms: Sequence[Arm]) -> Outcome:
     needs_learning = bool(metrics) if test.needs_learning is None else test.needs_learning
     void = False
     for arm in arms:
+        name = names[arm]
         for run in arm.unfinished:
-            remarks[names[arm], f"is unfinished ({run.status}), and not counted"].append(
-                seed_of(run)
-            )
+            remarks[name, f"is unfinished ({run.status}), and not counted"].append(seed_of(run))
         for run in arm.runs:
-            if not all(seed_of(run) in runs for runs in by_seed):
-                remarks[names[arm], "has no finished run to pair with"].append(seed_of(run))
+            seed = seed_of(run)
+            if not all(seed in runs for runs in by_seed):
+                remarks[name, "has no finished run to pair with"].append(seed)
             if values and needs_learning and (failure := failure_to_learn(run)):
                 void = True
-                remarks[names[arm], f"{failure}, so its measurements decide nothing"].append(
-                    seed_of(run)
-                )
+                remarks[name, f"{failure}, so its measurements decide nothing"].append(seed)
     notes = [_remark(name, text, seeds) for (name, text), seeds in remarks.items()]
     if not values:
         return Outcome(test, study, NOT_RUN, notes)

@@ -6,6 +6,8 @@ import json
 import re
 from typing import Any
 
+from landscape.results.writer import as_json
+
 # These cannot change a number, or change it only as other hardware does.
 _CIRCUMSTANCES = (
     "runs_dir",
@@ -56,14 +58,13 @@ def shareable(config: dict[str, Any]) -> dict[str, Any]:
 
     Later keys are left out as from the hash, or older runs would seem to be of another set-up.
     """
-    return _without_paths(_without(config, ("runs_dir", "data.path", *_unchanged(config))))
+    return as_json(_without(config, ("runs_dir", "data.path", *_unchanged(config))))
 
 
 def _digest(config: dict[str, Any], fingerprint: str, left_out: tuple[str, ...]) -> str:
     essence = _one_spelling(_without(config, (*left_out, *_unchanged(config))))
-    return hashlib.sha256(json.dumps([essence, fingerprint], sort_keys=True).encode()).hexdigest()[
-        :10
-    ]
+    text = json.dumps([essence, fingerprint], sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:10]
 
 
 def _unchanged(config: dict[str, Any]) -> list[str]:
@@ -86,7 +87,8 @@ def _without(config: dict[str, Any], keys: tuple[str, ...]) -> dict[str, Any]:
     config = copy.deepcopy(config)
     for key in keys:
         parent, _, last = key.rpartition(".")
-        (_lookup(config, parent) or {} if parent else config).pop(last, None)
+        node = (_lookup(config, parent) or {}) if parent else config
+        node.pop(last, None)
     return config
 
 
@@ -96,12 +98,3 @@ def _one_spelling(value: Any) -> Any:
     if isinstance(value, list):
         return [_one_spelling(item) for item in value]
     return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
-def _without_paths(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _without_paths(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_without_paths(item) for item in value]
-    is_path = isinstance(value, str) and value.startswith(("/", "~/"))
-    return value.rstrip("/").rpartition("/")[2] if is_path else value

@@ -13,8 +13,8 @@ import torch
 from landscape.data import Batches, Dataset
 from landscape.data.dataset import fingerprint
 from landscape.errors import InputError
-from landscape.metrics.curvature import check_count
 from landscape.metrics.loss_surface import LossSurface, displaced
+from landscape.metrics.settings import check_count
 from landscape.probing import Probe, Vector
 from landscape.probing.provenance import describe_environment
 from landscape.probing.subject import Subject

@@ -1,6 +1,7 @@
 """Call what a `_target_` names, with mistakes reported by their config key."""
 
 import inspect
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -26,6 +27,7 @@ def bound(key: str, node: Mapping[str, Any], *positional: Any, **offered: Any) -
         inspect.signature(target).bind(*positional, **arguments)
     except TypeError as error:
         raise InputError(f"{key}: {node['_target_']} cannot be called: {error}") from None
+    _refuse_quoted_numbers(key, target, arguments)
     return partial(target, **arguments)
 
 
@@ -56,6 +58,15 @@ def blaming(key: str) -> Iterator[None]:
         raise
     except (ValueError, TypeError) as error:
         raise InputError(f"{key}: {error}") from error
+
+
+def _refuse_quoted_numbers(key: str, target: Callable[..., Any], given: Mapping[str, Any]) -> None:
+    """The target's own complaint would be about comparing a str, and name no key."""
+    for name, parameter in inspect.signature(target).parameters.items():
+        value = given.get(name)
+        is_quoted = isinstance(value, str) and re.fullmatch(r"-?[\d.]+(e[-+]?\d+)?", value)
+        if is_quoted and type(parameter.default) in (int, float):
+            raise InputError(f"{key}.{name} is the text {value!r}; write it without quotes")
 
 
 def _built(value: Any) -> Any:

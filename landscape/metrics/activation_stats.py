@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from landscape.metrics.selection import layer_names
+from landscape.metrics.settings import layer_names
 from landscape.probing import Probe
 from landscape.results import labelled
 

@@ -3,14 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from numbers import Integral, Real
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from landscape.metrics.selection import layer_names
+from landscape.metrics.settings import check_count, layer_names
 from landscape.probing import Probe, Vector
 from landscape.probing.vectors import flatten, unflatten
 from landscape.spectra.operator import Operator
@@ -60,13 +58,3 @@ def as_operator(hvp: Callable[[Vector], Vector], like: Vector) -> Operator:
     parts = list(like.values())
     dtype = reduce(torch.promote_types, (part.dtype for part in parts))
     return Operator(times, sum(part.numel() for part in parts), dtype, parts[0].device)
-
-
-def check_count(name: str, value: Any, least: int = 1) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise ValueError(f"{name} must be a whole number, {least} or more, not {value!r}")
-
-
-def check_fraction(name: str, value: Any) -> None:
-    if not isinstance(value, Real) or not 0 < float(value) < 1:
-        raise ValueError(f"{name} must lie between 0 and 1, not {value!r}")

@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from landscape.metrics.curvature import check_count
 from landscape.metrics.filters import filter_norms, kind_of, owner_of
+from landscape.metrics.settings import check_count
 from landscape.probing import Probe, Vector
 from landscape.results import labelled
 

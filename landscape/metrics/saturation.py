@@ -4,13 +4,13 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
-from numbers import Real
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from landscape.metrics.settings import check_fraction
 from landscape.probing import Probe
 from landscape.results import labelled
 
@@ -46,8 +46,7 @@ class Saturation:
     """By default the last axis of a sequence, and otherwise the second."""
 
     def __post_init__(self) -> None:
-        if not isinstance(self.slope, Real) or not 0 < self.slope < 1:
-            raise ValueError(f"slope must lie between 0 and 1, not {self.slope!r}")
+        check_fraction("slope", self.slope)
 
     def __call__(self, probe: Probe) -> dict[str, Any]:
         flat: dict[str, list[Tensor]] = {}

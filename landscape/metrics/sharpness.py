@@ -4,12 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from landscape.metrics.curvature import (
-    RandomisedCurvature,
-    as_operator,
-    check_count,
-    check_fraction,
-)
+from landscape.metrics.curvature import RandomisedCurvature, as_operator
+from landscape.metrics.settings import check_count, check_fraction
 from landscape.probing import Probe, Vector
 from landscape.results import labelled
 from landscape.spectra.extremes import Eigenvalue, Search

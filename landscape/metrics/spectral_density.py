@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from landscape.metrics.curvature import RandomisedCurvature, as_operator, check_count
+from landscape.metrics.curvature import RandomisedCurvature, as_operator
+from landscape.metrics.settings import check_count
 from landscape.probing import Probe
 from landscape.results import labelled
 from landscape.spectra.lanczos import lanczos

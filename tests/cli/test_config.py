@@ -31,6 +31,7 @@ def hash_of(line):
         ("metrics=[beta]", "unknown metrics"),
         ("optimizer.lr=0.1,-0.1", "optimizer.lr must be"),
         ("optimizer.momentum=-1", "momentum"),
+        ("optimizer.momentum='0.9'", "optimizer.momentum is the text '0.9'"),
         ("train.steps=0", "train.steps must be"),
         ("train.steps 3", "KEY=VALUE"),
         ("train.batch_size=6001", "batch"),

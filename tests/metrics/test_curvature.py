@@ -11,6 +11,7 @@ from torch import nn
 from landscape import Measure, Tracker, open_run
 from landscape.metrics import (
     BatchSharpness,
+    CovariateShift,
     HessianTrace,
     InvariantSharpness,
     LayerScales,
@@ -19,7 +20,15 @@ from landscape.metrics import (
     Sharpness,
     SpectralDensity,
 )
-from tests.metrics.dense_hessian import MIDDLES, Problem, classify, make_problem, problem, quadratic
+from tests.metrics.dense_hessian import (
+    MIDDLES,
+    Problem,
+    classify,
+    make_problem,
+    probe_of,
+    problem,
+    quadratic,
+)
 
 
 @pytest.mark.parametrize("name", MIDDLES)
@@ -82,6 +91,14 @@ def test_layer_scales():
     assert row["effective_lr"].values == approx([0.3 / norm**2 for norm in norms])
     with pytest.raises(ValueError, match="'1' is not a layer"):
         LayerScales(["1"])(net.probe())
+
+
+@pytest.mark.parametrize("metric", [LayerScales, CovariateShift])
+def test_a_parametrised_layer_that_the_step_skips_is_nan(metric):
+    model = nn.Linear(3, 2)
+    model.spare = nn.utils.parametrizations.weight_norm(nn.Linear(3, 2))
+    probe = probe_of(model, [(torch.ones(4, 3), torch.tensor([0, 1, 0, 1]))])
+    assert all(np.isnan(field.values).all() for field in metric(["spare"])(probe).values())
 
 
 def test_invariant_sharpness_matches_a_dense_hessian():

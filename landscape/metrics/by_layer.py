@@ -1,0 +1,34 @@
+"""What the metrics of each layer's weights share: which layers they are about."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from torch.nn.utils.parametrize import is_parametrized
+
+from landscape.metrics.settings import layer_names
+from landscape.probing import Probe
+
+
+@dataclass
+class ByLayer:
+    """`layers` defaults to those that the step calls."""
+
+    layers: Sequence[str] | None = None
+
+    def __post_init__(self) -> None:
+        self.layers = layer_names(self.layers)
+
+    def names(self, probe: Probe) -> list[str]:
+        if not (names := list(self.layers or probe.layers)):
+            raise ValueError("the model calls no layer with a weight of two or more dimensions")
+        return names
+
+
+def is_trained(probe: Probe, name: str) -> bool:
+    """False for a layer that is frozen, or that the step does not call."""
+    if layer := probe.layers.get(name):
+        return all(weight in probe.params for weight in layer.weights)
+    module = probe.module(name)
+    if not any(weight.ndim >= 2 for weight in module.parameters(is_parametrized(module))):
+        raise ValueError(f"{name!r} is not a layer; the layers are {list(probe.layers)}")
+    return False
