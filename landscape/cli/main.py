@@ -16,7 +16,7 @@ COMMANDS = {
     "status": "show every run's state, progress and error",
     "figures": "draw every figure that some runs can feed, as PDF and PNG",
     "report": "write index.html and claims.json, with a verdict on every claim",
-    "measure": "add metrics to a finished run, at its snapshots",
+    "measure": "add metrics to finished runs, at their snapshots",
     "surface": "compute a 1-D or 2-D loss slice at a snapshot",
 }
 

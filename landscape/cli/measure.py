@@ -1,4 +1,4 @@
-"""Add metrics to a run that has ended, at the steps that snapshots.every kept.
+"""Add metrics to runs that have ended, at the steps that snapshots.every kept.
 
     landscape measure RUN 'metrics=[sharpness]'
     landscape measure RUN 'metrics=[beta_smoothness]' 'measure.multiples=[0.01,1]'
@@ -22,6 +22,7 @@ from landscape.cli import build, compose
 from landscape.cli.checks import checked
 from landscape.cli.overrides import key_of
 from landscape.cli.run import add_config_dir
+from landscape.cli.stored import run_folders
 from landscape.errors import InputError
 from landscape.probing import Measure, MetricError, Tracker
 from landscape.results import Run, hdf5, open_run
@@ -31,42 +32,62 @@ from landscape.training import checkpoint
 from landscape.training.learner import Learner
 
 _CIRCUMSTANCES = ("device", "threads", "data.path")
+_NO_METRICS = "name what to measure, as in 'metrics=[sharpness]'"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("run", type=Path, metavar="RUN", help="a run's folder, or its run.h5")
+    parser.add_argument("run", type=Path, metavar="RUN", help="a run's folder, or one with several")
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
     add_config_dir(parser)
 
 
 def main(arguments: argparse.Namespace) -> int:
-    path = arguments.run.expanduser()
-    folder = RunFolder(path.parent if path.is_file() else path)
-    if not (job := folder.path.is_dir() and read_note(folder.job)):
-        raise InputError(f"{path} is not one run of `landscape run`: it has no {folder.job.name}")
-    config = _config(job["config"], arguments.overrides, arguments.config_dir)
+    _check_overrides(arguments.overrides)
+    status = 0
+    for folder in run_folders(arguments.run):
+        try:
+            _measure(folder, arguments.overrides, arguments.config_dir)
+        except InputError as error:  # the other runs still get theirs
+            print(f"landscape measure: {folder.path}: {error}", file=sys.stderr)
+            status = 2
+        except MetricError as error:
+            print(f"landscape measure: {folder.path}: {error}. Nothing was added.", file=sys.stderr)
+            status = max(status, 1)
+    return status
+
+
+def _check_overrides(overrides: Sequence[str]) -> None:
+    if not overrides:
+        raise InputError(_NO_METRICS)
+    for override in overrides:
+        key = key_of(override)
+        if "=" not in override and not override.startswith("~"):
+            raise InputError(
+                f"{override!r} is not KEY=VALUE; for several runs, name the folder that holds them"
+            )
+        if key not in _CIRCUMSTANCES and key.partition(".")[0] not in ("metrics", "measure"):
+            allowed = ", ".join(("metrics", "measure.*", *_CIRCUMSTANCES))
+            raise InputError(f"{key} cannot be set after training; only {allowed} can")
+
+
+def _measure(folder: RunFolder, overrides: list[str], config_dir: Path | None) -> None:
+    if not (job := read_note(folder.job)):
+        raise InputError(f"it is not a run of `landscape run`: it has no {folder.job.name}")
+    config = _config(job["config"], overrides, config_dir)
     compose.allow_local_imports(job["cwd"])
     measures = build.build_metrics(config["metrics"])
     try:
         with lock_for(folder.result):
             _add_metrics(folder, config, job["provenance"]["data"]["fingerprint"], measures)
     except Timeout:
-        raise InputError(f"{folder.result} is being written; wait until that has ended") from None
-    except MetricError as error:
-        print(f"landscape measure: {error}. Nothing was added.", file=sys.stderr)
-        return 1
-    return 0
+        raise InputError("it is being written; wait until that has ended") from None
 
 
 def _config(stored: dict[str, Any], overrides: list[str], folder: Path | None) -> dict[str, Any]:
-    for key in map(key_of, overrides):
-        if key not in _CIRCUMSTANCES and key.partition(".")[0] not in ("metrics", "measure"):
-            allowed = ", ".join(("metrics", "measure.*", *_CIRCUMSTANCES))
-            raise InputError(f"{key} cannot be set after training; only {allowed} can")
     at_every_snapshot = stored | {"measure": stored["measure"] | {"every": 1}}
     config = checked(compose.with_other_metrics(at_every_snapshot, overrides, folder))
     if not config["metrics"]:
-        raise InputError("name what to measure, as in 'metrics=[sharpness]'")
+        raise InputError(_NO_METRICS)
     return config
 
 
@@ -74,11 +95,11 @@ def _add_metrics(
     folder: RunFolder, config: dict[str, Any], fingerprint: str, measures: Mapping[str, Measure]
 ) -> None:
     if not folder.result.exists() or not (run := open_run(folder.result)).complete:
-        raise InputError(f"{folder.path} has not finished; type its `landscape run` again first")
+        raise InputError("it has not finished; type its `landscape run` again first")
     # The last snapshot of a finished run comes after the last update, so it belongs to no step.
     steps = [step for step in folder.snapshot_steps() if step < config["train"]["steps"]]
     if not steps:
-        raise InputError(f"{folder.path} has no snapshots; train with snapshots.every=N")
+        raise InputError("it has no snapshots; train with snapshots.every=N")
     if not (new := {name: m for name, m in measures.items() if _is_new(name, m, run)}):
         return
     torch.set_num_threads(config["threads"] or run.provenance["threads"])  # for the same bits
@@ -99,7 +120,7 @@ def _is_new(name: str, measure: Measure, run: Run) -> bool:
                 f"the run has {name} with {key}={stored!r}, and that stays. For {key}={value!r}, "
                 "give the metric another name: +metrics.NAME._target_=…"
             )
-    print(f"The run already has {name}, at {len(run[name].step)} steps; it stays as it is.")
+    print(f"{run.path} already has {name}, at {len(run[name].step)} steps; it stays as it is.")
     return False
 
 

@@ -34,9 +34,9 @@ from rich.progress import Progress
 
 from landscape.cli import build, compose, identity
 from landscape.cli.checks import checked, number
+from landscape.cli.stored import run_folders
 from landscape.cli.survey import Slice, Survey
 from landscape.errors import InputError
-from landscape.results import find_results
 from landscape.results.folder import RunFolder, read_note
 from landscape.training import checkpoint
 
@@ -51,11 +51,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     settings, circumstances = _parse(arguments.overrides)
-    results = find_results(arguments.run.expanduser())
-    if not results:
-        raise InputError(f"there is no run in {arguments.run}")
     status = 0
-    for folder in dict.fromkeys(RunFolder(result.parent) for result in results):
+    for folder in run_folders(arguments.run):
         try:
             print(_survey(folder, settings, circumstances))
         except InputError as error:  # the other runs still get theirs

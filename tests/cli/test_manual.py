@@ -22,10 +22,6 @@ def _own_folder(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
 
 
-def expanded(word):
-    return [str(path) for path in Path().glob(word)] if "*" in word else [word]
-
-
 @pytest.mark.parametrize("page", ["own-loop.md", "metrics.md", "configuration.md"])
 def test_the_examples_run(page):
     blocks = BLOCK.findall((DOCS / page).read_text(encoding="utf-8"))
@@ -36,7 +32,7 @@ def test_the_examples_run(page):
         elif language == "python":
             exec(text, {})
         else:
-            assert main([part for word in shlex.split(text)[1:] for part in expanded(word)]) == 0
+            assert main(shlex.split(text)[1:]) == 0
     assert list(Path().rglob("run.h5"))
 
 

@@ -73,6 +73,7 @@ def test_measuring_later_cannot_damage_the_run(capsys):
         (f"{MINE} +metrics.bad._target_=own_code.faulty", 1, "'bad' failed at step 2"),
         (f"{MINE} optimizer.lr=1", 2, "cannot be set"),
         ("+metrics.train._target_=own_code.size", 2, "other than train"),
+        (f"{result().parent} {MINE}", 2, "name the folder that holds them"),
         ("", 2, "name what to measure"),
     ]:
         assert landscape(f"measure {result()} {line}") == status
@@ -80,6 +81,16 @@ def test_measuring_later_cannot_damage_the_run(capsys):
     with lock_for(result()):
         assert landscape(f"measure {result()} {MINE}") == 2
     assert result().read_bytes() == before
+
+
+def test_measuring_a_folder_goes_on_past_a_run_without_snapshots(capsys):
+    assert landscape(f"{SMALL} metrics=[] seed=1,2") == 0
+    assert landscape(f"{SMALL.replace('snapshots.every=2', '')} metrics=[] seed=0") == 0
+    assert landscape(f"measure runs {MINE}") == 2
+    (complaint,) = [line for line in capsys.readouterr().err.splitlines() if "snapshots" in line]
+    assert "seed0" in complaint
+    runs = map(open_run, Path("runs").glob("*/*/run.h5"))
+    assert {run.config["seed"]: "mine" in run for run in runs} == {0: False, 1: True, 2: True}
 
 
 def test_a_faulty_metric_fails_its_run_by_name_and_step(capsys):
