@@ -3,11 +3,7 @@
 from landscape.analysis import Study
 from landscape.analysis.paper import BN, PLAIN, VGG, layers_like
 from landscape.paper_figures.style import Script, Sheet, curves
-from landscape.paper_figures.style.panels import (
-    TEST_ACCURACY,
-    TRAIN_ACCURACY,
-    beside_histograms,
-)
+from landscape.paper_figures.style.panels import TEST_ACCURACY, TRAIN_ACCURACY, beside_histograms
 
 
 def draw(sheet: Sheet, study: Study) -> None:

@@ -1,5 +1,7 @@
 """Figure 3: how much the update of earlier layers changes a layer's gradient."""
 
+from functools import partial
+
 from landscape.analysis import MissingRuns, Study
 from landscape.analysis.paper import DLN, PAIRS, RATES, VGG, shift_layers
 from landscape.analysis.statistics import Series
@@ -8,17 +10,10 @@ from landscape.paper_figures.style.panels import TRAIN_ACCURACY, TRAIN_LOSS
 
 
 def draw(sheet: Sheet, study: Study) -> None:
-
     bn, plain = PAIRS[study.setup]
-    by_rate = {
-        lr: arms
-        for lr in RATES[study.setup]
-        if (
-            arms := study.select(
-                plain.but(lr=lr), bn.but(lr=lr), having="covariate_shift", at_least=0
-            )
-        )
-    }
+    select = partial(study.select, having="covariate_shift", at_least=0)
+    rates = RATES[study.setup]
+    by_rate = {lr: arms for lr in rates if (arms := select(plain.but(lr=lr), bn.but(lr=lr)))}
     layers = shift_layers(study.shared["model.name"], study.shared["model.depth"])
     held = [set(arm.table("covariate_shift")["layer"]) for arms in by_rate.values() for arm in arms]
     if not held or not set(layers) <= set.intersection(*held):
@@ -31,14 +26,8 @@ def draw(sheet: Sheet, study: Study) -> None:
             curves(sheet, row[0], arms, TRAIN_ACCURACY, "Training accuracy")
         row[0].set_title(f"lr {lr:g}")
         for (left, right), layer in zip(row[1:].reshape(-1, 2), layers, strict=True):
-            curves(
-                sheet,
-                left,
-                arms,
-                Series("covariate_shift", "difference", at=layer),
-                "‖G − G′‖",
-                log=True,
-            )
+            difference = Series("covariate_shift", "difference", at=layer)
+            curves(sheet, left, arms, difference, "‖G − G′‖", log=True)
             curves(sheet, right, arms, Series("covariate_shift", "cosine", at=layer), "cos(G, G′)")
             left.set_title(layer)
             right.set(title=layer, ylim=(-1.05, 1.05))

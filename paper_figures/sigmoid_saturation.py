@@ -5,15 +5,10 @@ from functools import partial
 import numpy as np
 
 from landscape.analysis import Study
-from landscape.analysis.folklore import (
-    SATURATED,
-    SIGMOID,
-)
+from landscape.analysis.folklore import SATURATED, SIGMOID
 from landscape.paper_figures.style import Script, Sheet, curves, lines
 from landscape.paper_figures.style.axes import step_axis
-from landscape.paper_figures.style.panels import (
-    TRAIN_ACCURACY,
-)
+from landscape.paper_figures.style.panels import TRAIN_ACCURACY
 from landscape.results import Run
 
 
