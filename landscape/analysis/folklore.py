@@ -112,4 +112,4 @@ def _plain_first(steps: float) -> tuple[float, bool]:
 
 def _remarked(value: float, runs: Sequence[Run]) -> float:
     diverged = sum(run.status == "diverged" for run in runs)
-    return Noted(value, f"{diverged} of its runs diverged, and score chance") if diverged else value
+    return Noted(value, f"{diverged} of its runs diverged, scoring chance") if diverged else value

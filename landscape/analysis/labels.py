@@ -108,8 +108,12 @@ def _add(
 ) -> None:
     configs = [without(arm.config, (*ignored, "label")) for arm in arms]
     for key in _telling_keys(configs)[:most]:
-        for arm in (arm for arm in arms if key in arm.config):
+        for arm in (arm for arm in arms if _applies(arm.config, key)):
             details[arm].append(_setting(arm.config, key))
+
+
+def _applies(config: Mapping[str, Any], key: str) -> bool:
+    return key in config and (key != "model.dropout_at" or bool(config.get("model.dropout")))
 
 
 def _telling_keys(configs: Sequence[Mapping[str, Any]]) -> list[str]:

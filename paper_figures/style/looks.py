@@ -38,14 +38,17 @@ class Look(NamedTuple):
 
 
 def looks_of(arms: Sequence[Arm]) -> dict[Arm, Look]:
-    """Each kind of arm has its colour; further arms of a kind get a shade and a dash of it."""
+    """Each kind of arm has its colour; further arms of a kind get a shade and a dash of it.
+
+    Within a kind, the purest look comes first.
+    """
     kinds: dict[str, list[Arm]] = defaultdict(list)
     for arm in sorted(in_order(arms), key=_rarity(arms).__getitem__):
         kinds[kind_of(arm)].append(arm)
     taken = [_COLOURS[kind] for kind in kinds if kind in _COLOURS]
     spare = [colour for colour in PALETTE if colour not in taken] or list(PALETTE)
-    if taken:  # a new kind must not pass for the plain net, or for BN
-        spare.sort(key=PALETTE[:2].__contains__)
+    if taken:  # a new kind must not pass for one of the three main arms
+        spare.sort(key=PALETTE[:3].__contains__)
     if len(kinds) == 1:  # a sweep over something else, for which colours are free
         (variants,) = kinds.values()
         return {arm: _cycled([*taken, *spare], index) for index, arm in enumerate(variants)}

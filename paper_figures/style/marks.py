@@ -39,7 +39,9 @@ def curves(
         # Before a divergence, smoothing would move the explosion to earlier steps.
         if window > 1 and run.status != "diverged":
             sheet.note("Noisy curves are smoothed by a running mean.")
-            values = _smoothed(values, window, log)
+            # The window narrows to one raw value at the end, which would read as a last jump.
+            kept = slice(len(values) - window // 8)
+            return table.step[kept], _smoothed(values, window, log)[kept]
         return table.step, values
 
     lines(sheet, ax, arms, over_steps, log=log)
@@ -112,7 +114,7 @@ def points(
 ) -> None:
     """One number per run, at each arm's place on the x axis: the seeds, their mean and interval.
 
-    `joined` connects the arms, as one series in the first arm's look.
+    `joined` connects the arms, as one series in the purest of their looks.
     """
     if log:
         log_scale(ax)
@@ -121,7 +123,7 @@ def points(
         values = [y[0] for _, (_, y) in _curves_of(arm.runs, lambda r: ([0], [statistic(r)]), log)]
         if not values:
             continue
-        look = sheet.look(arm, like=next(iter(places)) if joined else None)
+        look = sheet.look(arm, like=sheet.leader(places) if joined else None)
         mean, low, high = t_interval(values, log=log)
         ax.plot([x] * len(values), values, ".", color=look.colour, alpha=0.4, mew=0, ms=4)
         ax.plot([x, x], [low, high], color=look.colour, lw=0.8)

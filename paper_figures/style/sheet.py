@@ -1,7 +1,7 @@
 """A figure, with the legend and the footnote that say what is on it."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -41,6 +41,10 @@ class Sheet:
         """The arm's look, or that of `like`, with which it then shares one legend entry."""
         self._entries.setdefault(arm, like or arm)
         return self._looks[like or arm]
+
+    def leader(self, arms: Collection[Arm]) -> Arm:
+        """The one of `arms` with the purest look, which can stand for them all."""
+        return next(arm for arm in self._looks if arm in arms)
 
     @property
     def arms(self) -> list[Arm]:

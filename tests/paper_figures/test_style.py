@@ -42,6 +42,14 @@ def test_points_show_each_seed_and_their_mean():
     assert mean.get_xydata() == pytest.approx(np.array([[7, 80]]))
 
 
+def test_a_series_over_a_grid_has_the_pure_colour_of_its_kind():
+    sheet, ax, arms = blank([run(n, lr=lr) for lr in (1, 2, 3, 4) for n in ("none", "batch")])
+    bn = [arm for arm in arms if arm.config["norm.name"] == "batch"]
+    for order in (bn, bn[::-1]):
+        points(sheet, ax, {arm: arm.config["optimizer.lr"] for arm in order}, len, joined=True)
+    assert {line.get_color().upper() for line in ax.get_lines()} == {"#0072B2"}
+
+
 def test_an_arm_keeps_its_colour_and_no_two_look_alike():
     few = group_arms([run("batch"), run("none")])
     many = [run(n, lr=lr) for lr in (0.5, 0.01) for n in ("none", "batch")]
