@@ -15,6 +15,7 @@ ARGS ?=
 demo: .venv/installed
 	$(BIN)/landscape run experiment=demo launcher=local
 	$(BIN)/landscape figures runs/demo --out figures/demo
+	@echo "Open figures/demo/overview.png"
 
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses=2 --dist=loadfile
