@@ -9,8 +9,8 @@ Besides metrics.* and measure.*, it takes device, threads and data.path.
 """
 
 import argparse
-import sys
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -22,7 +22,7 @@ from landscape.cli import build, compose
 from landscape.cli.checks import checked
 from landscape.cli.overrides import key_of
 from landscape.cli.run import add_config_dir
-from landscape.cli.stored import run_folders
+from landscape.cli.stored import for_each_run
 from landscape.errors import InputError
 from landscape.probing import Measure, MetricError, Tracker
 from landscape.results import Run, hdf5, open_run
@@ -32,7 +32,6 @@ from landscape.training import checkpoint
 from landscape.training.learner import Learner
 
 _CIRCUMSTANCES = ("device", "threads", "data.path")
-_NO_METRICS = "name what to measure, as in 'metrics=[sharpness]'"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,22 +42,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     _check_overrides(arguments.overrides)
-    status = 0
-    for folder in run_folders(arguments.run):
-        try:
-            _measure(folder, arguments.overrides, arguments.config_dir)
-        except InputError as error:  # the other runs still get theirs
-            print(f"landscape measure: {folder.path}: {error}", file=sys.stderr)
-            status = 2
-        except MetricError as error:
-            print(f"landscape measure: {folder.path}: {error}. Nothing was added.", file=sys.stderr)
-            status = max(status, 1)
-    return status
+    measure = partial(_measure, overrides=arguments.overrides, config_dir=arguments.config_dir)
+    return for_each_run("measure", arguments.run, measure)
 
 
 def _check_overrides(overrides: Sequence[str]) -> None:
-    if not overrides:
-        raise InputError(_NO_METRICS)
     for override in overrides:
         key = key_of(override)
         if "=" not in override and not override.startswith("~"):
@@ -81,13 +69,15 @@ def _measure(folder: RunFolder, overrides: list[str], config_dir: Path | None) -
             _add_metrics(folder, config, job["provenance"]["data"]["fingerprint"], measures)
     except Timeout:
         raise InputError("it is being written; wait until that has ended") from None
+    except MetricError as error:
+        raise MetricError(error.name, error.step, f"{error.reason}. Nothing was added.") from error
 
 
 def _config(stored: dict[str, Any], overrides: list[str], folder: Path | None) -> dict[str, Any]:
     at_every_snapshot = stored | {"measure": stored["measure"] | {"every": 1}}
     config = checked(compose.with_other_metrics(at_every_snapshot, overrides, folder))
     if not config["metrics"]:
-        raise InputError(_NO_METRICS)
+        raise InputError("name what to measure, as in 'metrics=[sharpness]'")
     return config
 
 

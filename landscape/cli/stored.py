@@ -1,14 +1,24 @@
-"""The runs that a command is pointed at."""
+"""Apply a command to each run that it is pointed at."""
 
+import sys
+from collections.abc import Callable
 from pathlib import Path
 
 from landscape.errors import InputError
+from landscape.probing import MetricError
 from landscape.results import find_results
 from landscape.results.folder import RunFolder
 
 
-def run_folders(path: Path) -> list[RunFolder]:
-    """The folder of each run at or below `path`, which may also be a result file."""
+def for_each_run(command: str, path: Path, act: Callable[[RunFolder], None]) -> int:
+    """The exit status. A run that fails is named, and the others go on."""
     if not (results := find_results(path.expanduser())):
         raise InputError(f"there is no run in {path}")
-    return list(dict.fromkeys(RunFolder(result.parent) for result in results))
+    status = 0
+    for folder in dict.fromkeys(RunFolder(result.parent) for result in results):
+        try:
+            act(folder)
+        except (InputError, MetricError) as error:
+            print(f"landscape {command}: {folder.path}: {error}", file=sys.stderr)
+            status = max(status, 2 if isinstance(error, InputError) else 1)
+    return status

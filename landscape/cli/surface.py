@@ -21,7 +21,6 @@ The same command continues a slice that was interrupted.
 
 import argparse
 import math
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import fields
@@ -34,7 +33,7 @@ from rich.progress import Progress
 
 from landscape.cli import build, compose, identity
 from landscape.cli.checks import checked, number
-from landscape.cli.stored import run_folders
+from landscape.cli.stored import for_each_run
 from landscape.cli.survey import Slice, Survey
 from landscape.errors import InputError
 from landscape.results.folder import RunFolder, read_note
@@ -51,14 +50,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     settings, circumstances = _parse(arguments.overrides)
-    status = 0
-    for folder in run_folders(arguments.run):
-        try:
-            print(_survey(folder, settings, circumstances))
-        except InputError as error:  # the other runs still get theirs
-            print(f"landscape surface: {folder.path}: {error}", file=sys.stderr)
-            status = 2
-    return status
+    return for_each_run(
+        "surface", arguments.run, lambda folder: print(_survey(folder, settings, circumstances))
+    )
 
 
 def _parse(overrides: Sequence[str]) -> tuple[Slice, dict[str, Any]]:

@@ -86,3 +86,12 @@ def test_an_own_loop_whose_loss_stays_non_finite_has_diverged():
 
     assert ending(1, np.inf, 1, 9, np.inf, np.nan, np.nan) == ("diverged", 4)
     assert ending(1, np.inf, 1) == ("finished", 2)
+
+
+def test_a_label_gives_the_place_of_dropout_only_where_there_is_some():
+    runs = [run("batch") for _ in range(3)]
+    for made, share, place in zip(runs, (0, 0.5, 0.5), ("hidden", "hidden", "head"), strict=True):
+        made.config["model"] |= {"dropout": share, "dropout_at": place}
+        made.provenance["arm"] += f"{share}{place}"
+    expected = {"BN, dropout 0", "BN, dropout 0.5, at hidden", "BN, dropout 0.5, at head"}
+    assert set(labels_of(group_arms(runs)).values()) == expected

@@ -3,11 +3,11 @@ import pytest
 from scipy import stats
 
 from landscape.analysis import group_arms
-from landscape.analysis.statistics import BETA
+from landscape.analysis.statistics import BETA, Series
 from landscape.analysis.studies import ANY
 from landscape.paper_figures.style import Sheet, curves, points
 from landscape.paper_figures.style.looks import looks_of
-from tests.analysis.made_up import own_loop, run, seeds
+from tests.analysis.made_up import own_loop, run, seeds, table
 
 
 def blank(runs):
@@ -32,6 +32,18 @@ def test_only_finished_seeds_are_pooled_and_the_others_are_marked():
     assert ax.get_ylim()[1] < 2000
     assert sheet.figure.legends[0].texts[0].get_text() == "Plain (1 diverged, 1 unfinished)"
     assert sheet.figure.get_supxlabel().startswith("Made up; 4 seeds.")
+
+
+@pytest.mark.parametrize("log", [False, True])
+def test_a_dense_curve_is_a_centred_mean_that_stops_short_of_the_raw_end(log):
+    loss = np.random.default_rng(0).uniform(1, 3, 400)
+    train = table(range(400), loss=loss)
+    sheet, ax, arms = blank([own_loop("a.h5", train=train)])
+    curves(sheet, ax, arms, Series("train", "loss"), log=log)
+    mean = stats.gmean if log else np.mean
+    reaches = [min(8, step, 399 - step) for step in range(398)]  # 4% of the run, less its last 0.5%
+    expected = [(step, mean(loss[step - r : step + r + 1])) for step, r in enumerate(reaches)]
+    assert ax.get_lines()[0].get_xydata() == pytest.approx(np.array(expected))
 
 
 def test_points_show_each_seed_and_their_mean():
