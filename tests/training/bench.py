@@ -113,8 +113,15 @@ def wait_for(condition):
     return value
 
 
+def end_pool():
+    """joblib keeps its workers for the next sweep, until an exit hook ends them."""
+    if any(child.name.startswith("Loky") for child in multiprocessing.active_children()):
+        get_reusable_executor().shutdown()
+
+
 def forked(function):
     """Start it in a copy of this process, which has torch loaded already."""
+    end_pool()  # the copy would get the pool without its threads, and wait on it for ever
     process = multiprocessing.get_context("fork").Process(target=function)
     process.start()
     return process
@@ -141,8 +148,7 @@ class Command:
         for descriptor in (1, 2):
             os.dup2(sys.stdout.fileno(), descriptor)
         code = main(["run", *toy(*overrides)])
-        if multiprocessing.active_children():  # a fork skips the exit hook that ends joblib's pool
-            get_reusable_executor().shutdown()
+        end_pool()  # a fork skips exit hooks
         sys.exit(code)
 
     def __enter__(self):
