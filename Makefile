@@ -10,7 +10,7 @@ RUNS ?= runs
 # Further overrides for `make paper`, such as ARGS=data.path=/data/cifar10
 ARGS ?=
 
-.PHONY: demo test lint figures paper bench
+.PHONY: demo test test-slow lint figures paper bench
 
 demo: .venv/installed
 	$(BIN)/landscape run experiment=demo launcher=local
@@ -18,7 +18,10 @@ demo: .venv/installed
 	@echo "Open figures/demo/overview.png"
 
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses=2 --dist=loadfile
+	$(BIN)/pytest --numprocesses=2 --dist=worksteal -m "not slow"
+
+test-slow: .venv/installed-dev
+	$(BIN)/pytest --numprocesses=2 --dist=worksteal -m slow
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

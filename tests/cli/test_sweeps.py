@@ -87,6 +87,7 @@ def test_a_signal_stops_a_serial_sweep(expected, number):
     assert_as_expected(expected)
 
 
+@pytest.mark.slow
 def test_signals_to_all_processes_spare_the_pool_though_a_worker_is_idle(expected):
     bench.order("hold", 0, 1)
     with Command("seed=0,1", *LOCAL) as command:
@@ -102,6 +103,7 @@ def test_signals_to_all_processes_spare_the_pool_though_a_worker_is_idle(expecte
     assert_as_expected(expected)
 
 
+@pytest.mark.slow
 def test_ctrl_c_while_the_workers_start_is_quiet():
     def both_workers_exist():
         with suppress(psutil.NoSuchProcess):
@@ -117,6 +119,7 @@ def test_ctrl_c_while_the_workers_start_is_quiet():
     assert bench.statuses() == ["interrupted"] * 2
 
 
+@pytest.mark.slow
 def test_a_signal_to_the_command_alone_reaches_its_workers(expected):
     shutil.copytree(expected[1], Path("runs/default", expected[1].name))
     bench.order("hold", 0)
@@ -132,6 +135,7 @@ def test_a_signal_to_the_command_alone_reaches_its_workers(expected):
     assert threads == max(1, joblib.cpu_count() // 2)
 
 
+@pytest.mark.slow
 def test_a_killed_worker_fails_its_own_run_alone(expected):
     bench.order("hold", 0, 1)
     bench.order("crash", 1)

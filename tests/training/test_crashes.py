@@ -29,6 +29,7 @@ def counts(path):
     return "progress.json" not in str(path)
 
 
+@pytest.mark.slow
 def test_a_kill_before_each_rename_and_during_the_cleanup(job, reference, tmp_path):
     def killed_at(count, job):
         events = itertools.count()
@@ -65,6 +66,7 @@ def test_a_kill_repeats_only_the_steps_since_the_checkpoint(job):
     assert [resume["step"] for resume in open_run(job.folder.path).provenance["resumes"]] == [3]
 
 
+@pytest.mark.slow
 def test_a_disk_that_fills_at_each_write(job, reference, tmp_path):
     def filled_at(count, job):
         """The kernel's limit on file size stands for the disk; it too cuts a write short."""
@@ -101,6 +103,7 @@ def test_a_disk_that_fills_at_each_write(job, reference, tmp_path):
     assert targets > _WRITES
 
 
+@pytest.mark.slow
 def test_kills_at_random_moments(job, tmp_path):
     tally = soak(tmp_path, kills=3, seed=0, overrides=bench.TOY)
     assert tally.total() - tally["runs identical"] == 3
