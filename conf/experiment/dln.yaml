@@ -5,9 +5,24 @@ defaults:
   - override /data: regression
 
 sizes:
-  demo: {steps: 1000, seeds: 3}
-  laptop: {steps: 10000, seeds: 5}
-  paper: {steps: 10000, seeds: 5}
+  demo: {steps: 1000, seeds: 3, grids: null}
+  laptop: {steps: 10000, seeds: 5, grids: null}
+  workstation:
+    steps: 10000
+    seeds: 5
+    grids:
+      - data.targets: gaussian
+      # The figures of activations are drawn from the Gaussian set.
+      - data.targets: uniform
+        ++metrics.activations: "null"
+        seed: range(20)
+        arm: dln/plain,dln/bn
+      - data.targets: uniform
+        ++metrics.activations: "null"
+        arm: dln/l1,dln/l2,dln/linf,dln/plain_slow,dln/bn_slow
+  paper: ${.workstation}
+
+grids: ${sizes.${scale}.grids}
 
 dtype: float64  # the shortest probes move the weights by little more than float32's rounding
 

@@ -8,6 +8,7 @@ defaults:
 sizes:
   demo: {steps: 300, every: 50, seeds: 3}
   laptop: {steps: 1000, every: 125, seeds: 3}
+  workstation: ${.laptop}
   paper: {steps: 10000, every: 250, seeds: 5}
 
 train:

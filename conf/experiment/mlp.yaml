@@ -8,6 +8,7 @@ defaults:
 sizes:
   demo: {steps: 600, every: 20, seeds: 3}
   laptop: {steps: 3000, every: 100, seeds: 4}
+  workstation: ${.laptop}
   paper: {steps: 20000, every: 200, seeds: 5}
 
 train:

@@ -7,6 +7,7 @@ defaults:
 sizes:
   demo: {steps: 150, batch_size: 32, every: 25, seeds: 3}
   laptop: {steps: 300, batch_size: 32, every: 27, seeds: 3}
+  workstation: ${.laptop}
   paper: {steps: 15000, batch_size: 128, every: 100, seeds: 5}
 
 train:

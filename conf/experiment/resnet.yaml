@@ -11,6 +11,7 @@ defaults:
 sizes:
   demo: {width: 4, stride: 2, steps: 150, measure_every: 50, test_every: null, seeds: 3}
   laptop: {width: 8, stride: 2, steps: 400, measure_every: 50, test_every: null, seeds: 3}
+  workstation: ${.laptop}
   paper: {width: 16, stride: 1, steps: 60000, measure_every: 400, test_every: 2000, seeds: 5}
 
 model:

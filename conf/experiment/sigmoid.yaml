@@ -8,6 +8,7 @@ defaults:
 sizes:
   demo: {steps: 1000, every: 50, seeds: 3}
   laptop: {steps: 4000, every: 160, seeds: 4}
+  workstation: ${.laptop}
   paper: {steps: 50000, every: 250, seeds: 5}
 
 model:

@@ -9,6 +9,7 @@ defaults:
 sizes:
   demo: {examples: 1600, seeds: 3}
   laptop: {examples: 4800, seeds: 3}
+  workstation: ${.laptop}
   paper: {examples: 240000, seeds: 5}
 
 train:

@@ -12,6 +12,7 @@ defaults:
 sizes:
   demo: {depth: 2, width: 32, heads: 2, length: 32, batch: 16, steps: 400, lr: 3e-3, seeds: 3}
   laptop: {depth: 4, width: 32, heads: 2, length: 32, batch: 16, steps: 1200, lr: 3e-3, seeds: 4}
+  workstation: ${.laptop}
   paper: {depth: 6, width: 256, heads: 4, length: 64, batch: 16, steps: 20000, lr: 1e-3, seeds: 5}
 
 model:

@@ -9,6 +9,7 @@ defaults:
 sizes:
   demo: {depth: 2, width: 32, heads: 2, length: 32, batch: 16, steps: 300, seeds: 3}
   laptop: {depth: 4, width: 32, heads: 2, length: 32, batch: 16, steps: 500, seeds: 3}
+  workstation: ${.laptop}
   paper: {depth: 12, width: 256, heads: 4, length: 64, batch: 64, steps: 5000, seeds: 5}
 
 model:

@@ -6,3 +6,4 @@ norm_at: before  # or after: the nonlinearity
 dropout: 0
 dropout_at: hidden  # between hidden layers, so before normalisers; or head: after the last
 init_scale: 1
+init: glorot  # or he

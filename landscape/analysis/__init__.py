@@ -1,8 +1,18 @@
 """Group runs into arms, put intervals over seeds, and judge claims. Never imports torch."""
 
 from landscape.analysis.arms import Arm, group_arms
-from landscape.analysis.claim import Across, Claim, Joint, Noted, Test, difference, level, ratio
-from landscape.analysis.intervals import Interval, t_interval
+from landscape.analysis.claim import (
+    Across,
+    Claim,
+    Joint,
+    Noted,
+    Test,
+    difference,
+    level,
+    ratio,
+    share,
+)
+from landscape.analysis.intervals import Interval, binomial_interval, t_interval
 from landscape.analysis.studies import MissingRuns, Pick, Setup, Study
 from landscape.analysis.verdicts import Finding, judge
 
@@ -19,10 +29,12 @@ __all__ = [
     "Setup",
     "Study",
     "Test",
+    "binomial_interval",
     "difference",
     "group_arms",
     "judge",
     "level",
     "ratio",
+    "share",
     "t_interval",
 ]

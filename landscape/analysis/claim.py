@@ -42,7 +42,7 @@ class Noted(float):
 class Quantity:
     """One number per seed."""
 
-    kind: Literal["level", "difference", "ratio"]
+    kind: Literal["level", "difference", "ratio", "share"]
     statistic: Statistic | Joint | Across
     arms: tuple[Pick, ...]
 
@@ -53,6 +53,11 @@ class Quantity:
 
 def level(statistic: Statistic, arm: Pick) -> Quantity:
     return Quantity("level", statistic, (arm,))
+
+
+def share(condition: Callable[[Run], bool], arm: Pick) -> Quantity:
+    """The share of seeds that meet the condition, with an exact binomial interval."""
+    return Quantity("share", condition, (arm,))
 
 
 def difference(statistic: Statistic | Joint | Across, arm: Pick, baseline: Pick) -> Quantity:
@@ -81,6 +86,12 @@ class Test:
     needs_learning: bool | None = None
     """Whether a run that diverged or stayed at chance makes the test inconclusive. By default it
     does if the statistic reads a metric, and does not if it reads only /train and /test."""
+    decides: bool = True
+    """If false, the test stands beside the claim with its own outcome, outside the verdict."""
+    same_settings: bool = True
+    """Turn it off for a statistic that itself picks comparable numbers from unlike tables."""
+    remark: str | None = None
+    """Shown under the test: that it was written after its data were seen, for example."""
 
     def __post_init__(self) -> None:
         if self.above is None and self.below is None:
@@ -100,7 +111,13 @@ class Claim:
     tests: Sequence[Test]
     figures: Sequence[str] = ()
     """The names of the figure scripts that show it."""
+    caveats: Sequence[str] = ()
+    """What a reader must know before citing the verdict, a sentence each."""
 
     def __post_init__(self) -> None:
         if not self.tests:
             raise InputError(f"the claim {self.id} has no tests")
+        if not any(test.decides for test in self.tests):
+            raise InputError(f"the claim {self.id} has no test that decides it")
+        if isinstance(self.caveats, str):
+            raise InputError(f"the caveats of {self.id} must be a list of sentences")

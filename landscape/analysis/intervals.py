@@ -1,10 +1,10 @@
-"""Student-t intervals over seeds."""
+"""Intervals over seeds."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import stdtrit
+from scipy.special import betaincinv, stdtrit
 
 CONFIDENCE = 0.95
 
@@ -31,3 +31,11 @@ def t_interval(samples: ArrayLike, *, log: bool = False) -> Interval:
         half = stdtrit(count - 1, (1 + CONFIDENCE) / 2) * spread / np.sqrt(count)
         ends = (mean, mean - half, mean + half)
         return Interval(*(map(np.exp, ends) if log else ends))
+
+
+def binomial_interval(successes: int, count: int) -> Interval:
+    """The share of successes, with Clopper and Pearson's exact interval."""
+    tail, failures = (1 - CONFIDENCE) / 2, count - successes
+    low = betaincinv(successes, failures + 1, tail) if successes else 0.0
+    high = betaincinv(successes + 1, failures, 1 - tail) if failures else 1.0
+    return Interval(successes / count, low, high)

@@ -19,6 +19,7 @@ _MODELS = {
     "transformer": "Transformer",
 }
 _VARIANTS: dict[str, dict[Any, str]] = {
+    "model.init": {"he": ", He init"},
     "model.skips": {False: ", no skips"},
     "model.zero_gamma": {True: ", γ = 0"},
     "model.norm_at": {"after": " after the nonlinearity"},

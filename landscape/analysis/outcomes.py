@@ -11,7 +11,7 @@ import numpy as np
 from landscape.analysis.arms import Arm, seed_of, settings_of
 from landscape.analysis.claim import Across, Joint, Noted, Quantity, Test
 from landscape.analysis.configs import differing_keys
-from landscape.analysis.intervals import Interval, t_interval
+from landscape.analysis.intervals import Interval, binomial_interval, t_interval
 from landscape.analysis.labels import labels_of
 from landscape.analysis.statistics import failure_to_learn
 from landscape.analysis.studies import Study
@@ -98,10 +98,16 @@ def _on_arms(test: Test, study: Study, arms: Sequence[Arm]) -> Outcome:
     notes = [_remark(name, text, seeds) for (name, text), seeds in remarks.items()]
     if not values:
         return Outcome(test, study, NOT_RUN, notes)
-    interval = t_interval(list(values.values()), log=test.quantity.kind == "ratio")
-    doubts = _doubts(test.quantity, arms, values, metrics)
+    interval = _interval(test.quantity, list(values.values()))
+    doubts = _doubts(test.quantity, arms, values, metrics if test.same_settings else set())
     verdict = INCONCLUSIVE if void or doubts else _side(test, interval)
     return Outcome(test, study, verdict, [*notes, *doubts], values, interval)
+
+
+def _interval(quantity: Quantity, values: list[float]) -> Interval:
+    if quantity.kind == "share":
+        return binomial_interval(np.count_nonzero(values), len(values))
+    return t_interval(values, log=quantity.kind == "ratio")
 
 
 def _side(test: Test, interval: Interval) -> str:
@@ -141,8 +147,8 @@ def _combined(quantity: Quantity, scores: Sequence[float]) -> float:
     first, last = np.float64(scores[0]), np.float64(scores[-1])
     with np.errstate(all="ignore"):
         positive_ratio = first / last if last > 0 else math.nan
-        combined = {"level": first, "difference": first - last, "ratio": positive_ratio}
-    return float(combined[quantity.kind])
+        combined = {"difference": first - last, "ratio": positive_ratio}
+    return float(combined.get(quantity.kind, first))
 
 
 def _watched(run: Run, read: set[str]) -> Run:

@@ -1,17 +1,32 @@
 """The set-ups and arms of Santurkar et al., which its claims and figures share."""
 
+from dataclasses import replace
+
 from landscape.analysis.arms import Arm
 from landscape.analysis.studies import Setup, Study
 
 _VARIES = ("norm", "noise", "optimizer.lr")
-VGG = Setup("VGG", _VARIES, ("vgg", "demo", None), {"model.name": ("vgg11", "vgg16")})
+VGG = Setup(
+    "VGG", (*_VARIES, "model.init"), ("vgg", "demo", None), {"model.name": ("vgg11", "vgg16")}
+)
+# The plain runs at this rate are only counted, so they may be shorter than BN's.
+FAST_VGG = replace(VGG, varies=("norm", "train.steps"), where={**VGG.where, "optimizer.lr": 0.5})
 DLN = Setup("DLN", _VARIES, ("dln", None), {"model.name": "dln"})
 
-PLAIN = VGG.arm(norm="none", noise="none", lr=0.1)
+_GLOROT = {"model.init": None}  # the default is left out of a stored config
+PLAIN = VGG.arm(_GLOROT, norm="none", noise="none", lr=0.1)
+HE_PLAIN = PLAIN.but({"model.init": "he"})
 BN = PLAIN.but(norm="batch")
 NOISY_BN = BN.but(noise="paper")
+FAST_PLAIN = FAST_VGG.arm(_GLOROT, norm="none", noise="none")
+FAST_BN = FAST_PLAIN.but(norm="batch")
 DLN_PLAIN = DLN.arm(norm="none", noise="none", lr=1e-6)
 DLN_BN = DLN_PLAIN.but(norm="batch")
+
+AFTER_THE_SMALL_RUNS = (
+    "Written after our laptop-scale runs were seen, and before those at workstation scale."
+)
+FROM_A_PILOT = f"Suggested by a pilot run. {AFTER_THE_SMALL_RUNS}"
 
 LP_NORMS = {"l1": "ℓ1", "l2": "ℓ2", "linf": "ℓ∞"}
 RATES = {VGG: (0.1, 0.01), DLN: (1e-6, 1e-7)}

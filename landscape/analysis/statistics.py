@@ -122,6 +122,7 @@ class Series:
 BAND_WIDTH = Series("loss_landscape", "loss", "ptp")
 GRADIENT_CHANGE = Series("gradient_predictiveness", "difference", "max")
 BETA = Series("beta_smoothness", "beta")
+SMOOTHNESS = {"Band width": BAND_WIDTH, "Largest gradient change": GRADIENT_CHANGE, "β": BETA}
 
 
 def centred_mean(values: np.ndarray, window: int) -> np.ndarray:

@@ -9,10 +9,10 @@ from typing import Any
 from landscape.analysis.arms import Arm
 from landscape.analysis.configs import differing_keys, signature, without
 
-SCALES = ("demo", "laptop", "paper")
+SCALES = ("demo", "laptop", "workstation", "paper")
 # Measuring leaves training untouched, so arms that differ in these are still comparable.
 MEASURING = ("metrics", "test")
-_SIZES = ("data", "model.width", "train.steps")
+_SIZES = ("data", "data.targets", "model.width", "train.steps")
 _SHORT_KEYS = {"norm": "norm.name", "noise": "noise.name", "lr": "optimizer.lr"}
 
 
@@ -81,7 +81,8 @@ class Pick:
         return Pick(self.setup, {**self.where, **where, **changes})
 
     def __str__(self) -> str:
-        return " ".join(f"{key.removesuffix('.name')}={v}" for key, v in self.where.items())
+        given = {key: value for key, value in self.where.items() if value is not None}
+        return " ".join(f"{key.removesuffix('.name')}={v}" for key, v in given.items())
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,10 +18,13 @@ class Finding:
 
     @property
     def verdict(self) -> str:
-        verdicts = {outcome.verdict for outcome in self.outcomes}
-        if verdicts in ({HOLDS}, {NOT_RUN}):
-            return verdicts.pop()
-        return FAILS if FAILS in verdicts else INCONCLUSIVE
+        return _verdict(self.outcomes)
+
+    @property
+    def by_network(self) -> dict[str, str]:
+        """The verdict from each network's tests alone, by the name of their set-up."""
+        names = dict.fromkeys(o.test.setup.name for o in self.outcomes if o.test.decides)
+        return {n: _verdict(o for o in self.outcomes if o.test.setup.name == n) for n in names}
 
     @property
     def studies(self) -> list[Study]:
@@ -55,6 +58,13 @@ def judge(claim: Claim, arms: Iterable[Arm]) -> list[Finding]:
         chosen = idle | {i: outcome for study in choice for i, outcome in outcomes[study].items()}
         findings.append(Finding(claim, [chosen[index] for index in range(len(claim.tests))]))
     return findings
+
+
+def _verdict(outcomes: Iterable[Outcome]) -> str:
+    verdicts = {outcome.verdict for outcome in outcomes if outcome.test.decides}
+    if verdicts in ({HOLDS}, {NOT_RUN}):
+        return verdicts.pop()
+    return FAILS if FAILS in verdicts else INCONCLUSIVE
 
 
 def _partner(study: Study, others: list[Study]) -> Study:

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from landscape.cli.targets import blaming, bound, locate
+from landscape.cli.targets import accepts, blaming, bound, locate
 from landscape.data import Batches, Dataset
 from landscape.errors import InputError
 from landscape.probing import Measure
@@ -35,7 +35,7 @@ def build_setup(config: Config, fingerprint: str) -> Setup:
 
 def build_learner(config: Config, fingerprint: str) -> Learner:
     """The learner before its first step, with the random generators seeded."""
-    dataset = load_data(config["data"])
+    dataset = load_data(config["data"], config["seed"])
     if dataset.fingerprint != fingerprint:
         raise InputError(f"the data ({dataset.name}) has changed since this run was planned")
     device, dtype, train = choose_device(config["device"]), _dtype(config), config["train"]
@@ -49,7 +49,10 @@ def build_learner(config: Config, fingerprint: str) -> Learner:
     return Learner(model, optimizer, build_schedule(config), dataset, batches, train["compile"])
 
 
-def load_data(node: Config) -> Dataset:
+def load_data(node: Config, run_seed: int = 0) -> Dataset:
+    """A factory that names `run_seed` gets it. Any other is called once for all seeds."""
+    if accepts(locate("data", node["_target_"]), "run_seed"):
+        node = {"run_seed": run_seed} | node
     return _load_data(json.dumps(node, sort_keys=True))
 
 

@@ -12,6 +12,7 @@ from typing import Any
 
 import hydra
 import yaml
+from hydra.core.config_loader import ConfigLoader
 from hydra.core.global_hydra import GlobalHydra
 from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
@@ -23,7 +24,7 @@ from landscape.cli.resolvers import register_resolvers
 from landscape.errors import InputError
 
 BUILT_IN = Path(landscape.conf.__file__).parent
-_SCRATCH_KEYS = ("hydra", "size", "sizes")  # there only to be interpolated from
+_SCRATCH_KEYS = ("hydra", "size", "sizes", "grids")  # they shape a sweep, and are no part of a run
 # A model's own file cannot choose these, since the scale's choice of data would beat it.
 _COMPANIONS = {"model=transformer": ("data=text", "norm=layer", "optimizer=adam")}
 
@@ -48,12 +49,33 @@ def compose_jobs(overrides: Sequence[str], config_dir: Path | None) -> list[Comp
             typed = _with_companions(_with_own_model(typed))
             keys = frozenset(map(key_of, typed))
             base = _compose(search_path + typed)
-            params = base.hydra.sweeper.params or {}
-            grid = [f"{key}={params[key]}" for key in params if key_of(str(key)) not in keys]
-            for point in expand(grid, loader):
+            for point in _grid_points(base, typed, loader):
                 config = _compose(search_path + point + typed) if point else base
                 jobs.append(_resolved(config, keys))
     return jobs
+
+
+def _grid_points(base: DictConfig, typed: list[str], loader: ConfigLoader) -> list[list[str]]:
+    """An experiment's `grids` each add to its `hydra.sweeper.params`, and are run in turn.
+
+    What is typed picks the grids that agree with it best, so a typed arm keeps its own seeds.
+    """
+    params, keys = dict(base.hydra.sweeper.params or {}), set(map(key_of, typed))
+    grids = [params | dict(grid) for grid in base.get("grids") or [{}]]
+    sweeps = [[f"{key}={values}" for key, values in grid.items()] for grid in grids]
+
+    def agreement(sweep: list[str]) -> int:
+        retyped = [override for override in sweep if key_of(override) in keys - {"seed"}]
+        return max(len(set(point) & set(typed)) for point in expand(retyped, loader))
+
+    scores = list(map(agreement, sweeps)) if len(sweeps) > 1 else [0]
+    points = (
+        point
+        for sweep, score in zip(sweeps, scores, strict=True)
+        if score == max(scores)
+        for point in expand([part for part in sweep if key_of(part) not in keys], loader)
+    )
+    return list(map(list, dict.fromkeys(map(tuple, points))))
 
 
 def with_other_metrics(

@@ -28,6 +28,8 @@ LATER_KEYS: dict[str, Any] = {
     "landscape.models.vgg:model.dropout": 0,
     "landscape.models.vgg:model.dropout_at": "hidden",
     "landscape.models.vgg:model.init_scale": 1,
+    "landscape.models.vgg:model.init": "glorot",
+    "landscape.data.regression:data.targets": "gaussian",
     "landscape.models.deep_linear:model.init_scale": 1,
 }
 

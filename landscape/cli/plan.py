@@ -43,7 +43,7 @@ def plan(composed: Sequence[Composed], *, runs_here: bool) -> list[Job]:
         config = _with_true_labels(checked(entry.config), entry.typed)
         if runs_here:
             choose_device(config["device"])
-        dataset = build.load_data(config["data"])
+        dataset = build.load_data(config["data"], config["seed"])
         job = _job(config, dataset)
         if job.provenance["arm"] not in sound_arms:
             _try_building(config, dataset)

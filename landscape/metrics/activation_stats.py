@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from landscape.metrics.settings import layer_names
+from landscape.metrics.settings import check_count, layer_names
 from landscape.probing import Probe
 from landscape.results import labelled
 
@@ -19,13 +19,14 @@ class ActivationStats:
     counts them in equal bins from `low` to `high`; `bins=0` leaves it out. `mean_change` and
     `variance_change` are the absolute change of each channel's moment, averaged over channels,
     from this step's forward pass to the next one's, each with its own batch and noise. With
-    `per_channel`, the channels' own moments are stored too, padded with NaN.
+    `per_channel`, the channels' own moments are stored too, padded with NaN; a number there keeps
+    only that many channels of each layer.
     """
 
     layers: Sequence[str] | None = None
     percentiles: Sequence[float] = (0.1, 1, 5, 15, 25, 50, 75, 85, 95, 99, 99.9)
     bins: int = 64
-    per_channel: bool = True
+    per_channel: bool | int = True
     channel_axis: int | None = None
 
     def __post_init__(self) -> None:
@@ -35,6 +36,8 @@ class ActivationStats:
             raise ValueError(f"percentiles must lie from 0 to 100, not {self.percentiles}")
         if not isinstance(self.bins, int) or self.bins < 0:
             raise ValueError(f"bins must be a whole number, 0 or more, not {self.bins!r}")
+        if not isinstance(self.per_channel, bool):
+            check_count("per_channel", self.per_channel, least=0)
 
     def __call__(self, probe: Probe) -> Generator[dict[str, Any], Probe, dict[str, Any]]:
         activations = probe.activations(self.layers, self.channel_axis)
@@ -64,8 +67,9 @@ class ActivationStats:
         if self.bins:
             row["histogram"] = labelled(counts, layer=names, bin=None)
         if self.per_channel:
-            row["channel_mean"] = labelled(_padded(means), layer=names, channel=None)
-            row["channel_variance"] = labelled(_padded(variances), layer=names, channel=None)
+            kept = None if self.per_channel is True else self.per_channel
+            for field, values in {"channel_mean": means, "channel_variance": variances}.items():
+                row[field] = labelled(_padded(values)[:, :kept], layer=names, channel=None)
         return row
 
     def _shape(self, activation: Tensor | None) -> tuple[np.ndarray, np.ndarray]:

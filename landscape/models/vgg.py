@@ -1,5 +1,7 @@
 """VGG (Simonyan and Zisserman, 2015) for small images, with one linear head."""
 
+import math
+
 import torch
 from torch import nn
 
@@ -24,9 +26,15 @@ def vgg(
     dropout: float = 0,
     dropout_at: str = "hidden",
     init_scale: float = 1,
+    init: str = "glorot",
 ) -> nn.Module:
-    """`width` is the first layer's number of channels; the published nets have 64."""
+    """`width` is the first layer's number of channels; the published nets have 64.
+
+    `init="he"` stretches each convolution's draws to variance 2 / fan-in, and leaves the head.
+    """
     check_counts(width=width)
+    if init not in ("glorot", "he"):
+        raise InputError(f"model.init must be glorot or he, not {init!r}")
     if depth not in _CONVOLUTIONS_PER_STAGE:
         raise InputError(f"a VGG's depth is 11 or 16, not {depth!r}")
     if len(input_shape) != 3:
@@ -43,6 +51,8 @@ def vgg(
         for remaining in reversed(range(count)):
             number += 1
             convolution = glorot(Conv3x3, channels, width * factor, bias=recipe.bias)
+            if init == "he":  # Glorot's variance is 2 / (fan-in + fan-out)
+                scale_weights(convolution, math.sqrt(1 + width * factor / channels))
             pool = None if remaining else nn.MaxPool2d(2)
             recipe.add_hidden(net, f"conv{number}", convolution, pool)
             channels = width * factor

@@ -20,3 +20,6 @@ metrics:
     every: ${product:5,${measure.every}}
   rescaling:
     every: ${last_step:${train.steps}}
+  activations:
+    every: ${oc.select:size.activations.every,${measure.every}}
+    per_channel: ${oc.select:size.activations.channels,true}

@@ -7,3 +7,8 @@ defaults:
       - gradient_predictiveness
       - beta_smoothness
       - activations
+
+metrics:
+  activations:
+    every: ${oc.select:size.activations.every,${measure.every}}
+    per_channel: ${oc.select:size.activations.channels,true}

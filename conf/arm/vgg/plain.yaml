@@ -17,3 +17,6 @@ metrics:
     every: ${product:5,${measure.every}}
   sharpness_eval:
     every: ${product:5,${measure.every}}
+  activations:
+    every: ${oc.select:size.activations.every,${measure.every}}
+    per_channel: ${oc.select:size.activations.channels,true}

@@ -5,3 +5,6 @@ defaults:
 
 optimizer:
   lr: 0.5
+
+train:
+  steps: ${oc.select:size.survival_steps,${size.steps}}

@@ -6,32 +6,55 @@ from functools import partial
 import numpy as np
 
 from landscape.analysis import Claim, Joint, Noted, Test, level, ratio
-from landscape.analysis.paper import BN, DLN, PAIRS, PLAIN, VGG
-from landscape.analysis.statistics import GRADIENT_CHANGE, Series, loss_at
+from landscape.analysis.paper import AFTER_THE_SMALL_RUNS, BN, DLN, FROM_A_PILOT, PAIRS, PLAIN, VGG
+from landscape.analysis.statistics import BETA, GRADIENT_CHANGE, SMOOTHNESS, Series, budget, loss_at
 from landscape.results import Run
 
-_MATCHED_LOSSES = 20
+_WIDEST_GAP = 1.25  # between two losses that a measurement is interpolated across, as a factor
+_FEWEST_MATCHES = 5
+_CHANGE_WITHIN_THE_STEP = Series("gradient_predictiveness", "difference", at=1)
+_RATIO_WITHIN_THE_STEP = Series("beta_smoothness", "ratio", at=1)
+_PAPER_SHORTEST_PROBE = 0.05
 
 
-def beta_times_lr(run: Run) -> float:
-    """lr × the ratio at m = 1, as a median over the second half."""
-    median = Series("beta_smoothness", "ratio", at=1).median(run, start=0.5)
-    return run.config["optimizer"]["lr"] * median
+def beta_times_lr(run: Run, beta: Series = _RATIO_WITHIN_THE_STEP) -> float:
+    """lr × the ratio at m = 1, or another β, as a median over the second half."""
+    return run.config["optimizer"]["lr"] * beta.median(run, start=0.5)
 
 
-def change_at_equal_loss(*runs: Run) -> tuple[float, float]:
-    """Each run's median gradient change over 20 evenly spaced losses that both pass through."""
-    tables = [run[GRADIENT_CHANGE.group] for run in runs]
-    losses = [loss_at(run, table.step) for run, table in zip(runs, tables, strict=True)]
-    low, high = max(loss.min() for loss in losses), min(loss.max() for loss in losses)
-    if not low < high:
-        return Noted(math.nan, "shares no range of losses with the other run"), math.nan
-    grid = np.linspace(low, high, _MATCHED_LOSSES)
-    first, second = (
-        float(np.median(np.interp(grid, np.sort(loss), GRADIENT_CHANGE(table)[np.argsort(loss)])))
-        for loss, table in zip(losses, tables, strict=True)
-    )
-    return first, second
+def beta_from(run: Run, shortest: float) -> float:
+    """β over the probes with m·lr of at least `shortest`, as a median over the second half."""
+    table = run["beta_by_length"]
+    lengths = table["multiple"] * run.config["optimizer"]["lr"]
+    late = table["ratio"][table.step >= budget(run) / 2][:, lengths > 0.999 * shortest]
+    return float(np.median(late.max(axis=1))) if late.size else math.nan
+
+
+def fall_with_longer_probes(run: Run) -> float:
+    return beta_from(run, _PAPER_SHORTEST_PROBE) / beta_from(run, 4 * _PAPER_SHORTEST_PROBE)
+
+
+def peak_change(run: Run) -> float:
+    return float(GRADIENT_CHANGE(run[GRADIENT_CHANGE.group]).max())
+
+
+def change_at_equal_loss(
+    run: Run, baseline: Run, change: Series = GRADIENT_CHANGE
+) -> tuple[float, float]:
+    """The median change over the run's measurements, and the baseline's at the same losses.
+
+    A measurement counts only if the baseline has one close above its loss and one close below.
+    """
+    own, other = run[change.group], baseline[change.group]
+    losses, other_losses = loss_at(run, own.step), loss_at(baseline, other.step)
+    order = np.argsort(other_losses)
+    known = np.concatenate([[-np.inf], other_losses[order], [np.inf]])
+    above = np.searchsorted(known, losses).clip(1, len(known) - 1)
+    matched = known[above] <= _WIDEST_GAP * known[above - 1]
+    if matched.sum() < _FEWEST_MATCHES:
+        return Noted(math.nan, "shares too few losses with the other run"), math.nan
+    interpolated = np.interp(losses[matched], other_losses[order], change(other)[order])
+    return float(np.median(change(own)[matched])), float(np.median(interpolated))
 
 
 def sharpness(run: Run, group: str) -> float:
@@ -48,24 +71,46 @@ def rescaling_change(run: Run, field: str) -> float:
     return float(abs(table[f"rescaled_{field}"][-1] / table[field][-1] - 1))
 
 
+_SETTLED = [
+    (f"{name} at lr {lr:g}", arm.but(lr=lr), paper)
+    for setup, lr, papers in [
+        (VGG, 0.1, ("1.995", "2.001")),
+        (VGG, 0.01, (None, None)),
+        (DLN, 1e-6, ("2.012", "2.006")),
+    ]
+    for name, arm, paper in zip(("BN", "plain"), PAIRS[setup], papers, strict=True)
+]
+
+
+def _lower_sharpness(mode: str, group: str) -> Test:
+    quantity = ratio(partial(sharpness, group=group), BN, PLAIN)
+    return Test(f"Sharpness in {mode} mode, BN ÷ plain", quantity, below=1)
+
+
 CLAIMS = [
     Claim(
         "C1",
         "With and without BN, β settles near 2/lr",
         [
             Test(
-                f"lr × β at m = 1 over the second half, {name} at lr {lr:g}",
-                level(beta_times_lr, arm.but(lr=lr)),
+                f"lr × β at m = 1 over the second half, {name}",
+                level(beta_times_lr, arm),
                 above=1.5,
                 below=2.5,
-                paper=paper and f"{paper} (largest over m)",
             )
-            for setup, lr, papers in [
-                (VGG, 0.1, ("1.995", "2.001")),
-                (VGG, 0.01, (None, None)),
-                (DLN, 1e-6, ("2.012", "2.006")),
-            ]
-            for name, arm, paper in zip(("BN", "plain"), PAIRS[setup], papers, strict=True)
+            for name, arm, _ in _SETTLED
+        ]
+        + [
+            Test(
+                f"The paper's statistic, with the largest ratio over m, {name}",
+                level(partial(beta_times_lr, beta=BETA), arm),
+                above=1.5,
+                below=2.5,
+                paper=paper,
+                decides=False,
+                remark=AFTER_THE_SMALL_RUNS,
+            )
+            for name, arm, paper in _SETTLED
         ],
         figures=["edge_of_stability"],
     ),
@@ -75,7 +120,7 @@ CLAIMS = [
         [
             Test(
                 "Gradient change at m = 1, BN ÷ plain",
-                ratio(Series("gradient_predictiveness", "difference", at=1).median, *pair),
+                ratio(_CHANGE_WITHIN_THE_STEP.median, *pair),
                 below=1,
             )
             for pair in PAIRS.values()
@@ -90,21 +135,24 @@ CLAIMS = [
                 "Largest gradient change at equal loss, BN ÷ plain",
                 ratio(Joint(change_at_equal_loss), BN, PLAIN),
                 below=1,
-            )
+                remark=AFTER_THE_SMALL_RUNS,
+            ),
+            Test(
+                "Gradient change at m = 1 and equal loss, BN ÷ plain",
+                ratio(
+                    Joint(partial(change_at_equal_loss, change=_CHANGE_WITHIN_THE_STEP)), BN, PLAIN
+                ),
+                below=1,
+                decides=False,
+                remark=AFTER_THE_SMALL_RUNS,
+            ),
         ],
         figures=["at_equal_loss"],
     ),
     Claim(
         "C4",
-        "BN lowers sharpness",
-        [
-            Test(
-                f"Sharpness in {mode} mode, BN ÷ plain",
-                ratio(partial(sharpness, group=group), BN, PLAIN),
-                below=1,
-            )
-            for mode, group in {"train": "sharpness", "eval": "sharpness_eval"}.items()
-        ],
+        "BN lowers the sharpness of the loss that is trained",
+        [_lower_sharpness("train", "sharpness")],
         figures=["sharpness_by_mode"],
     ),
     Claim(
@@ -123,5 +171,64 @@ CLAIMS = [
             ),
         ],
         figures=["rescaled_weights"],
+    ),
+    Claim(
+        "C6",
+        "BN lowers sharpness in eval mode",
+        [_lower_sharpness("eval", "sharpness_eval")],
+        figures=["sharpness_by_mode"],
+    ),
+    Claim(
+        "C7",
+        "The paper's β ≈ 20 is set by its shortest probe, not by 2/lr",
+        # Each threshold is the geometric mean of what the two explanations predict.
+        [
+            test
+            for name, arm in {"BN": BN, "plain": PLAIN}.items()
+            for test in (
+                Test(
+                    f"Late β, probes from 0.05 ÷ from 0.2 (the probe predicts 4, 2/lr 1), {name}",
+                    level(fall_with_longer_probes, arm),
+                    above=2,
+                    remark=FROM_A_PILOT,
+                ),
+                Test(
+                    f"Late β, same probes, lr 0.01 ÷ 0.1 (the probe predicts 1, 2/lr 10), {name}",
+                    ratio(
+                        partial(beta_from, shortest=_PAPER_SHORTEST_PROBE), arm.but(lr=0.01), arm
+                    ),
+                    below=math.sqrt(10),
+                    same_settings=False,
+                    remark=FROM_A_PILOT,
+                ),
+            )
+        ],
+        figures=["probe_length"],
+    ),
+    Claim(
+        "C8",
+        "In the deep linear network, BN lowers the peak gradient change",
+        [
+            Test(
+                "Largest gradient change of the whole run, BN ÷ plain",
+                ratio(peak_change, *PAIRS[DLN]),
+                below=1,
+                remark=FROM_A_PILOT,
+            )
+        ],
+        figures=["dln_landscape"],
+    ),
+    Claim(
+        "C9",
+        "BN smooths the landscape at a tenth of the learning rate too",
+        [
+            Test(
+                f"{name} at lr 0.01, BN ÷ plain",
+                ratio(series.median, BN.but(lr=0.01), PLAIN.but(lr=0.01)),
+                below=1,
+                remark=AFTER_THE_SMALL_RUNS,
+            )
+            for name, series in SMOOTHNESS.items()
+        ],
     ),
 ]

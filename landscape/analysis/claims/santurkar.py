@@ -4,10 +4,13 @@ from functools import partial
 
 import numpy as np
 
-from landscape.analysis import Claim, Joint, Test, difference, level, ratio
+from landscape.analysis import Claim, Joint, Test, difference, level, ratio, share
 from landscape.analysis.paper import (
+    AFTER_THE_SMALL_RUNS,
     BN,
     DLN,
+    FAST_BN,
+    FAST_PLAIN,
     LP_NORMS,
     NOISY_BN,
     PAIRS,
@@ -22,7 +25,9 @@ from landscape.analysis.statistics import (
     GRADIENT_CHANGE,
     Series,
     budget,
+    failure_to_learn,
     final_accuracy,
+    final_loss,
     final_test_accuracy,
     steps_to_accuracy,
 )
@@ -41,13 +46,19 @@ def mean_change(run: Run) -> float:
     return float(np.median(followed["mean_change"].mean(axis=1)))
 
 
-def shift_cosine(run: Run) -> float:
+def survived(run: Run) -> bool:
+    return failure_to_learn(run) is None
+
+
+def shift_cosine(run: Run, which: slice = slice(None)) -> float:
     """The median cosine of each of figure 3's layers, averaged."""
-    layers = shift_layers(run.config["model"]["name"], run.config["model"]["depth"])
+    layers = shift_layers(run.config["model"]["name"], run.config["model"]["depth"])[which]
     return float(np.mean([Series("covariate_shift", "cosine", at=n).median(run) for n in layers]))
 
 
-_PAPER_COSINES = {1e-6: "0.11 (layer 17)", 1e-7: "−1.37 (layer 17)"}
+_STEPS_TO_90 = partial(steps_to_accuracy, target=0.9)
+_PAPER_COSINES = {(1e-6, "later"): "0.11", (1e-7, "later"): "−1.37"}
+_SHIFT_LAYERS = {"earlier": slice(1), "later": slice(-1, None)}
 _LANDSCAPES = ("vgg_landscape", "dln_landscape")
 
 CLAIMS = [
@@ -59,13 +70,19 @@ CLAIMS = [
                 "Steps to the plain net's final training accuracy, BN ÷ plain",
                 ratio(Joint(steps_to_plain_accuracy), BN, PLAIN),
                 below=1,
-                paper="0.48 (steps to 90%)",
             ),
             Test(
                 "Test accuracy, BN − plain",
                 difference(final_test_accuracy, BN, PLAIN),
                 above=0,
                 paper="0.03",
+            ),
+            Test(
+                "Steps to 90% training accuracy, BN ÷ plain",
+                ratio(_STEPS_TO_90, BN, PLAIN),
+                below=1,
+                paper="0.48",
+                decides=False,
             ),
         ],
         figures=["bn_trains_faster"],
@@ -74,12 +91,13 @@ CLAIMS = [
         "S2",
         "BN trains at lr 0.5, where the plain net does not",
         [
-            Test("Final training accuracy, BN", level(final_accuracy, BN.but(lr=0.5)), above=0.4),
+            Test("Final training accuracy, BN", level(final_accuracy, FAST_BN), above=0.4),
             Test(
-                "Final training accuracy, plain",
-                level(final_accuracy, PLAIN.but(lr=0.5)),
-                below=0.2,
-                paper="chance",
+                "Share of plain runs that neither diverge nor end at chance",
+                share(survived, FAST_PLAIN),
+                below=0.25,
+                paper="its one run stays at chance",
+                remark=AFTER_THE_SMALL_RUNS,
             ),
         ],
         figures=["bn_trains_faster"],
@@ -98,7 +116,20 @@ CLAIMS = [
                 "Final training accuracy, noisy BN − plain",
                 difference(final_accuracy, NOISY_BN, PLAIN),
                 above=0,
-                paper="90% at step 2,400 against 3,300",
+            ),
+            Test(
+                "Steps to 90% training accuracy, noisy BN ÷ plain",
+                ratio(_STEPS_TO_90, NOISY_BN, PLAIN),
+                below=1,
+                paper="0.73",
+                decides=False,
+            ),
+            Test(
+                "Test accuracy, noisy BN − plain",
+                difference(final_test_accuracy, NOISY_BN, PLAIN),
+                above=0,
+                decides=False,
+                remark=AFTER_THE_SMALL_RUNS,
             ),
         ],
         figures=["noisy_bn", "activation_change"],
@@ -123,10 +154,21 @@ CLAIMS = [
                 f"Median cosine at lr {lr:g}, BN − plain",
                 difference(shift_cosine, bn.but(lr=lr), plain.but(lr=lr)),
                 below=0.1,
-                paper=_PAPER_COSINES.get(lr),
             )
             for setup, (bn, plain) in PAIRS.items()
             for lr in RATES[setup]
+        ]
+        + [
+            Test(
+                f"The same at lr {lr:g}, in the {name} of figure 3's two layers",
+                difference(partial(shift_cosine, which=which), bn.but(lr=lr), plain.but(lr=lr)),
+                below=0.1,
+                paper=_PAPER_COSINES.get((lr, name)),
+                remark=AFTER_THE_SMALL_RUNS,
+            )
+            for setup, (bn, plain) in PAIRS.items()
+            for lr in RATES[setup]
+            for name, which in _SHIFT_LAYERS.items()
         ],
         figures=["gradient_shift"],
     ),
@@ -199,5 +241,19 @@ CLAIMS = [
             )
         ],
         figures=["lp_training", "lp_vgg_landscape"],
+    ),
+    Claim(
+        "S11",
+        "BN helps a deep linear network to a lower loss",
+        [
+            Test(
+                "Final training loss, BN ÷ plain",
+                ratio(final_loss, *PAIRS[DLN]),
+                below=1,
+                paper="0.29 (479 ÷ 1,661)",
+                remark=AFTER_THE_SMALL_RUNS,
+            )
+        ],
+        figures=["lp_training"],
     ),
 ]

@@ -1,0 +1,3 @@
+# What an experiment on Fashion-MNIST reads at this scale.
+defaults:
+  - /data/fashion_mnist@_here_
