@@ -3,11 +3,13 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from landscape.errors import MismatchWarning
+
 if TYPE_CHECKING:
     from landscape.probing import Measure, MetricError, Probe, Tracker
     from landscape.results import labelled, open_run
 
-__all__ = ["Measure", "MetricError", "Probe", "Tracker", "labelled", "open_run"]
+__all__ = ["Measure", "MetricError", "MismatchWarning", "Probe", "Tracker", "labelled", "open_run"]
 
 
 def __getattr__(name: str) -> Any:

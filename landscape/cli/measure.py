@@ -25,9 +25,10 @@ from landscape.cli.run import add_config_dir
 from landscape.cli.stored import for_each_run
 from landscape.errors import InputError
 from landscape.probing import Measure, MetricError, Tracker
-from landscape.results import Run, hdf5, open_run
+from landscape.results import Run, hdf5
 from landscape.results.files import lock_for
 from landscape.results.folder import RunFolder, read_note
+from landscape.results.run import read_run
 from landscape.training import checkpoint
 from landscape.training.learner import Learner
 
@@ -84,7 +85,7 @@ def _config(stored: dict[str, Any], overrides: list[str], folder: Path | None) -
 def _add_metrics(
     folder: RunFolder, config: dict[str, Any], fingerprint: str, measures: Mapping[str, Measure]
 ) -> None:
-    if not folder.result.exists() or not (run := open_run(folder.result)).complete:
+    if not folder.result.exists() or not (run := read_run(folder.result)).complete:
         raise InputError("it has not finished; type its `landscape run` again first")
     # The last snapshot of a finished run comes after the last update, so it belongs to no step.
     steps = [step for step in folder.snapshot_steps() if step < config["train"]["steps"]]
@@ -132,14 +133,16 @@ def _replay(
                 with tracker.step(batch := learner.batches[step]):
                     learner.update(step, batch)
                 tracker.peek(learner.batches[step + 1])
-        return open_run(path)
+        return read_run(path)
 
 
 def _rewrite(run: Run, added: Run) -> None:
     """A complete new file takes the old one's place in one rename."""
     circumstances = {key: value for key, value in added.provenance.items() if key != "resumes"}
     history = [*run.provenance.get("measured", []), {"metrics": list(added), **circumstances}]
-    header = hdf5.Header(run.status, run.config, run.provenance | {"measured": history}, run.error)
+    provenance = run.provenance | {"measured": history}
+    doubts = tuple(dict.fromkeys(run.warnings + added.warnings))
+    header = hdf5.Header(run.status, run.config, provenance, run.error, doubts)
     tables = run.tables | added.tables
     layouts = {name: table.select(slice(0)) for name, table in tables.items()}
     hdf5.write_result(run.path, header, layouts, [tables])

@@ -50,6 +50,7 @@ def _as_json(state: RunState) -> dict[str, Any]:
         "steps": state.steps,
         "loss": state.loss if finite else None,
         "error": state.error,
+        "warnings": list(state.warnings),
     }
 
 
@@ -73,3 +74,6 @@ def _print_table(states: list[RunState], root: Path) -> None:
     print(", ".join(f"{count} {status}" for status, count in counts.items()))
     for state in (state for state in states if state.error):
         print(state.error if state.status == "unreadable" else f"{state.path}: {state.error}")
+    for state in states:
+        for text in state.warnings:
+            print(f"{state.path}: warning: {text}")

@@ -14,7 +14,8 @@ from landscape.analysis import statistics as stats
 from landscape.analysis.claim import Statistic
 from landscape.analysis.labels import describe, labels_of
 from landscape.analysis.studies import ANY
-from landscape.results import ResultError, open_run
+from landscape.results import ResultError
+from landscape.results.run import read_run
 
 _GROUPS = ("train", "test", stats.BAND_WIDTH.group, stats.BETA.group)
 _COLUMNS: dict[str, Statistic] = {
@@ -31,7 +32,7 @@ def print_summary(folders: Sequence[Path], console: Console) -> None:
     runs = []
     for folder in folders:
         try:
-            runs.append(open_run(folder, _GROUPS))
+            runs.append(read_run(folder, _GROUPS))
         except (ResultError, FileNotFoundError) as error:
             console.out(f"Left out: {error}")
     studies = ANY.studies(group_arms(run for run in runs if run.complete))
@@ -43,6 +44,9 @@ def print_summary(folders: Sequence[Path], console: Console) -> None:
             "Mean ± 95% interval over seeds. Train: last 100 steps. Band, β: median.\n",
             highlight=False,
         )
+    for run in runs:
+        for text in run.warnings:
+            console.out(f"{run.path.parent.name}: warning: {text}", highlight=False)
 
 
 def _table(arms: Sequence[Arm]) -> Table:

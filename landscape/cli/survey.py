@@ -19,7 +19,8 @@ from landscape.probing import Probe, Vector
 from landscape.probing.provenance import describe_environment
 from landscape.probing.subject import Subject
 from landscape.probing.watch import StepWatch
-from landscape.results import RunWriter, open_run
+from landscape.results import RunWriter
+from landscape.results.run import read_run
 from landscape.training.learner import Batch, Learner
 
 GROUP = "surface"
@@ -67,7 +68,7 @@ class Survey:
     def stored(self) -> tuple[int, bool]:
         """How many points are on disk, and whether the file is complete."""
         try:
-            run = open_run(self.path)
+            run = read_run(self.path)
         except FileNotFoundError:
             return 0, False
         return len(run[GROUP].step) if GROUP in run else 0, run.complete

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from landscape.results import hdf5, segments
 from landscape.results.folder import JOB_NAME
-from landscape.results.run import FILE_NAME, Run, open_run
+from landscape.results.run import FILE_NAME, Run, read_run
 
 REFERENCE_MARK = ".reference"
 
@@ -45,7 +45,7 @@ def open_runs(root: Path, groups: Sequence[str] | None = None) -> tuple[list[Run
     runs, problems = [], []
     for path in find_results(root):
         try:
-            runs.append(open_run(path, groups))
+            runs.append(read_run(path, groups))
         except FileNotFoundError:
             continue  # planned, but not started
         except hdf5.ResultError as error:

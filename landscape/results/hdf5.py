@@ -37,6 +37,7 @@ class Header:
     config: dict[str, Any]
     provenance: dict[str, Any]
     error: str | None = None
+    warnings: tuple[str, ...] = ()
 
 
 @contextmanager
@@ -73,7 +74,8 @@ def read_header(file: h5py.File) -> Header:
     attrs = file.attrs
     config, provenance = dict(json.loads(attrs["config"])), dict(json.loads(attrs["provenance"]))
     error = str(attrs["error"]) if "error" in attrs else None
-    return Header(str(attrs["status"]), config, provenance, error)
+    warnings = tuple(map(str, json.loads(attrs.get("warnings", "[]"))))
+    return Header(str(attrs["status"]), config, provenance, error, warnings)
 
 
 def read_reach(file: h5py.File) -> tuple[int, float | None]:
@@ -164,6 +166,8 @@ def _write_header(file: h5py.File, header: Header) -> None:
     file.attrs["status"] = header.status
     file.attrs["config"] = json.dumps(header.config)
     file.attrs["provenance"] = json.dumps(header.provenance)
+    if header.warnings:
+        file.attrs["warnings"] = json.dumps(header.warnings)
     if header.error is not None:
         file.attrs["error"] = header.error.encode(errors="replace").decode().replace("\0", "")
 

@@ -10,7 +10,7 @@ from landscape.results import hdf5, segments
 from landscape.results.files import is_locked
 from landscape.results.folder import RunFolder, read_note
 from landscape.results.queue import queued_among
-from landscape.results.run import COMPLETE, open_run
+from landscape.results.run import COMPLETE, read_header, read_run
 
 ACTIVE = ("queued", "running")
 
@@ -26,6 +26,7 @@ class RunState:
     loss: float | None = None
     error: str | None = None
     seconds_per_step: float | None = None
+    warnings: tuple[str, ...] = ()
 
 
 def states_of(results: Iterable[Path]) -> list[RunState]:
@@ -88,11 +89,21 @@ def _ended(result: Path, state: RunState) -> RunState:
         step, loss = hdf5.read_reach(file)
     error = header.error.partition("\n")[0] if header.error else None
     steps = _planned_steps(header.config)
-    return replace(state, status=header.status, step=step, steps=steps, loss=loss, error=error)
+    return replace(
+        state,
+        status=header.status,
+        step=step,
+        steps=steps,
+        loss=loss,
+        error=error,
+        warnings=header.warnings,
+    )
 
 
 def _in_progress(folder: RunFolder, state: RunState) -> RunState:
     progress = read_note(folder.progress)
+    with suppress(FileNotFoundError, hdf5.ResultError):  # its writer may be merging
+        state = replace(state, warnings=read_header(folder.result).warnings)
     return replace(
         state,
         step=progress.get("step", 0),
@@ -103,11 +114,18 @@ def _in_progress(folder: RunFolder, state: RunState) -> RunState:
 
 
 def _in_own_loop(result: Path, state: RunState) -> RunState:
-    run = open_run(result)
+    run = read_run(result)
     step = max((int(table.step[-1]) + 1 for table in run.values()), default=0)
     losses = run["train"].get("loss") if "train" in run else None
     loss = float(losses[-1]) if losses is not None and losses.ndim == 1 else None
-    return replace(state, status=run.status, step=step, steps=_planned_steps(run.config), loss=loss)
+    return replace(
+        state,
+        status=run.status,
+        step=step,
+        steps=_planned_steps(run.config),
+        loss=loss,
+        warnings=run.warnings,
+    )
 
 
 def _planned_steps(config: Mapping[str, Any]) -> int | None:

@@ -41,8 +41,11 @@ class RunWriter:
         self._rows: dict[str, list[Table]] = defaultdict(list)
         self._layouts: dict[str, Table] = {}
         self._header = hdf5.Header(
-            "running", as_json(config), as_json(provenance) | {"resumes": []}
+            "running",
+            _as_json_object("config", config),
+            _as_json_object("provenance", provenance) | {"resumes": []},
         )
+        self._has_unwritten_warning = False
         path.parent.mkdir(parents=True, exist_ok=True)
         self._lock = lock or lock_for(path)
         try:
@@ -65,9 +68,15 @@ class RunWriter:
         self._rows[group].append(row)
         self.unwritten_rows += 1
 
+    def warn(self, text: str) -> None:
+        """Note in the file, once, why its numbers may not be what they claim to be."""
+        if text not in self._header.warnings:
+            self._header = replace(self._header, warnings=(*self._header.warnings, text))
+            self._has_unwritten_warning = True
+
     def flush(self) -> None:
-        """Put all rows on disk."""
-        if self._rows:
+        """Put all rows and warnings on disk."""
+        if self._rows or self._has_unwritten_warning:
             self._write_segment()
 
     def finish(self, status: str, error: str | None = None) -> None:
@@ -135,7 +144,8 @@ class RunWriter:
         resume = {"step": step, "changed": changed, **now}
         origin = earlier.provenance if step else now  # from step 0, no earlier row is left
         provenance = origin | {"resumes": [*resumes, resume]}
-        return hdf5.Header("running", self._header.config or earlier.config, provenance)
+        config = self._header.config or earlier.config
+        return hdf5.Header("running", config, provenance, warnings=earlier.warnings if step else ())
 
     def _widen(self, group: str, table: Table) -> None:
         """Keep the group's layout able to hold these rows: a 0 may be followed by a 0.5."""
@@ -157,6 +167,17 @@ class RunWriter:
         self._start = None
         self._rows.clear()
         self.unwritten_rows = 0
+        self._has_unwritten_warning = False
+
+
+def _as_json_object(name: str, value: Any) -> dict[str, Any]:
+    try:
+        return dict(as_json(value))
+    except (TypeError, ValueError, LookupError, RecursionError) as error:
+        raise hdf5.ResultError(
+            f"{name} must be a dict that JSON can hold, and this {type(value).__name__} is not "
+            f"({error})"
+        ) from None
 
 
 def as_json(value: Any) -> Any:

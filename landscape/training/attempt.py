@@ -11,9 +11,10 @@ from filelock import BaseFileLock, Timeout
 from landscape.errors import InputError
 from landscape.probing import Measure, Tracker
 from landscape.probing.provenance import describe_error, without_paths
-from landscape.results import RunWriter, open_run, segments
+from landscape.results import RunWriter, segments
 from landscape.results.files import lock_for
 from landscape.results.folder import RunFolder
+from landscape.results.run import read_run
 from landscape.results.state import has_ended_well
 from landscape.training import checkpoint
 from landscape.training.learner import Learner
@@ -95,7 +96,7 @@ def _resume(folder: RunFolder, learner: Learner) -> int:
     """The step to go on from, with the learner put into that step's state."""
     if folder.checkpoint.exists() and segments.sources_of(folder.result):
         state = checkpoint.read(folder.checkpoint)
-        stored = open_run(folder.result, ["train"])
+        stored = read_run(folder.result, ["train"])
         if "train" in stored and (stored["train"].step < state["step"]).sum() == state["step"]:
             return checkpoint.restore(state, learner)
     # If rows before the checkpoint were deleted, going on from it would leave a gap.
