@@ -13,6 +13,7 @@ from landscape.results import Run, Table, hdf5
 STEPS = 400
 MEASURED = np.arange(0, STEPS, 20)
 MULTIPLES = np.array([0.5, 1, 2, 4])
+LENGTHS = np.array([0.001, 0.003, 0.01, 0.03, 0.05, 0.1, 0.2, 0.4])
 JITTER = (0.99, 1.0, 1.01)
 
 
@@ -69,6 +70,18 @@ def metrics(roughness, layers):
     }
 
 
+def by_length(lr, ratios):
+    """The tables that probe at LENGTHS whatever the rate, for a gradient of norm 1."""
+    ray = {"multiple": LENGTHS / lr}
+    change = (ratios * LENGTHS, "multiple")
+    return {
+        "beta_by_length": table(MEASURED, "BetaSmoothness", ray, ratio=(ratios, "multiple")),
+        "predictiveness_by_length": table(
+            MEASURED, "GradientPredictiveness", ray, difference=change
+        ),
+    }
+
+
 def run(
     norm="none",
     seed=0,
@@ -84,6 +97,8 @@ def run(
     experiment=None,
     data="made-up",
     width=8,
+    init=None,
+    steps=STEPS,
     **tables,
 ):
     dln = model == "dln"
@@ -92,8 +107,9 @@ def run(
         "norm": {"name": norm},
         "noise": {"name": noise},
         "optimizer": {"lr": lr or (1e-6 if dln else 0.1)},
-        "train": {"steps": STEPS},
+        "train": {"steps": steps},
     }
+    essence["model"] |= {"init": init} if init else {}
     config = essence | {"seed": seed, "scale": scale}
     config["experiment"] = experiment or ("dln" if dln else "vgg")
     provenance = {
@@ -111,7 +127,7 @@ def run(
         made = {name: whole.select(whole.step <= 200) for name, whole in made.items()}
     if status == "diverged":
         made["train"].fields["loss"][-3:] = 1e30, 1e300, np.nan
-    path = Path(f"{model}-{norm}-{noise}-{lr}-{seed}/run.h5")
+    path = Path(f"{scale}-{model}-{init}-{norm}-{noise}-{lr}-{seed}/run.h5")
     return Run(path, status, config, provenance, None, made)
 
 

@@ -6,7 +6,7 @@ import pytest
 from landscape.analysis.discovery import find_claims
 from landscape.analysis.paper import shift_layers
 from landscape.analysis.statistics import centred_mean
-from tests.analysis.made_up import MEASURED, STEPS, outcomes, run, table
+from tests.analysis.made_up import LENGTHS, MEASURED, STEPS, by_length, outcomes, run, table
 
 
 def estimates(claim_id, *runs):
@@ -14,35 +14,54 @@ def estimates(claim_id, *runs):
 
 
 def test_the_thresholds_are_those_fixed_before_the_runs():
-    declared = {c.id: [(t.above, t.below) for t in c.tests] for c in find_claims()[:15]}
+    claims = [claim for claim in find_claims() if claim.id[0] in "SC"]
+    deciding = {c.id: [(t.above, t.below) for t in c.tests if t.decides] for c in claims}
+    beside = {c.id: [(t.above, t.below) for t in c.tests if not t.decides] for c in claims}
     lower, positive = (None, 1), (0, None)
-    assert declared == {
+    assert deciding == {
         "S1": [lower, positive],
-        "S2": [(0.4, None), (None, 0.2)],
+        "S2": [(0.4, None), (None, 0.25)],
         "S3": [(1, None), positive],
         "S4": [(None, 0.2)],
-        "S5": [(None, 0.1)] * 4,
+        "S5": [(None, 0.1)] * 12,
         "S6": [lower] * 2,
         "S7": [lower] * 2,
         "S8": [(None, 1 / 30)] * 2,
         "S9": [lower] * 2,
         "S10": [positive, lower] * 3,
+        "S11": [lower],
         "C1": [(1.5, 2.5)] * 6,
         "C2": [lower] * 2,
         "C3": [lower],
-        "C4": [lower] * 2,
+        "C4": [lower],
         "C5": [(None, 0.001), (0.1, None)],
+        "C6": [lower],
+        "C7": [(2, None), (None, 10**0.5)] * 2,
+        "C8": [lower],
+        "C9": [lower] * 3,
+        "C10": [lower, positive],
+        "C11": [positive],
+        "C12": [lower] * 3,
+        "C13": [lower, (0.8, None)],
+        "C14": [positive, lower] * 3,
+    }
+    assert {id: tests for id, tests in beside.items() if tests} == {
+        "S1": [lower],
+        "S3": [lower, positive],
+        "C1": [(1.5, 2.5)] * 6,
+        "C3": [lower],
+        "C12": [(None, 1 / 30)],
     }
 
 
 def test_steps_to_the_plain_nets_accuracy():
     plain = run("none", accuracy=np.linspace(0, 0.399, STEPS))  # its last 100 average 0.3495
     bn = run("batch", accuracy=np.linspace(0, 0.798, STEPS))  # steps 126 to 225 average 0.351
-    assert estimates("S1", plain, bn) == pytest.approx([226 / 400, 0.399])
+    assert estimates("S1", plain, bn) == pytest.approx([226 / 400, 0.399, 1])
 
 
 def test_a_target_never_reached_scores_the_budget():
-    steps, _ = outcomes("S1", [run("none", accuracy=0.6), run("batch", accuracy=0.5)])
+    steps, *_ = outcomes("S1", [run("none", accuracy=0.6), run("batch", accuracy=0.5)])
     assert steps.values == {0: 400 / 100}
     assert "never reached" in steps.notes[0]
 
@@ -51,7 +70,7 @@ def test_the_change_of_the_mean_skips_a_last_step_with_no_successor():
     change = np.array([[1, 5], [3, 5], [7, 9], [np.nan, np.nan]])
     changes = table([0, 9, 99, 399], labels={"layer": ["a", "b"]}, mean_change=(change, "layer"))
     noisy = run("batch", noise="paper", accuracy=0.7, activations=changes)
-    assert estimates("S3", run(roughness=2), noisy) == pytest.approx([4 / 2, 0.1])
+    assert estimates("S3", run(roughness=2), noisy) == pytest.approx([4 / 2, 0.1, 1, 0.1])
 
 
 def test_shift_is_taken_at_the_papers_relative_depth():
@@ -59,7 +78,7 @@ def test_shift_is_taken_at_the_papers_relative_depth():
     assert shift_layers("dln", 25) == ["linear9", "linear17"]
     bn = run("batch")
     bn["covariate_shift"].fields["cosine"][:] = np.arange(1, 9) ** 2 / 100
-    assert estimates("S5", run(), bn) == pytest.approx([(0.09 + 0.36) / 2 - 0.5])
+    assert estimates("S5", run(), bn) == pytest.approx([0.225 - 0.5, 0.09 - 0.5, 0.36 - 0.5])
 
 
 @pytest.mark.parametrize(
@@ -80,7 +99,7 @@ def test_the_controls_read_the_step_really_taken():
     bn = run("batch")
     bn["beta_smoothness"].fields["ratio"][:, 1] = np.arange(20)
     bn["gradient_predictiveness"].fields["difference"][:, 1] = 0.25
-    assert estimates("C1", bn) == pytest.approx([0.1 * 14.5])
+    assert estimates("C1", bn) == pytest.approx([0.1 * 14.5, 0.1 * 20])
     assert estimates("C2", run(), bn) == pytest.approx([0.25])
 
 
@@ -89,7 +108,15 @@ def test_an_advantage_that_is_only_a_lower_loss_vanishes_at_equal_loss():
     plain = run("none", loss=slow, roughness=slow[MEASURED])
     bn = run("batch", loss=fast, roughness=fast[MEASURED])
     assert estimates("S7", plain, bn)[0] < 0.85
-    assert estimates("C3", plain, bn) == pytest.approx([1])
+    assert estimates("C3", plain, bn) == pytest.approx([1, 1])
+
+
+def test_equal_loss_is_not_interpolated_across_a_gap():
+    plain = run("none", loss=np.where(np.arange(STEPS) < 10, 40, 1.0))
+    bn = run("batch", loss=np.linspace(30, 20, STEPS))
+    outcome, _ = outcomes("C3", [plain, bn])
+    assert np.isnan(outcome.values[0])
+    assert "too few losses" in outcome.notes[0]
 
 
 def test_sharpness_by_mode_and_after_rescaling():
@@ -101,9 +128,45 @@ def test_sharpness_by_mode_and_after_rescaling():
     )
     plain = run(sharpness=sharp(8), sharpness_eval=sharp(4))
     bn = run("batch", sharpness=sharp(2, [1, 0, 1]), sharpness_eval=sharp(12), rescaling=rescaling)
-    assert estimates("C4", plain, bn) == pytest.approx([0.25, 3])
+    assert estimates("C4", plain, bn) == pytest.approx([0.25])
+    assert estimates("C6", plain, bn) == pytest.approx([3])
     assert "1 of 3 values unconverged" in outcomes("C4", [plain, bn])[0].notes[0]
     assert estimates("C5", bn) == pytest.approx([0.001, 0.6])
+
+
+@pytest.mark.parametrize(
+    ("law", "expected"),
+    [(lambda length, lr: 1 / length, [4, 1]), (lambda length, lr: 2 / lr + 0 * length, [1, 10])],
+)
+def test_the_probe_and_the_edge_of_stability_are_told_apart(law, expected):
+    runs = [run("batch", lr=lr, **by_length(lr, law(LENGTHS, lr))) for lr in (0.1, 0.01)]
+    runs[0]["beta_by_length"].fields["ratio"][:10, 4] = 1e6  # the first half does not count
+    assert estimates("C7", *runs) == pytest.approx(expected)
+
+
+def test_the_deep_linear_networks_peak_and_final_loss():
+    plain = run(model="dln", roughness=np.append(np.ones(19), 1e6), loss=np.linspace(400, 1, STEPS))
+    bn = run("batch", model="dln", roughness=2, loss=np.linspace(200, 0.5, STEPS))
+    assert estimates("S7", plain, bn) == pytest.approx([2])
+    assert estimates("C8", plain, bn) == pytest.approx([2e-6])
+    assert estimates("S11", plain, bn) == pytest.approx([0.5])
+
+
+def test_the_lower_rate_has_its_own_ratios():
+    runs = [run(), run("batch"), run(lr=0.01, roughness=2), run("batch", lr=0.01, roughness=3)]
+    assert estimates("C9", *runs) == pytest.approx([1.5] * 3)
+
+
+def test_the_he_net_is_a_baseline_of_its_own():
+    runs = [run(accuracy=0.5), run(init="he", accuracy=0.6, roughness=4)]
+    runs += [run("batch", accuracy=0.55, roughness=2), run("batch", noise="paper", accuracy=0.9)]
+    runs += [run("l2", accuracy=0.8, roughness=3)]
+    assert estimates("S7", *runs) == pytest.approx([2])
+    assert estimates("C10", *runs) == pytest.approx([400 / 100, -0.05])
+    assert estimates("C11", *runs) == pytest.approx([0.3])
+    assert estimates("C12", *runs) == pytest.approx([0.5] * 4)
+    assert estimates("C13", *runs) == pytest.approx([1, 4])
+    assert estimates("C14", *runs) == pytest.approx([0.2, 0.75])
 
 
 def test_the_running_mean_is_centred_and_forgets_a_spike():

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from landscape.analysis import Claim, Test, group_arms, judge, level, t_interval
+from landscape.analysis import Claim, Test, binomial_interval, group_arms, judge, level, t_interval
 from landscape.analysis.paper import PLAIN
 from landscape.analysis.statistics import final_accuracy
 from landscape.errors import InputError
@@ -61,7 +61,10 @@ def test_seeds_are_paired_by_their_number():
 def test_a_claim_needs_every_test(vgg, dln, verdict):
     runs = seeds("none") + seeds("batch", vgg)
     runs += seeds("none", model="dln") + seeds("batch", dln, model="dln") if dln else []
-    assert [finding.verdict for finding in findings("S7", runs)] == [verdict]
+    (finding,) = findings("S7", runs)
+    assert finding.verdict == verdict
+    alone = {0.5: "holds", 2: "fails", None: "not run"}
+    assert finding.by_network == {"VGG": alone[vgg], "DLN": alone[dln]}
 
 
 @pytest.mark.parametrize(
@@ -81,11 +84,37 @@ def test_a_regression_whose_loss_stands_still_is_dead():
 
 
 def test_a_diverged_seed_scores_chance_and_is_reported():
-    plain = [run("none", seed, lr=0.5, accuracy=0.9, status="diverged") for seed in range(3)]
+    (outcome,) = outcomes("S4", seeds("none", noise="paper", accuracy=0.9, status="diverged"))
+    assert (outcome.verdict, outcome.values) == ("holds", {0: 0.1, 1: 0.1, 2: 0.1})
+    assert outcome.notes == ["Plain + noise, seeds 0, 1, 2: diverged, and scores chance."]
+
+
+@pytest.mark.parametrize(("successes", "count"), [(0, 3), (1, 20), (7, 20), (5, 5)])
+def test_the_binomial_interval_is_exact(successes, count):
+    expected = stats.binomtest(successes, count).proportion_ci()
+    assert binomial_interval(successes, count) == pytest.approx([successes / count, *expected])
+
+
+@pytest.mark.parametrize(
+    ("survivors", "count", "verdict"),
+    [(0, 3, "inconclusive"), (1, 20, "holds"), (2, 20, "inconclusive"), (10, 20, "fails")],
+)
+def test_survivors_are_counted_also_in_shorter_runs(survivors, count, verdict):
+    fates = [{}] * survivors + [{"status": "diverged"}, {"accuracy": 0.12}] * count
+    plain = [run("none", seed, lr=0.5, steps=200, **fates[seed]) for seed in range(count)]
     (finding,) = findings("S2", plain + seeds("batch", lr=0.5))
-    assert finding.verdict == "holds"
-    assert finding.outcomes[1].values == {0: 0.1, 1: 0.1, 2: 0.1}
-    assert finding.outcomes[1].notes == ["Plain, seeds 0, 1, 2: diverged, and scores chance."]
+    assert finding.verdict == verdict
+    assert finding.outcomes[1].interval.estimate == survivors / count
+
+
+def test_a_side_test_is_outside_the_verdict():
+    accuracy = level(final_accuracy, PLAIN)
+    tests = [Test("t", accuracy, above=0.5), Test("side", accuracy, above=0.9, decides=False)]
+    (finding,) = judge(Claim("X", "x", tests), group_arms(seeds("none")))
+    assert [outcome.verdict for outcome in finding.outcomes] == ["holds", "fails"]
+    assert (finding.verdict, finding.by_network) == ("holds", {"VGG": "holds"})
+    with pytest.raises(InputError, match="no test that decides"):
+        Claim("X", "x", tests[1:])
 
 
 @pytest.mark.parametrize("status", ["running", "interrupted", "failed"])

@@ -61,7 +61,8 @@ def test_claims_json_is_strict_and_complete(report):
     assert {key: test[key] for key in expected} == pytest.approx(expected)
     assert (test["scale"], test["data"]) == ("laptop", MARKUP)
     assert claims["S1"]["commands"][0].startswith("landscape run experiment=vgg scale=laptop")
-    assert claims["S2"]["tests"][1]["low"] is None
+    assert claims["S2"]["tests"][0]["low"] is None
+    assert claims["S2"]["tests"][1]["low"] == pytest.approx(0.025)  # one survivor of one
 
 
 def test_the_page_is_self_contained_and_text_stays_text(report):
