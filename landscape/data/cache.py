@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 import os
+import secrets
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import astuple
@@ -11,16 +12,16 @@ from pathlib import Path
 
 import numpy as np
 import pooch
-from filelock import FileLock
 
 from landscape.data.dataset import PixelStatistics
 from landscape.data.decoded import Decoded
 from landscape.data.files import blaming
 from landscape.data.memory import require_memory
+from landscape.locks import file_lock
 
 log = logging.getLogger(__name__)
 
-VERSION = 1  # raise it when the same files would decode to other arrays
+VERSION = 2  # raise it when the same files would decode to other arrays, or be refused
 
 
 def cache_folder() -> Path:
@@ -41,8 +42,8 @@ def decode_once(request: str, files: list[Path], decode: Callable[[], Decoded]) 
     with ExitStack() as stack:
         try:
             entry.parent.mkdir(parents=True, exist_ok=True)
-            stack.enter_context(FileLock(entry.with_suffix(".lock")))
-        except (OSError, NotImplementedError) as error:  # read-only, or no locks there
+            stack.enter_context(file_lock(entry.with_suffix(".lock")))
+        except OSError as error:  # read-only
             _warn_uncached(error)
             return decode()
         if decoded := _load(entry, stamp):  # another job finished while this one waited
@@ -79,7 +80,7 @@ def _load(entry: Path, stamp: str) -> Decoded | None:
 
 def _save(entry: Path, stamp: str, decoded: Decoded) -> None:
     facts = [stamp, decoded.classes, decoded.jpeg, decoded.fingerprint, astuple(decoded.statistics)]
-    unfinished = entry.with_suffix(".unfinished")  # the lock makes this name ours
+    unfinished = entry.with_suffix(f".{secrets.token_hex(4)}.unfinished")  # there may be no locks
     try:
         with unfinished.open("wb") as stream:
             np.savez(stream, json.dumps(facts), *decoded.images, *decoded.labels)

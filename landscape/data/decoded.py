@@ -59,9 +59,11 @@ def assemble(
                 f"{split.labels_from}: {len(split.labels):,} labels, "
                 f"but {len(split.images):,} images in {split.images_from}"
             )
+    if len(images) > 1:
+        pixels.check_same_scale(images[0], images[1], where)
     images = [
         pixels.resize_all(pixels.without_opaque_alpha(array), options.size, where)
-        for array in pixels.common_type(images, where)
+        for array in pixels.common_type(images)
     ]
     if images[0].shape[1:] != images[-1].shape[1:]:
         raise InputError(

@@ -4,12 +4,13 @@ import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pooch
-from filelock import FileLock
 
 from landscape.data.cache import cache_folder
 from landscape.errors import InputError
+from landscape.locks import file_lock
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +32,11 @@ class Download:
                 # Checked before locking, so that a filled cache can be read-only.
                 if not file.exists() or pooch.file_hash(str(file), "md5") != md5:
                     self._retrieve(file, md5)
+            except PermissionError as error:
+                raise InputError(
+                    f"{error.filename or file}: permission denied. Ask its owner to share "
+                    f"{folder} (chmod -R), or set LANDSCAPE_CACHE to a folder of your own"
+                ) from error
             except (OSError, ValueError) as error:
                 damaged = f" The copy in {folder} fails its checksum." if file.is_file() else ""
                 raise InputError(
@@ -43,15 +49,20 @@ class Download:
 
     def _retrieve(self, file: Path, md5: str) -> None:
         file.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(file.parent / ".lock"):
+        with file_lock(file.parent / ".lock"):
             # pooch skips a file that another job has just fetched, and renames only when verified.
             pooch.retrieve(
                 self.address + file.name,
                 known_hash=f"md5:{md5}",
                 fname=file.name,
                 path=file.parent,
-                downloader=pooch.HTTPDownloader(timeout=TIMEOUT),
+                downloader=_download,
             )
+
+
+def _download(address: str, draft: str, *arguments: Any) -> None:
+    Path(draft).unlink()  # pooch made it for its owner alone; a new file follows the umask
+    pooch.HTTPDownloader(timeout=TIMEOUT)(address, draft, *arguments)
 
 
 def _cause(error: BaseException) -> str:

@@ -11,6 +11,9 @@ from landscape.data.options import Options
 from landscape.errors import InputError
 
 USUAL_CHANNELS = (1, 3, 4)
+_USUAL_BOUNDS = (0.5, 1, 255)
+_MOST_STRETCH = 15
+_MOST_NEGATIVE_SHARE = 0.05
 
 
 def as_images(array: np.ndarray, where: str, options: Options) -> np.ndarray:
@@ -24,15 +27,29 @@ def as_images(array: np.ndarray, where: str, options: Options) -> np.ndarray:
     return _channels_last(array, where, options.channels)
 
 
-def common_type(splits: list[np.ndarray], where: str) -> list[np.ndarray]:
+def check_same_scale(train: np.ndarray, test: np.ndarray, where: str) -> None:
+    """Refuse splits of which only one was divided, stretched, centred or standardised."""
+    (low, high), (test_low, test_high) = ((float(a.min()), float(a.max())) for a in (train, test))
+    spans = sorted([high - low, test_high - test_low])
+    if not spans[0]:  # blank images show no scale
+        return
+    may_be_dark = train.dtype == test.dtype == np.uint8
+    stretched = spans[1] > _MOST_STRETCH * spans[0] and not may_be_dark
+    less, more = sorted([-low / (high - low), -test_low / (test_high - test_low)])
+    centred = less <= 0 and more > _MOST_NEGATIVE_SHARE
+    smaller, larger = sorted([max(-low, high), max(-test_low, test_high)])
+    bounded = smaller in _USUAL_BOUNDS and larger > 1.5 * smaller
+    if stretched or centred or bounded:
+        raise InputError(
+            f"{where}: training pixels run from {low:g} to {high:g}, and test pixels from "
+            f"{test_low:g} to {test_high:g}; put both on the same scale"
+        )
+
+
+def common_type(splits: list[np.ndarray]) -> list[np.ndarray]:
     """uint8 if the pixels are 8-bit values, as they are or divided by 255; float32 otherwise."""
     peaks = [float(images.max()) for images in splits]
     floats = any(images.dtype.kind in "bf" for images in splits)
-    if floats and max(peaks) > 16 * min(peaks) > 0:  # as when only one split was divided by 255
-        raise InputError(
-            f"{where}: training pixels reach {peaks[0]:g} and test pixels {peaks[1]:g}; "
-            "put both on the same scale"
-        )
     scale = 255 if floats and max(peaks) <= 1 else 1
     if all(_is_eight_bit(images, scale) for images in splits):
         return [_to_bytes(images, scale) for images in splits]

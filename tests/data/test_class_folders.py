@@ -173,3 +173,18 @@ def test_an_unusable_image_is_named(root, spoil, cause):
     message = refusal(root)
     assert "train/bee/6.png" in message
     assert cause in message
+
+
+@pytest.mark.parametrize(
+    ("names", "are_classes"),
+    [
+        (("train_images", "test_images", "unlabelled"), False),
+        (("TrainSet", "Test Set", "val2017"), False),
+        (("trainingdata", "seg-val", "seg-test"), False),
+        (("bullet_train", "freight_train", "bus"), True),
+        (("trainers", "contest", "valley"), True),
+    ],
+)
+def test_splits_without_classes_do_not_become_classes(tmp_path, names, are_classes):
+    folder = write_folders(tmp_path / "data", DATA, names) / "train"
+    assert images(folder).outputs == 3 if are_classes else "no classes" in refusal(folder)

@@ -1,9 +1,13 @@
+import errno
+import fcntl
 import hashlib
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import pooch
 import pytest
 
 from landscape.data import cifar10, published
@@ -83,3 +87,33 @@ def test_a_damaged_copy_is_downloaded_again(server, cache):
     flip_byte(cache / "downloads" / "cifar10" / NAME, 100)
     assert_holds(cifar10(), DATA)
     assert len(server.requests) == 2
+
+
+def test_a_download_is_as_readable_as_the_umask_allows(server, cache):
+    before = os.umask(0o022)
+    try:
+        cifar10()
+    finally:
+        os.umask(before)
+    assert {file.stat().st_mode & 0o044 for file in cache.rglob("[!.]*.[!l]*")} == {0o044}
+
+
+def test_a_file_that_may_not_be_read_is_not_called_damaged(server, monkeypatch):
+    def denied(file, algorithm):
+        raise PermissionError(errno.EACCES, "Permission denied", file)
+
+    cifar10()
+    monkeypatch.setattr(pooch, "file_hash", denied)
+    message = refusal(None, cifar10)
+    assert f"{NAME}: permission denied" in message and "checksum" not in message
+
+
+def test_without_flock_a_killed_jobs_lock_file_blocks_nothing(server, cache, monkeypatch):
+    def unsupported(*arguments):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    (cache / "downloads" / "cifar10").mkdir(parents=True)
+    (cache / "downloads" / "cifar10" / ".lock").touch()
+    monkeypatch.setattr(fcntl, "flock", unsupported)
+    assert_holds(cifar10(), DATA)
+    assert len(list(cache.glob("decoded/*.arrays"))) == 1

@@ -123,3 +123,23 @@ def test_mistakes_name_the_file_and_the_cause(tmp_path, changes, cause):
 )
 def test_bad_options(tmp_path, option):
     assert f"data.{next(iter(option))} is" in refusal(write_npz(tmp_path, DATA), **option)
+
+
+SCALES = {
+    "bytes": lambda x: x,
+    "16 bits": lambda x: x.astype(np.uint16) * 257,
+    "10 bits": lambda x: x.astype(np.uint16) * 4,
+    "0 to 1": lambda x: x / 255,
+    "-1 to 1": lambda x: x / 127.5 - 1,
+    "standardised": lambda x: (x - 128.0) / 60,
+}
+
+
+@pytest.mark.parametrize("train", SCALES)
+def test_both_splits_need_one_scale(tmp_path, train):
+    x_train, x_test = DATA.x_train.copy(), DATA.x_test.copy()
+    x_train.flat[:2] = x_test.flat[:2] = 0, 255
+    for test, convert in SCALES.items():
+        (folder := tmp_path / test).mkdir()
+        file = write_npz(folder, DATA, x_train=SCALES[train](x_train), x_test=convert(x_test))
+        assert images(file).test if test == train else "same scale" in refusal(file)

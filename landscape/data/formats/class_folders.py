@@ -11,7 +11,7 @@ import numpy as np
 from landscape.data.decoded import Decoded, RawSplit, assemble
 from landscape.data.files import ARCHIVE_ENDINGS, File
 from landscape.data.formats.pictures import SUFFIXES, read_pictures
-from landscape.data.formats.source import SPLIT_NAMES, Source, train_and_test
+from landscape.data.formats.source import SPLIT_NAMES, Source, split_named, train_and_test
 from landscape.data.labels import natural_order
 from landscape.data.options import Options
 from landscape.errors import InputError
@@ -73,7 +73,16 @@ def _split(source: Source) -> list[list[File]]:
             raise InputError(f"{file.where}: its class is unclear; {LAYOUT}")
         if file.suffix not in SUFFIXES:
             raise InputError(f"{file.where}: not a known kind of image; convert or remove it")
+    if depth == 2:
+        _check_no_splits(list(tops), source.where)
     return splits
+
+
+def _check_no_splits(folders: list[str], where: str) -> None:
+    """`train_images` and `test_images` are no classes. `bullet_train` among many others is one."""
+    splits = {folder: split for folder in folders if (split := split_named(folder))}
+    if len(set(splits.values())) > 1 and 2 * len(splits) > len(folders):
+        raise InputError(f"{where}: {' and '.join(splits)} are splits with no classes; {LAYOUT}")
 
 
 def _class(file: File) -> str:

@@ -1,5 +1,6 @@
 """What the formats share."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
@@ -28,6 +29,14 @@ class Source:
 
     def read(self, options: Options) -> Decoded:
         return self.reader(self, options)
+
+
+def split_named(name: str) -> str | None:
+    """The split that a folder such as `train`, `Test Set`, `seg_train` or `val2017` holds."""
+    words = re.findall(r"t10k|[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    words = [re.sub(r"(?<=.)(set|data|images|imgs)$", "", word) for word in words]
+    found = [word for word in words if word in SPLIT_NAMES]
+    return found[0] if len(found) == 1 else None
 
 
 def train_and_test(splits: Mapping[str, T], where: str) -> list[T]:
