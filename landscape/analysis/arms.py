@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from landscape.analysis.configs import CIRCUMSTANCES, flatten, signature, without
 from landscape.results import Run, Table
@@ -47,7 +49,7 @@ class Arm:
 
 
 def group_arms(runs: Iterable[Run]) -> list[Arm]:
-    """Pool what may be pooled. A run that is found twice counts once."""
+    """Pool what may be pooled. A run that is found twice counts once, with the metrics of both."""
     groups: dict[Hashable, list[Run]] = defaultdict(list)
     for run in runs:
         key = _arm_key(run)
@@ -55,6 +57,23 @@ def group_arms(runs: Iterable[Run]) -> list[Arm]:
             key = run.path  # the same seed again: the config does not say how they differ
         groups[key].append(run)
     return [_arm(members) for members in groups.values()]
+
+
+def differing_copies(runs: Iterable[Run]) -> list[str]:
+    """A message for each finished copy of a run that has other metrics than the one that counts."""
+    copies = defaultdict(list)
+    for run in sorted(runs, key=_progress):
+        if is_managed(run) and run.complete:
+            copies[_arm_key(run), seed_of(run)].append(run)
+    messages = []
+    for *others, kept in copies.values():
+        for other in others:
+            if groups := sorted(g for g in {*kept, *other} if not _alike(kept, other, g)):
+                messages.append(
+                    f"{other.path} is a copy of {kept.path} that differs in the metrics "
+                    f"{', '.join(groups)}; {_outcome(kept, other)}"
+                )
+    return messages
 
 
 def is_managed(run: Run) -> bool:
@@ -87,9 +106,15 @@ def _arm_key(run: Run) -> Hashable:
 
 
 def _arm(members: list[Run]) -> Arm:
-    # Of two copies of one run, the later in this order is kept.
-    by_progress = sorted(members, key=lambda run: (run.complete, len(run), _rows(run)))
-    by_seed = {seed_of(run): run for run in by_progress}
+    by_seed: dict[Hashable, Run] = {}
+    for run in sorted(members, key=_progress)[::-1]:
+        kept = by_seed.setdefault(seed_of(run), run)
+        if run.keys() - kept.keys() and _same_training(kept, run):
+            by_seed[seed_of(run)] = replace(
+                kept,
+                tables=run.tables | kept.tables,
+                warnings=tuple(dict.fromkeys(kept.warnings + run.warnings)),
+            )
     runs = [by_seed[seed] for seed in sorted(by_seed, key=lambda s: (len(str(s)), str(s)))]
     places = {
         (run.config.get("experiment"), run.config.get("scale")) if is_managed(run) else (None, None)
@@ -102,5 +127,23 @@ def _arm(members: list[Run]) -> Arm:
     )
 
 
-def _rows(run: Run) -> int:
-    return sum(len(table.step) for table in run.values())
+def _progress(run: Run) -> tuple[bool, int, int]:
+    """Of two copies of one run, the later in this order counts."""
+    return run.complete, len(run), sum(len(table.step) for table in run.values())
+
+
+def _same_training(one: Run, other: Run) -> bool:
+    """Other hardware takes another path, and the metrics of two paths do not mix."""
+    if not all(run.complete and "train" in run for run in (one, other)):
+        return False
+    return np.array_equal(one["train"]["loss"], other["train"]["loss"], equal_nan=True)
+
+
+def _outcome(kept: Run, other: Run) -> str:
+    if _same_training(kept, other):
+        return "only the metrics that it adds are used"
+    return "it trained to other losses, so none of it is used"
+
+
+def _alike(one: Run, other: Run, group: str) -> bool:
+    return group in one and group in other and settings_of(one[group]) == settings_of(other[group])

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from landscape.analysis.arms import Arm, group_arms, is_managed
+from landscape.analysis.arms import Arm, differing_copies, group_arms, is_managed
 from landscape.errors import InputError
 from landscape.results import Run, open_runs
 from landscape.results.find import REFERENCE_MARK
@@ -21,7 +21,7 @@ STANDARD_GROUPS = {
 
 
 def load_arms(root: Path) -> tuple[list[Arm], list[str]]:
-    """The arms at or below `root`, and a message for each file that cannot be read."""
+    """The arms at or below `root`, and a message for each file that is not used as it is."""
     runs, problems = open_runs(root)
     if not runs:
         marked = sorted(root.glob(f"*/{REFERENCE_MARK}"))
@@ -30,7 +30,8 @@ def load_arms(root: Path) -> tuple[list[Arm], list[str]]:
             f"there are no readable runs in {root}; {advice} with: landscape run experiment=demo"
         )
         raise InputError("\n".join([reason, *problems]))
-    return group_arms(with_divergence(with_standard_names(run)) for run in runs), problems
+    arms = group_arms(with_divergence(with_standard_names(run)) for run in runs)
+    return arms, problems + differing_copies(runs)
 
 
 def with_standard_names(run: Run) -> Run:

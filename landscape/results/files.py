@@ -7,7 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from filelock import BaseFileLock, FileLock
+from filelock import BaseFileLock
+
+from landscape.locks import NO_LOCKS, file_lock
 
 
 @contextmanager
@@ -36,7 +38,7 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
 
 def lock_for(path: Path) -> BaseFileLock:
     """The lock that whoever writes `path` holds. It waits out a glance by `is_locked`."""
-    return FileLock(_lock_file(path), timeout=2)
+    return file_lock(_lock_file(path), timeout=2)
 
 
 def discard_lock(path: Path) -> None:
@@ -53,6 +55,9 @@ def is_locked(path: Path) -> bool:
         return False
     except BlockingIOError:
         return True
+    except OSError as error:
+        if error.errno not in NO_LOCKS:
+            raise
     return False
 
 

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from landscape.results import hdf5, segments
-from landscape.results.folder import JOB_NAME
+from landscape.results.folder import JOB_NAME, check_place
+from landscape.results.resuming import is_superseded
 from landscape.results.run import FILE_NAME, Run, read_run
 
 REFERENCE_MARK = ".reference"
@@ -29,7 +30,7 @@ def find_results(root: Path) -> list[Path]:
             continue
         visited.add(real)
         names = {name.removesuffix(segments.SUFFIX) for name in folders if _is_parts(name)}
-        names |= {name for name in files if name.endswith((".h5", ".hdf5")) and name[0] != "."}
+        names |= set(filter(_may_be_a_result, files))
         if JOB_NAME in files:
             names.add(FILE_NAME)
         for path in _links_last(Path(place, name) for name in names):
@@ -45,7 +46,9 @@ def open_runs(root: Path, groups: Sequence[str] | None = None) -> tuple[list[Run
     runs, problems = [], []
     for path in find_results(root):
         try:
-            runs.append(read_run(path, groups))
+            run = read_run(path, groups)
+            check_place(path, run.provenance)
+            runs.append(run)
         except FileNotFoundError:
             continue  # planned, but not started
         except hdf5.ResultError as error:
@@ -61,6 +64,10 @@ def is_expected(path: Path, root: Path) -> bool:
 
 def _links_last(paths: Iterable[Path]) -> list[Path]:
     return sorted(paths, key=lambda path: (path.is_symlink(), path))
+
+
+def _may_be_a_result(name: str) -> bool:
+    return name.endswith((".h5", ".hdf5")) and name[0] != "." and not is_superseded(name)
 
 
 def _is_parts(name: str) -> bool:

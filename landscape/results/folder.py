@@ -1,12 +1,15 @@
 """The files of one run that `landscape run` manages."""
 
 import json
+import re
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from landscape.results.files import replacing
+from landscape.results.hdf5 import ResultError
 from landscape.results.run import FILE_NAME
 
 JOB_NAME = "job.json"
@@ -63,6 +66,20 @@ class RunFolder:
     def snapshot_steps(self) -> list[int]:
         names = (file.stem for file in self.path.glob("snapshots/*.pt"))
         return sorted(int(name) for name in names if name.isdecimal())
+
+
+def check_place(result: Path, provenance: Mapping[str, Any]) -> None:
+    """Refuse a result that lies in the folder of another run."""
+    folder = RunFolder(result.absolute().parent)
+    if result.name != FILE_NAME:
+        return
+    in_name = re.search(r"-seed\d+-([0-9a-f]{10})$", folder.path.name)
+    planned = read_note(folder.job).get("provenance", {}).get("hash") or (in_name and in_name[1])
+    if planned and planned != (found := provenance.get("hash", planned)):
+        raise ResultError(
+            f"{result} belongs to another run: its hash is {found}, and its folder's {planned}. "
+            f"Move it to the folder whose name ends in {found}"
+        )
 
 
 def read_note(path: Path) -> dict[str, Any]:

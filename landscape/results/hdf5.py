@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +18,7 @@ from landscape.results.table import Table
 
 FORMAT_VERSION = 1
 _CHUNK_BYTES = 128 * 1024
+_DATASET_ATTRIBUTES = ("dtype", "CLASS", "NAME", "DIMENSION_LIST", "REFERENCE_LIST")
 _FILE_OPTIONS = {"libver": ("v108", "v110"), "track_order": True}
 
 
@@ -81,7 +82,7 @@ def read_header(file: h5py.File) -> Header:
 def read_reach(file: h5py.File) -> tuple[int, float | None]:
     """How many steps a finished file covers, and its last training loss, from few bytes."""
     if "train" not in file:
-        last_steps = (_member(_member(file, name), "step")[-1] for name in file)
+        last_steps = (_member(_member(file, name), "step")[-1] for name in _groups(file))
         return int(max(last_steps, default=-1)) + 1, None
     train = _member(file, "train")
     losses = _member(train, "loss") if "loss" in train else None
@@ -90,8 +91,14 @@ def read_reach(file: h5py.File) -> tuple[int, float | None]:
 
 
 def read_tables(file: h5py.File, only: Iterable[str] | None = None) -> dict[str, Table]:
-    names = list(file) if only is None else [name for name in only if name in file]
+    ours = _groups(file)
+    names = ours if only is None else [name for name in only if name in ours]
     return {name: _read_table(_member(file, name)) for name in names}
+
+
+def _groups(file: h5py.File) -> list[str]:
+    """Ours, as against what a user has added with h5py."""
+    return [name for name in file if {"axes", "settings"} & set(_member(file, name).attrs)]
 
 
 def _read_table(group: h5py.Group) -> Table:
@@ -144,7 +151,8 @@ def write_result(
 ) -> None:
     """Write a finished file, holding one piece in memory at a time.
 
-    `layouts` are the groups without their rows, with types wide enough for every piece.
+    `layouts` are the groups without their rows, with types wide enough for every piece. What a
+    user has added to the file that is replaced stays.
     """
     with (
         replacing(path) as draft,
@@ -159,6 +167,31 @@ def write_result(
                     filled = len(dataset)
                     dataset.resize(filled + len(table.step), axis=0)
                     dataset[filled:] = table[key].astype(dataset.dtype)
+        if path.is_file():
+            with opened(path) as old:
+                _keep_additions(old, file)
+
+
+def _keep_additions(old: h5py.File, new: h5py.File) -> None:
+    _copy_attributes(old, new, ours=("error", "warnings"))
+    groups = _groups(old)
+    for name in old:
+        if name in groups and name in new:
+            table = _read_table(old[name])
+            _copy_attributes(old[name], new[name], ours=table.attrs)
+            for key in old[name]:
+                if key in table and key in new[name]:
+                    _copy_attributes(old[name][key], new[name][key], ours=_DATASET_ATTRIBUTES)
+                elif key not in table and key not in new[name]:
+                    old.copy(_member(old[name], key), new[name], key)
+        elif name not in groups and name not in new:
+            old.copy(old[name], new, name)
+
+
+def _copy_attributes(old: Any, new: Any, ours: Container[str]) -> None:
+    for key in old.attrs:
+        if key not in ours and key not in new.attrs:
+            new.attrs.create(key, old.attrs[key], dtype=old.attrs.get_id(key).dtype)
 
 
 def _write_header(file: h5py.File, header: Header) -> None:

@@ -2,17 +2,19 @@
 
 Beside `run.h5`, the folder `run.h5.parts` holds numbered files that are never changed. Each
 writer's first one is named like `000012-from-300.h5`: it replaces all earlier rows from step 300
-on. An existing `run.h5` comes before them all.
+on. An existing `run.h5` comes before them all, unless it was made from them: a copy of a run that
+was taken twice keeps the segments that the original has merged and deleted.
 """
 
 import math
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from landscape.results import hdf5
-from landscape.results.table import Table
+from landscape.results.table import Table, same
 
 SUFFIX = ".parts"
 _NAME = re.compile(r"(\d+)(?:-from-(\d+))?\.h5")
@@ -40,6 +42,9 @@ def sources_of(path: Path, until: float = math.inf) -> list[Source]:
     """The files that make up the result at `path`, oldest first."""
     names = (_NAME.fullmatch(file.name) for file in folder_of(path).glob("*.h5"))
     segments = sorted(filter(None, names), key=lambda name: int(name[1]))
+    files = [folder_of(path) / name[0] for name in segments]
+    if files and path.is_file() and not _continue(files, path):
+        return [Source(path, until)]
     if [int(name[1]) for name in segments] != list(range(len(segments))):
         raise hdf5.ResultError(f"{folder_of(path)} is damaged: a segment is missing")
     sources = []
@@ -51,6 +56,26 @@ def sources_of(path: Path, until: float = math.inf) -> list[Source]:
     if path.is_file():
         sources.append(Source(path, until))
     return sources[::-1]
+
+
+def is_merged(path: Path) -> bool:
+    """Whether the result is the one file at `path`."""
+    return path.is_file() and len(sources_of(path)) == 1
+
+
+def _continue(segments: Iterable[Path], merged: Path) -> bool:
+    """Whether the segments were begun after the merged file: each writer adds to `resumes`."""
+    before = _resumes(merged)
+    for segment in segments:
+        with suppress(FileNotFoundError, hdf5.ResultError):  # merged just now, or half copied
+            after = _resumes(segment)
+            return len(after) > len(before) and same(after[: len(before)], before)
+    return False
+
+
+def _resumes(path: Path) -> list[object]:
+    with hdf5.opened(path) as file:
+        return list(hdf5.read_header(file).provenance.get("resumes", []))
 
 
 def pieces(

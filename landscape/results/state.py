@@ -8,7 +8,7 @@ from typing import Any
 
 from landscape.results import hdf5, segments
 from landscape.results.files import is_locked
-from landscape.results.folder import RunFolder, read_note
+from landscape.results.folder import RunFolder, check_place, read_note
 from landscape.results.queue import queued_among
 from landscape.results.run import COMPLETE, read_header, read_run
 
@@ -39,7 +39,7 @@ def states_of(results: Iterable[Path]) -> list[RunState]:
 
 def has_ended_well(result: Path) -> bool:
     """Whether the run has finished or diverged, so that there is nothing left to do."""
-    if not _is_merged(result):
+    if not segments.is_merged(result):
         return False
     with hdf5.opened(result) as file:
         return hdf5.read_header(file).status in COMPLETE
@@ -52,7 +52,7 @@ def _state_of(result: Path, queued: Mapping[RunFolder, str | None]) -> RunState:
     try:
         running = is_locked(result)
         with suppress(FileNotFoundError):  # not begun, or deleted just now
-            if _is_merged(result):
+            if segments.is_merged(result):
                 state = _ended(result, state)
             else:
                 state = _in_progress(folder, state) if folder else _in_own_loop(result, state)
@@ -79,14 +79,11 @@ def _folder_managing(result: Path) -> RunFolder | None:
     return None
 
 
-def _is_merged(result: Path) -> bool:
-    return not segments.folder_of(result).exists() and result.exists()
-
-
 def _ended(result: Path, state: RunState) -> RunState:
     with hdf5.opened(result) as file:
         header = hdf5.read_header(file)
         step, loss = hdf5.read_reach(file)
+    check_place(result, header.provenance)
     error = header.error.partition("\n")[0] if header.error else None
     steps = _planned_steps(header.config)
     return replace(
@@ -102,8 +99,12 @@ def _ended(result: Path, state: RunState) -> RunState:
 
 def _in_progress(folder: RunFolder, state: RunState) -> RunState:
     progress = read_note(folder.progress)
+    header = None
     with suppress(FileNotFoundError, hdf5.ResultError):  # its writer may be merging
-        state = replace(state, warnings=read_header(folder.result).warnings)
+        header = read_header(folder.result)
+    if header:
+        check_place(folder.result, header.provenance)
+        state = replace(state, warnings=header.warnings)
     return replace(
         state,
         step=progress.get("step", 0),

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import warnings
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
@@ -12,7 +13,8 @@ from typing import Any
 import numpy as np
 from filelock import BaseFileLock, Timeout
 
-from landscape.results import hdf5, segments
+from landscape.errors import MismatchWarning
+from landscape.results import hdf5, resuming, segments
 from landscape.results.files import lock_for
 from landscape.results.rows import as_row, check_name, conform
 from landscape.results.table import Table, concatenate, merged_attrs, same
@@ -21,9 +23,10 @@ from landscape.results.table import Table, concatenate, merged_attrs, same
 class RunWriter:
     """Collects rows, writes them as segments, and merges those into one file at the end.
 
-    With `resume_at`, an existing result goes on from that step, and its later rows are dropped.
-    Without, an existing result is refused. `lock` is the path's lock, if the caller holds it.
-    `settings` are attributes by group, which the rows that are kept must agree with.
+    With `resume_at`, an existing result goes on from that step, and its later rows are dropped;
+    a finished file that loses rows is first copied. Without, an existing result is refused.
+    `lock` is the path's lock, if the caller holds it. `settings` are attributes by group, which
+    the rows that are kept must agree with. `every` has the intervals of the groups that have one.
     """
 
     def __init__(
@@ -35,6 +38,7 @@ class RunWriter:
         resume_at: int | None = None,
         lock: BaseFileLock | None = None,
         settings: Mapping[str, Mapping[str, Any]] = {},
+        every: Mapping[str, int] = {},
     ) -> None:
         self.path = path
         self.unwritten_rows = 0
@@ -53,7 +57,7 @@ class RunWriter:
         except Timeout:
             raise hdf5.ResultError(f"{path} is being written by another tracker") from None
         try:
-            self._begin(resume_at, settings)
+            self._begin(resume_at, settings, every)
         except BaseException:
             self._lock.release()
             raise
@@ -86,9 +90,7 @@ class RunWriter:
             header = replace(self._header, status=status, error=error)
             rows = segments.pieces(segments.sources_of(self.path))
             hdf5.write_result(self.path, header, self._layouts, rows)
-            # One rename, because a reader must see all of the segments or none.
-            segments.folder_of(self.path).rename(self._spent_segments)
-            shutil.rmtree(self._spent_segments, ignore_errors=True)
+            self._drop_segments()
         finally:
             self._lock.release()
 
@@ -99,11 +101,20 @@ class RunWriter:
         finally:
             self._lock.release()
 
-    @property
-    def _spent_segments(self) -> Path:
-        return self.path.with_name(f".{self.path.name}.merged")
+    def _drop_segments(self) -> None:
+        spent = self.path.with_name(f".{self.path.name}.merged")
+        shutil.rmtree(spent, ignore_errors=True)
+        if segments.folder_of(self.path).exists():
+            # One rename, because a reader must see all of the segments or none.
+            segments.folder_of(self.path).rename(spent)
+            shutil.rmtree(spent, ignore_errors=True)
 
-    def _begin(self, resume_at: int | None, settings: Mapping[str, Mapping[str, Any]]) -> None:
+    def _begin(
+        self,
+        resume_at: int | None,
+        settings: Mapping[str, Mapping[str, Any]],
+        every: Mapping[str, int],
+    ) -> None:
         if self.path.is_dir():
             raise hdf5.ResultError(f"{self.path} is a folder; name a file, such as run.h5")
         sources = segments.sources_of(self.path, until=resume_at or 0)
@@ -112,20 +123,46 @@ class RunWriter:
                 f"{self.path} already holds a result: choose another path, or pass resume_at=STEP "
                 "to continue it"
             )
+        self._start: int | None = resume_at or 0
         if sources:
-            with hdf5.opened(sources[-1].path) as newest:
-                earlier = hdf5.read_header(newest)
-            self._header = self._resumed(earlier, resume_at or 0)
+            self._resume(resume_at or 0, sources, settings, every)
+        self._segment_count = sum(source.path != self.path for source in sources)
+        if not self._segment_count:
+            self._drop_segments()  # any that are there were merged long ago
+        segments.folder_of(self.path).mkdir(exist_ok=True)
+        self._write_segment()
+
+    def _resume(
+        self,
+        step: int,
+        sources: list[segments.Source],
+        settings: Mapping[str, Mapping[str, Any]],
+        every: Mapping[str, int],
+    ) -> None:
+        with hdf5.opened(sources[-1].path) as newest:
+            earlier = hdf5.read_header(newest)
+        steps = defaultdict(list)
         for piece in segments.pieces(sources):
             for group, table in piece.items():
                 self._widen(group, table)
+                steps[group].append(table.step)
         for group in settings.keys() & self._layouts.keys():
             self._check_settings(group, settings[group])
-        self._segment_count = sum(source.path != self.path for source in sources)
-        shutil.rmtree(self._spent_segments, ignore_errors=True)
-        segments.folder_of(self.path).mkdir(exist_ok=True)
-        self._start: int | None = resume_at or 0
-        self._write_segment()
+        stored = {group: np.concatenate(parts) for group, parts in steps.items()}
+        doubts = [
+            resuming.gap_before(step, stored, every),
+            resuming.other_config(step, earlier, self._header) if step else None,
+        ]
+        self._header = self._resumed(earlier, step)
+        for doubt in filter(None, doubts):
+            warnings.warn(f"{self.path}: {doubt}", MismatchWarning, stacklevel=5)
+            self.warn(doubt)
+        if copy := resuming.keep_if_cut(self.path, step):
+            warnings.warn(
+                f"resume_at={step} drops the later rows of the finished {self.path}; "
+                f"the whole of it is kept as {copy.name}",
+                stacklevel=5,
+            )
 
     def _check_settings(self, group: str, settings: Mapping[str, Any]) -> None:
         stored = self._layouts[group].attrs

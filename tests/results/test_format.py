@@ -95,6 +95,7 @@ def test_any_rows_come_back_in_every_reader(written, flushes):
                     } | axes
 
 
+@pytest.mark.filterwarnings("ignore:resume_at=")
 @given(st.lists(st.tuples(st.integers(0, 6), st.integers(0, 6), st.integers(0, 2)), max_size=5))
 def test_after_any_history_of_resumes_each_step_has_its_latest_row(history):
     with tempfile.TemporaryDirectory() as place:

@@ -1,0 +1,82 @@
+"""What guards a result against a `resume_at` that was not meant."""
+
+import itertools
+import json
+import re
+import shutil
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from landscape.results import hdf5, segments
+from landscape.results.files import replacing
+from landscape.results.run import COMPLETE
+from landscape.results.table import same
+
+_MOST_KEYS_NAMED = 5
+
+
+def keep_if_cut(path: Path, step: int) -> Path | None:
+    """If going on from `step` drops rows of a finished file, keep a copy of that file."""
+    oldest = segments.sources_of(path)[0]
+    if oldest.path != path:
+        return None
+    with hdf5.opened(path) as file:
+        if hdf5.read_header(file).status not in COMPLETE:
+            return None
+    tables = (table for piece in segments.pieces([oldest]) for table in piece.values())
+    if all(table.step[-1] < step for table in tables):
+        return None
+    names = (path.with_stem(f"{path.stem}.superseded-{number}") for number in itertools.count(1))
+    copy = next(name for name in names if not name.exists())
+    with path.open("rb") as original, replacing(copy) as draft:
+        shutil.copyfileobj(original, draft)
+    return copy
+
+
+def is_superseded(name: str) -> bool:
+    return bool(re.search(r"\.superseded-\d+$", Path(name).stem))
+
+
+def gap_before(step: int, stored: Mapping[str, np.ndarray], every: Mapping[str, int]) -> str | None:
+    """A warning, if a group that was still being written lacks a row that was due before `step`.
+
+    A group's interval is in `every`, or else is the longest between its `stored` steps.
+    """
+    last = max((int(steps[-1]) for steps in stored.values()), default=-1)
+    due = [0 for group in every if not stored]
+    for group, steps in stored.items():
+        if interval := max(every.get(group, 0), int(np.diff(steps).max(initial=0))):
+            due.append(int(steps[-1]) + interval)
+    if not any(last < next_row < step for next_row in due):
+        return None
+    end = f"its rows ended at step {last}" if stored else "it had no rows"
+    return f"the run was resumed at step {step}, but {end}: the steps between are missing"
+
+
+def other_config(step: int, earlier: hdf5.Header, now: hdf5.Header) -> str | None:
+    """A warning, if the rows before `step` were made with another config."""
+    # Equal hashes mean that the configs differ at most in what changes no number.
+    same_run = earlier.provenance.get("hash", object()) == now.provenance.get("hash")
+    if same_run or not (earlier.config and now.config):
+        return None
+    old, new = dict(_leaves(earlier.config)), dict(_leaves(now.config))
+    changes = [
+        f"{key} was {json.dumps(old.get(key)):.60} and is {json.dumps(new.get(key)):.60}"
+        for key in old | new
+        if not same(old.get(key), new.get(key))
+    ]
+    if not changes:
+        return None
+    listed = "; ".join(changes[:_MOST_KEYS_NAMED]) + "; …" * (len(changes) > _MOST_KEYS_NAMED)
+    return f"the run was resumed at step {step} with another config: {listed}"
+
+
+def _leaves(node: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in node.items():
+        if isinstance(value, Mapping):
+            yield from _leaves(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
