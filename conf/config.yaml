@@ -29,6 +29,7 @@ train:
   batch_size: ${size.batch_size}
   augment: false  # random crop and flip
   compile: false
+  tf32: false  # true is faster on a GPU, but the probes stay in full float32
   deterministic: true  # deterministic CUDA kernels
 
 test:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from landscape.analysis.configs import CIRCUMSTANCES, flatten, signature, without
+from landscape.analysis.names import with_true_names
 from landscape.results import Run, Table
 
 # Numbers from tables that differ in one of these are not comparable.
@@ -31,8 +32,9 @@ class Arm:
     @cached_property
     def config(self) -> dict[str, Any]:
         """What the runs share, with dotted keys: `arm.config["optimizer.lr"]`."""
-        left_out = CIRCUMSTANCES if is_managed(self.example) else ("seed",)
-        return without(flatten(self.example.config), left_out)
+        if is_managed(self.example):
+            return without(flatten(with_true_names(self.example.config)), CIRCUMSTANCES)
+        return without(flatten(self.example.config), ("seed",))
 
     @property
     def data(self) -> dict[str, Any]:

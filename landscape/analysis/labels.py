@@ -1,5 +1,6 @@
 """Names for arms and studies, from their configs."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -10,7 +11,7 @@ from landscape.analysis.configs import differing_keys, without
 from landscape.analysis.studies import MEASURING, Study
 from landscape.results.run import FILE_NAME
 
-_NORMS = {"none": "Plain", "batch": "BN", "ghost": "Ghost BN", "l1": "ℓ1", "l2": "ℓ2", "linf": "ℓ∞"}
+_NORMS = {"none": "Plain", "batch": "BN", "ghost": "Ghost BN", "linf": "ℓ∞"}
 _MODELS = {
     "vgg11": "VGG-11",
     "vgg16": "VGG-16",
@@ -65,7 +66,7 @@ def kind_of(arm: Arm) -> str:
     if not is_managed(arm.example):
         return "" if arm.config else _file(arm)
     norm, noise = arm.config.get("norm.name"), arm.config.get("noise.name")
-    name = _NORMS.get(norm, f"{norm} norm".capitalize()) if norm else _model(arm.config)
+    name = _norm(str(norm)) if norm else _model(arm.config)
     name += "".join(words.get(arm.config.get(key), "") for key, words in _VARIANTS.items())
     return name + {None: "", "none": "", "paper": " + noise"}.get(noise, f" + {noise} noise")
 
@@ -95,11 +96,19 @@ def _outline(study: Study) -> str:
     return ", ".join(filter(None, parts))
 
 
+def _norm(name: str) -> str:
+    if re.fullmatch(r"l[\d.]+", name):
+        return f"ℓ{name[1:]}"
+    return _NORMS.get(name, f"{name} norm".capitalize())
+
+
 def _model(config: Mapping[str, Any]) -> str:
-    name = config.get("model.name") or ""
+    name = str(config.get("model.name") or "")
     if name == "custom":
         return str(config.get("model._target_")).rpartition(".")[2]
-    if name.startswith("resnet"):  # model.depth can be typed
+    if not str(config.get("model._target_", "landscape.")).startswith("landscape."):
+        return name
+    if re.fullmatch(r"resnet\d+", name):
         return f"ResNet-{config.get('model.depth', name.removeprefix('resnet'))}"
     return _MODELS.get(name, name)
 

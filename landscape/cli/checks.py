@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from landscape.cli.limits import check_sizes
 from landscape.errors import InputError
 
 Rule = tuple[str, Callable[[Any], bool]]
@@ -18,7 +19,10 @@ _SWITCH: Rule = ("true or false", lambda v: type(v) is bool)
 _ANYTHING: Rule = ("", lambda v: True)
 _RULES: dict[str, Rule] = {
     "seed": ("a whole number, 0 or more", lambda v: type(v) is int and 0 <= v < 2**63),
-    "device": ("auto, cpu, cuda or cuda:N", lambda v: _matches(r"auto|cpu|cuda(:\d+)?", v)),
+    "device": (
+        "auto, cpu, cuda or cuda:N (no other device is supported)",
+        lambda v: _matches(r"auto|cpu|cuda(:\d+)?", v),
+    ),
     "dtype": ("float32 or float64", lambda v: v in ("float32", "float64")),
     "threads": _SPACING,
     "runs_dir": ("a folder", lambda v: v not in (None, "")),
@@ -28,6 +32,7 @@ _RULES: dict[str, Rule] = {
     "train.batch_size": _COUNT,
     "train.augment": _SWITCH,
     "train.compile": _SWITCH,
+    "train.tf32": _SWITCH,
     "train.deterministic": _SWITCH,
     "test.every": _SPACING,
     "measure.every": _COUNT,
@@ -49,6 +54,10 @@ def checked(config: dict[str, Any]) -> dict[str, Any]:
                 f"{group} is a config group: choose it with {group}=NAME on the command line, or "
                 f"with '- override /{group}: NAME' under 'defaults:' in a YAML file"
             )
+    for section in {key.partition(".")[0] for key in _RULES if "." in key}:
+        if not isinstance(config.get(section), dict):
+            raise InputError(f"{section} holds keys of its own, as in {section}.KEY=VALUE")
+    config["train"] = {"tf32": False} | config["train"]  # a stored run may be older than this key
     _check_known(config)
     for key, (expected, accepts) in _RULES.items():
         *parents, last = key.split(".")
@@ -67,6 +76,7 @@ def checked(config: dict[str, Any]) -> dict[str, Any]:
     for node, key in ((config, "runs_dir"), (config["data"], "path")):
         if node.get(key) is not None:
             node[key] = str(Path(str(node[key])).expanduser().absolute())
+    check_sizes(config)
     return config
 
 

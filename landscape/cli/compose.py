@@ -19,8 +19,11 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 import landscape.conf
+from landscape.analysis import names
+from landscape.cli.limits import check_runs
 from landscape.cli.overrides import expand, key_of, quoted
 from landscape.cli.resolvers import register_resolvers
+from landscape.cli.yaml_files import search_path_entry
 from landscape.errors import InputError
 
 BUILT_IN = Path(landscape.conf.__file__).parent
@@ -42,16 +45,20 @@ def compose_jobs(overrides: Sequence[str], config_dir: Path | None) -> list[Comp
     """Every job of the sweep. What is typed replaces the same key in an experiment's grid."""
     allow_local_imports()
     register_resolvers()
-    jobs = []
+    jobs: list[Composed] = []
     with _hydra(config_dir) as search_path:
         loader = GlobalHydra.instance().config_loader()
-        for typed in expand(overrides, loader):
+        combinations = expand(overrides, loader)
+        for done, typed in enumerate(combinations):
             typed = _with_companions(_with_own_model(typed))
             keys = frozenset(map(key_of, typed))
             base = _compose(search_path + typed)
-            for point in _grid_points(base, typed, loader):
+            points = _grid_points(base, typed, loader)
+            check_runs(len(jobs) + len(points) * (len(combinations) - done))
+            for point in points:
                 config = _compose(search_path + point + typed) if point else base
-                jobs.append(_resolved(config, keys))
+                jobs.append(job := _resolved(config, keys))
+                _check_names(job.config, config.hydra.runtime.choices, {*keys, *map(key_of, point)})
     return jobs
 
 
@@ -76,6 +83,22 @@ def _grid_points(base: DictConfig, typed: list[str], loader: ConfigLoader) -> li
         for point in expand([part for part in sweep if key_of(part) not in keys], loader)
     )
     return list(map(list, dict.fromkeys(map(tuple, points))))
+
+
+def _check_names(config: dict[str, Any], choices: DictConfig, typed: set[str]) -> None:
+    """A group's `name` is only its label: setting it changes nothing that is trained."""
+    for group in (group for group in names.GROUPS if isinstance(config.get(group), dict)):
+        name, true = config[group].get("name"), names.built_in_name(group, config[group])
+        if name == true or (group == "model" and true is None):
+            continue
+        choice, is_reserved = choices.get(group), names.is_reserved(group, name)
+        in_a_file = is_reserved and names.is_reserved(group, choice) and name != choice
+        if in_a_file or (f"{group}.name" in typed and name != choice and (true or is_reserved)):
+            example = name if is_reserved else "NAME"
+            raise InputError(
+                f"{group}.name={name} would change the label and not the {group}; choose it with "
+                f"{group}={example}, or in a YAML file with '- override /{group}: {example}'"
+            )
 
 
 def with_other_metrics(
@@ -131,12 +154,13 @@ def _hydra(config_dir: Path | None) -> Iterator[list[str]]:
     search_path = []
     if given and (folder := Path(given).expanduser().resolve()) != BUILT_IN.resolve():
         _check_config_dir(folder)
-        search_path = [f"hydra.searchpath=[{quoted(f'file://{folder}')}]"]
+        search_path = [f"hydra.searchpath=[{quoted(search_path_entry(folder))}]"]
     try:
         with hydra.initialize_config_dir(str(BUILT_IN), "landscape", version_base="1.3"):
             yield search_path
     except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
-        raise error if isinstance(error, InputError) else InputError(_explain(error)) from None
+        ours = (each for each in (error, error.__cause__) if isinstance(each, InputError))
+        raise next(ours, None) or InputError(_explain(error)) from None
 
 
 def _check_config_dir(folder: Path) -> None:

@@ -6,6 +6,7 @@ import json
 import re
 from typing import Any
 
+from landscape.analysis.names import with_true_names
 from landscape.results.writer import as_json
 
 # These cannot change a number, or change it only as other hardware does.
@@ -24,6 +25,7 @@ _CIRCUMSTANCES = (
 # behaviour. It is left out of the hash while it has that value, so finished runs stay finished.
 # `TARGET:KEY` holds for that `_target_` alone, since another's default for the key may differ.
 LATER_KEYS: dict[str, Any] = {
+    "train.tf32": False,
     "landscape.models.vgg:model.norm_at": "before",
     "landscape.models.vgg:model.dropout": 0,
     "landscape.models.vgg:model.dropout_at": "hidden",
@@ -44,6 +46,7 @@ def arm_hash(config: dict[str, Any], fingerprint: str) -> str:
 
 
 def label(config: dict[str, Any]) -> str:
+    config = with_true_names(config)
     model, norm = config["model"].get("name"), config["norm"].get("name")
     parts = [
         model,

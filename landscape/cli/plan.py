@@ -8,17 +8,20 @@ from typing import Any
 import torch
 from torch import nn
 
-from landscape.cli import build, identity
+from landscape.cli import build, identity, limits
 from landscape.cli.checks import checked
 from landscape.cli.compose import Composed
 from landscape.cli.targets import accepts, blaming, locate
 from landscape.data import Batches, Dataset
+from landscape.data.memory import require_memory
 from landscape.errors import InputError
 from landscape.results.files import lock_for
 from landscape.results.folder import RunFolder, write_note
 from landscape.results.queue import Sweep
 from landscape.results.state import states_of
 from landscape.training.device import choose_device
+
+_COPIES_IN_TRAINING = 4  # at the least: weights, gradients, and a checkpoint or a probe's copies
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,7 @@ def plan(composed: Sequence[Composed], *, runs_here: bool) -> list[Job]:
         dataset = build.load_data(config["data"], config["seed"])
         job = _job(config, dataset)
         if job.provenance["arm"] not in sound_arms:
-            _try_building(config, dataset)
+            _try_building(config, dataset, runs_here)
             sound_arms.add(job.provenance["arm"])
         jobs.setdefault(job.folder.path, job)
     return list(jobs.values())
@@ -73,6 +76,8 @@ def _job(config: dict[str, Any], dataset: Dataset) -> Job:
     digest = identity.run_hash(config, dataset.fingerprint)
     experiment = str(config["experiment"] or "default").replace("/", "-")
     folder = Path(config["runs_dir"], experiment, f"{identity.label(config)}-{digest}")
+    if not folder.exists():  # the hash names the run; an earlier release may have labelled it
+        folder = min(folder.parent.glob(f"*-seed{config['seed']}-{digest}"), default=folder)
     provenance = {
         "hash": digest,
         "arm": identity.arm_hash(config, dataset.fingerprint),
@@ -103,7 +108,7 @@ def _with_true_labels(config: dict[str, Any], typed: frozenset[str]) -> dict[str
     return config
 
 
-def _try_building(config: dict[str, Any], dataset: Dataset) -> None:
+def _try_building(config: dict[str, Any], dataset: Dataset, runs_here: bool) -> None:
     train = config["train"]
     inputs, _ = Batches(dataset, train["batch_size"], config["seed"], train["augment"])[0]
     build.build_metrics(config["metrics"])
@@ -111,8 +116,15 @@ def _try_building(config: dict[str, Any], dataset: Dataset) -> None:
     build.build_optimizer(config, nn.Linear(1, 1, bias=False))
     factory = build.model_factory(config, dataset)
     # A user's model may be too large for a login node, so only its signature is checked.
-    if config["model"]["_target_"].startswith("landscape."):
-        with blaming("model"), torch.no_grad():
+    if limits.is_built_in(config["model"]):
+        with blaming("model"), torch.device("meta"):
+            count = sum(parameter.numel() for parameter in factory().parameters())
+        limits.check_at_most("the model's number of parameters", count, limits.MOST_PARAMETERS)
+        on_this_cpu = runs_here and choose_device(config["device"]).type == "cpu"
+        size = count * getattr(torch, config["dtype"]).itemsize
+        what = f"a model of {count:,} parameters"
+        require_memory(size * (_COPIES_IN_TRAINING if on_this_cpu else 1), what)
+        with blaming("model"), limits.refusing_what_does_not_fit(what), torch.no_grad():
             _check_layers(model := factory(), config)
             model(inputs[:2])  # such as BN over a batch of one
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from landscape.cli.limits import check_surface
 from landscape.data import Batches, Dataset
 from landscape.data.dataset import fingerprint
 from landscape.errors import InputError
@@ -36,6 +37,7 @@ class Slice(LossSurface):
     batches: int | None = 8
 
     def __post_init__(self) -> None:
+        check_surface("the surface", self.points, self.dimensions)
         super().__post_init__()
         if self.mode not in ("train", "eval"):
             raise ValueError(f"mode must be train or eval, not {self.mode!r}")

@@ -1,6 +1,7 @@
 """Call what a `_target_` names, with mistakes reported by their config key."""
 
 import inspect
+import math
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from hydra.utils import instantiate
 from landscape.errors import InputError
 
 _NOT_ARGUMENTS = ("name", "_target_", "_partial_")
+_SWITCH_WORDS = ("yes", "no", "y", "n", "on", "off", "true", "false", "t", "f", "0", "1")
 
 
 def bound(key: str, node: Mapping[str, Any], *positional: Any, **offered: Any) -> partial[Any]:
@@ -27,7 +29,10 @@ def bound(key: str, node: Mapping[str, Any], *positional: Any, **offered: Any) -
         inspect.signature(target).bind(*positional, **arguments)
     except TypeError as error:
         raise InputError(f"{key}: {node['_target_']} cannot be called: {error}") from None
-    _refuse_quoted_numbers(key, target, arguments)
+    parameters, is_known = inspect.signature(target).parameters, _is_known(node)
+    for name in node.keys() & arguments.keys():
+        _check_finite(f"{key}.{name}", node[name], is_known)
+        _check_type(f"{key}.{name}", node[name], parameters.get(name), is_known)
     return partial(target, **arguments)
 
 
@@ -60,13 +65,38 @@ def blaming(key: str) -> Iterator[None]:
         raise InputError(f"{key}: {error}") from error
 
 
-def _refuse_quoted_numbers(key: str, target: Callable[..., Any], given: Mapping[str, Any]) -> None:
-    """The target's own complaint would be about comparing a str, and name no key."""
-    for name, parameter in inspect.signature(target).parameters.items():
-        value = given.get(name)
-        is_quoted = isinstance(value, str) and re.fullmatch(r"-?[\d.]+(e[-+]?\d+)?", value)
-        if is_quoted and type(parameter.default) in (int, float):
-            raise InputError(f"{key}.{name} is the text {value!r}; write it without quotes")
+def _is_known(node: Mapping[str, Any]) -> bool:
+    """A user's own code may give an odd value a meaning; ours and torch's do not."""
+    return str(node["_target_"]).startswith(("landscape.", "torch."))
+
+
+def _check_finite(key: str, value: Any, is_known: bool) -> None:
+    """Or the run would be stored as one that diverged."""
+    if isinstance(value, list | dict):
+        for part in value.values() if isinstance(value, dict) else value:
+            _check_finite(key, part, is_known)
+    elif isinstance(value, float) and not math.isfinite(value):
+        may_be_infinite = not is_known or key == "norm.p" or key.startswith("metrics.")
+        if not (may_be_infinite and math.isinf(value)):
+            raise InputError(f"{key} must be a finite number, not {value}")
+
+
+def _check_type(key: str, value: Any, parameter: inspect.Parameter | None, is_known: bool) -> None:
+    """Python takes the text `no` for true, and `true` for 1."""
+    default, annotation = (parameter.default, parameter.annotation) if parameter else (None, None)
+    annotated = set(re.findall(r"\w+", str(annotation)))
+    is_switch = type(default) is bool or ("bool" in annotated and "str" not in annotated)
+    if isinstance(value, str):
+        passed_to_torch = parameter is None and key.startswith("optimizer.")  # through **kwargs
+        reads_as_switch = value.lower() in _SWITCH_WORDS and (is_switch or passed_to_torch)
+        if reads_as_switch or (is_switch and is_known):
+            raise InputError(f"{key} must be true or false, not the text {value!r}")
+    if type(default) in (int, float):
+        # The target's own complaint would be about comparing a str, and name no key.
+        if isinstance(value, str) and re.fullmatch(r"-?[\d.]+(e[-+]?\d+)?", value):
+            raise InputError(f"{key} is the text {value!r}; write a plain number, without quotes")
+        if type(value) is bool and is_known and not is_switch:
+            raise InputError(f"{key} must be a number, not {str(value).lower()}")
 
 
 def _built(value: Any) -> Any:

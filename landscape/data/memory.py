@@ -1,5 +1,6 @@
 """Refusing data that would not fit, before the kernel kills the job for it."""
 
+import resource
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,13 +13,15 @@ CGROUPS = Path("/sys/fs/cgroup")
 
 
 def require_memory(size: int, what: object) -> None:
-    in_use = psutil.Process().memory_info().rss
-    headroom = [max(0, limit - in_use) for limit in _job_limits()]
+    in_use = psutil.Process().memory_info()
+    headroom = [max(0, limit - in_use.rss) for limit in _job_limits()]
+    if (addresses := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
+        headroom.append(max(0, addresses - in_use.vms))  # ulimit -v
     available = min([psutil.virtual_memory().available, *headroom])
     if size > available:
         raise InputError(
             f"{what}: needs {in_words(size)} of memory, and {in_words(available)} is available. "
-            "Use fewer or smaller examples, or give the job more memory."
+            "Make it smaller, or give the job more memory."
         )
 
 

@@ -42,6 +42,32 @@ def hash_of(line):
         ("metrics.covariate_shift.layers=[conv99]", "conv99"),
         ("+metrics.mine._target_=nowhere.metric", "cannot import"),
         ("model._target_=nowhere.net", "cannot import"),
+        ("device=mps", "no other device is supported"),
+        ("train=3", "train"),
+        ("norm.name=none,batch", "norm=none"),
+        ("noise.name=paper", "noise=paper"),
+        ("model.name=resnet18", "model=NAME"),
+        ("optimizer.name=adam", "optimizer=adam"),
+        ("schedule.name=cosine", "schedule=cosine"),
+        ("data.name=cifar10", "data=cifar10"),
+        ("+optimizer.maximize=no", "true or false"),
+        ("+optimizer.foreach=off", "true or false"),
+        ("model=resnet20 model.skips='false'", "true or false"),
+        ("metrics.activations.per_channel=no", "per_channel"),
+        ("optimizer.weight_decay=nan", "finite"),
+        ("optimizer.weight_decay=true", "must be a number"),
+        ("optimizer=adam optimizer.betas=[0.9,nan]", "finite"),
+        ("noise=paper noise.shift=inf", "finite"),
+        ("schedule=stepwise schedule.factor=nan", "finite"),
+        ("model.width=50000", "the limit is 1,000,000,000"),
+        ("model.width=1e30", "the limit"),
+        ("model=mlp model.depth=1000000", "the limit is 10,000"),
+        ("metrics.activations.bins=10000000000", "the limit"),
+        ("threads=100000", "the limit"),
+        ("seed=range(1000000)", "more than 10,000 runs"),
+        ("seed=shuffle(range(1000000000000))", "more than 10,000 runs"),
+        ("seed=range(200) optimizer.lr=range(0.1,1,0.01)", "more than 10,000 runs"),
+        ("experiment=vgg seed=range(5000)", "more than 10,000 runs"),
     ],
 )
 def test_a_mistake_is_one_short_message_and_creates_nothing(
@@ -61,7 +87,7 @@ def test_typed_values_beat_the_experiment_and_the_scale():
     assert {config["model"]["width"] for config in jobs} == {64}
 
 
-@pytest.mark.parametrize("header", ["", "---\n# @package _global_\n"])
+@pytest.mark.parametrize("header", ["", "# package _global_\n"])
 def test_an_experiment_whose_keys_hydra_would_misplace_is_refused(header, tmp_path):
     (tmp_path / "experiment").mkdir()
     (tmp_path / "experiment/mine.yaml").write_text(f"{header}seed: 3")

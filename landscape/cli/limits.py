@@ -1,0 +1,63 @@
+"""Sizes far above real use, which are refused before they take all the time or memory there is."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from landscape.errors import InputError
+
+MOST_RUNS = 10_000
+MOST_PARAMETERS = 10**9
+MOST_SURFACE_POINTS = 10**6
+_MOST = {"threads": 4096, "train.steps": 10**9}
+# These hold for what is built in. Your own code may count in other units.
+_MOST_BUILT_IN = {
+    "model.depth": 10_000,
+    "model.width": 10**6,
+    "data.size": 10_000,
+    "data.length": 10**6,
+}
+_MOST_IN_A_METRIC = 10**6
+
+
+def check_at_most(what: str, count: float, most: int) -> None:
+    if count > most:
+        raise InputError(f"{what} is {count:,}, and the limit is {most:,}")
+
+
+def check_runs(count: int) -> None:
+    if count > MOST_RUNS:
+        raise InputError(f"the sweep has more than {MOST_RUNS:,} runs, which is the limit")
+
+
+def check_surface(what: str, points: Any, dimensions: Any) -> None:
+    if type(points) is int and dimensions in (1, 2):
+        check_at_most(f"the number of points in {what}", points**dimensions, MOST_SURFACE_POINTS)
+
+
+def check_sizes(config: dict[str, Any]) -> None:
+    for key, most in (_MOST | _MOST_BUILT_IN).items():
+        group, _, last = key.rpartition(".")
+        node = config[group] if group else config
+        if (key in _MOST or is_built_in(node)) and type(node.get(last)) in (int, float):
+            check_at_most(key, node[last], most)
+    for name, metric in config["metrics"].items():
+        for key, value in metric.items() if is_built_in(metric) else ():
+            if type(value) is int and key not in ("every", "seed"):
+                check_at_most(f"metrics.{name}.{key}", value, _MOST_IN_A_METRIC)
+        if str(metric["_target_"]).endswith(".LossSurface"):
+            check_surface(f"metrics.{name}", metric.get("points"), metric.get("dimensions", 2))
+
+
+def is_built_in(node: dict[str, Any]) -> bool:
+    return str(node.get("_target_")).startswith("landscape.")
+
+
+@contextmanager
+def refusing_what_does_not_fit(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and "allocate memory" not in str(error):
+            raise
+        raise InputError(f"{what} does not fit into this machine's memory") from None

@@ -1,0 +1,90 @@
+"""Read a user's config files as they were meant, where Hydra and YAML 1.1 would not."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import yaml
+from hydra._internal.core_plugins.file_config_source import FileConfigSource
+from hydra._internal.sources_registry import SourcesRegistry
+from hydra.plugins.config_source import ConfigResult
+from omegaconf import OmegaConf
+from omegaconf._utils import get_yaml_loader
+
+from landscape.errors import InputError
+
+PATH_KEYS = ("runs_dir", "data.path")
+_SLURM_TEXT = re.compile(
+    r"hydra\.launcher\.(account|partition|qos|comment|constraint|exclude|gres|name|setup"
+    r"|additional_parameters\.[^.]+)"
+)
+_GLOBAL_GROUPS = ("experiment", "arm", "scale", "launcher")
+_PACKAGE = re.compile(r"(?:\s*(?:#.*|---.*|%.*)\n)*?\s*(?:---\s+)?#+\s*@package\s+([\w.]+)")
+_OCTAL_OR_BASE_60 = re.compile(r"[-+]?(0[\d_]+|[\d_]+(:\d+)+(\.\d*)?)")
+_TAG = "tag:yaml.org,2002:"
+
+
+def is_slurm_text(key: str) -> bool:
+    """Whether the value goes to Slurm letter for letter, however like a number it looks."""
+    return bool(_SLURM_TEXT.fullmatch(key))
+
+
+def search_path_entry(folder: Path) -> str:
+    SourcesRegistry.instance().register(UserConfigSource)
+    return f"{UserConfigSource.scheme()}://{folder}"
+
+
+class UserConfigSource(FileConfigSource):
+    @staticmethod
+    def scheme() -> str:
+        return "landscape"
+
+    def load_config(self, config_path: str) -> ConfigResult:
+        name = self._normalize_file_name(config_path)
+        file = Path(self.path, name)
+        try:
+            text = file.read_text(encoding="utf-8-sig")
+        except UnicodeDecodeError:
+            raise InputError(f"{file} is not UTF-8; save it as UTF-8") from None
+        package = header[1] if (header := _PACKAGE.match(text)) else None
+        place = package or name.rpartition("/")[0].replace("/", ".")
+        values = _parse(text, file, "" if place == "_global_" else place)
+        if not package and name.split("/")[0] in _GLOBAL_GROUPS and values.keys() - {"defaults"}:
+            raise InputError(f"{file} must begin with '# @package _global_'")
+        return ConfigResult(
+            self.provider, self.full_path(), OmegaConf.create(values), {"package": package}
+        )
+
+
+def _parse(text: str, file: Path, place: str) -> dict[str, object]:
+    loader = get_yaml_loader()(text)
+    loader.name = str(file)  # for its error messages
+    if (root := loader.get_single_node()) is None:
+        return {}
+    for key, node in _plain_scalars(root, place):
+        is_switch = node.tag == f"{_TAG}bool" and ".additional_parameters." in key
+        if (is_slurm_text(key) or key in PATH_KEYS) and not is_switch:
+            node.tag = node.tag if node.tag == f"{_TAG}null" else f"{_TAG}str"
+        elif node.tag != f"{_TAG}str" and _OCTAL_OR_BASE_60.fullmatch(node.value):
+            read = loader.construct_object(node)
+            if ":" in node.value or read != int(node.value.replace("_", "")):
+                raise InputError(
+                    f"{file}, line {node.start_mark.line + 1}: YAML reads {node.value} as {read}, "
+                    f"for {key}; write a plain decimal number, or put text in quotes"
+                )
+    values = loader.construct_document(root) or {}
+    if not isinstance(values, dict):
+        raise InputError(f"{file} must hold keys and values, as in 'seed: 3'")
+    return values
+
+
+def _plain_scalars(node: yaml.Node, key: str) -> Iterator[tuple[str, yaml.ScalarNode]]:
+    """Each value that has no quotes, with its dotted key."""
+    if isinstance(node, yaml.MappingNode):
+        for name, value in node.value:
+            yield from _plain_scalars(value, f"{key}.{name.value}".removeprefix("."))
+    elif isinstance(node, yaml.SequenceNode):
+        for item in node.value:
+            yield from _plain_scalars(item, key)
+    elif isinstance(node, yaml.ScalarNode) and not node.style:
+        yield key, node
