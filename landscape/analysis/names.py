@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 # By group, the name of each built-in `_target_`. Those in braces depend on an argument.
-_NAMES = {
+_NAMES: dict[str, dict[str | None, str]] = {
     "model": {
         "landscape.models.vgg": "vgg{depth}",
         "landscape.models.resnet": "resnet{depth}",
@@ -16,10 +16,11 @@ _NAMES = {
     "norm": {
         None: "none",
         "landscape.models.lp_norm": "l{p}",
-        **{
-            f"landscape.models.{kind}_norm": kind
-            for kind in ("batch", "ghost", "layer", "group", "instance")
-        },
+        "landscape.models.batch_norm": "batch",
+        "landscape.models.ghost_norm": "ghost",
+        "landscape.models.layer_norm": "layer",
+        "landscape.models.group_norm": "group",
+        "landscape.models.instance_norm": "instance",
     },
     "noise": {None: "none", "landscape.models.Noise": "paper"},
     "optimizer": {f"torch.optim.{kind}": kind.lower() for kind in ("SGD", "Adam", "AdamW")},
@@ -40,9 +41,8 @@ GROUPS = tuple(_NAMES)
 
 def built_in_name(group: str, node: Mapping[str, Any]) -> str | None:
     """The name for the node's `_target_` and arguments; `None` for a user's own target."""
-    names: Mapping[Any, str] = _NAMES[group]
     with suppress(KeyError, TypeError, ValueError):
-        name = names[node.get("_target_")]
+        name = _NAMES[group][node.get("_target_")]
         sizes = {key: f"{float(node[key]):g}" for key in ("depth", "p") if f"{{{key}}}" in name}
         return name.format(**sizes)
     return None

@@ -39,10 +39,12 @@ def build_learner(config: Config, fingerprint: str) -> Learner:
     if dataset.fingerprint != fingerprint:
         raise InputError(f"the data ({dataset.name}) has changed since this run was planned")
     device, dtype, train = choose_device(config["device"]), _dtype(config), config["train"]
-    prepare_device(device, train["deterministic"])
+    prepare = partial(prepare_device, device, train["deterministic"], train.get("tf32", False))
+    prepare()
     seed_everything(config["seed"], _WEIGHTS)
     model = build_model(config, dataset).to(device, dtype)
     optimizer = build_optimizer(config, model)
+    prepare(model)
     batches = Batches(dataset, train["batch_size"], config["seed"], train["augment"], device, dtype)
     # Afresh, so that noise and dropout do not depend on how many draws building an arm took.
     seed_everything(config["seed"], _TRAINING)

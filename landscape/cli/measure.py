@@ -9,7 +9,9 @@ Besides metrics.* and measure.*, it takes device, threads and data.path.
 """
 
 import argparse
+import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,18 +20,18 @@ from typing import Any
 import torch
 from filelock import Timeout
 
-from landscape.cli import build, compose
+from landscape.cli import build, compose, own_code
 from landscape.cli.checks import checked
 from landscape.cli.overrides import key_of
 from landscape.cli.run import add_config_dir
-from landscape.cli.stored import for_each_run
+from landscape.cli.stored import check_same_network, for_each_run
 from landscape.errors import InputError
 from landscape.probing import Measure, MetricError, Tracker
 from landscape.results import Run, hdf5
 from landscape.results.files import lock_for
-from landscape.results.folder import RunFolder, read_note
+from landscape.results.folder import RunFolder, check_place, read_note
 from landscape.results.run import read_run
-from landscape.training import checkpoint
+from landscape.training import checkpoint, replay
 from landscape.training.learner import Learner
 
 _CIRCUMSTANCES = ("device", "threads", "data.path")
@@ -87,6 +89,7 @@ def _add_metrics(
 ) -> None:
     if not folder.result.exists() or not (run := read_run(folder.result)).complete:
         raise InputError("it has not finished; type its `landscape run` again first")
+    check_place(run.path, run.provenance)
     # The last snapshot of a finished run comes after the last update, so it belongs to no step.
     steps = [step for step in folder.snapshot_steps() if step < config["train"]["steps"]]
     if not steps:
@@ -94,9 +97,17 @@ def _add_metrics(
     if not (new := {name: m for name, m in measures.items() if _is_new(name, m, run)}):
         return
     torch.set_num_threads(config["threads"] or run.provenance["threads"])  # for the same bits
+    edited = check_same_network(run, config, fingerprint)
     learner = build.build_learner(config, fingerprint)
-    added = _replay(learner, folder, steps, new, config["measure"]["every"])
-    _rewrite(run, added)
+    added, losses = _replay(learner, folder, steps, new, config["measure"]["every"])
+    if found := _first_difference(losses, run):
+        if edited:
+            raise replay.another_network(found, edited)
+        doubt = f"{', '.join(new)} may not describe the steps that were trained: {found}"
+        print(f"{folder.path}: warning: {doubt}", file=sys.stderr)
+        added = replace(added, warnings=(*added.warnings, doubt))
+    code = own_code.digests(own_code.own_targets(config))
+    _rewrite(run, replace(added, provenance=added.provenance | ({"code": code} if code else {})))
     for name, table in added.items():
         print(f"Added {name} at {len(table.step)} of the snapshots to {folder.result}")
 
@@ -121,7 +132,9 @@ def _replay(
     steps: Sequence[int],
     measures: Mapping[str, Measure],
     every: int,
-) -> Run:
+) -> tuple[Run, dict[int, float]]:
+    """The new rows, and the training loss at each step."""
+    losses = {}
     subject = (learner.model, learner.optimizer, learner.loss)
     with TemporaryDirectory() as scratch:
         path = Path(scratch, "added.h5")
@@ -131,9 +144,17 @@ def _replay(
             for step in steps:
                 tracker.next_step = checkpoint.load(folder.snapshot(step), learner)
                 with tracker.step(batch := learner.batches[step]):
-                    learner.update(step, batch)
+                    losses[step] = float(learner.update(step, batch)["loss"])
                 tracker.peek(learner.batches[step + 1])
-        return read_run(path)
+        return read_run(path), losses
+
+
+def _first_difference(losses: Mapping[int, float], run: Run) -> str | None:
+    stored = dict(zip(run["train"].step.tolist(), run["train"]["loss"].tolist(), strict=True))
+    for step, loss in losses.items():
+        if not replay.agree(loss, stored.get(step, loss)):
+            return f"the loss at step {step} is now {loss:.7g}, and {stored[step]:.7g} is stored"
+    return None
 
 
 def _rewrite(run: Run, added: Run) -> None:

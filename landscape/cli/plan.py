@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import nn
 
-from landscape.cli import build, identity, limits
+from landscape.cli import build, identity, limits, own_code
 from landscape.cli.checks import checked
 from landscape.cli.compose import Composed
 from landscape.cli.targets import accepts, blaming, locate
@@ -18,6 +19,8 @@ from landscape.errors import InputError
 from landscape.results.files import lock_for
 from landscape.results.folder import RunFolder, write_note
 from landscape.results.queue import Sweep
+from landscape.results.resuming import changed_code
+from landscape.results.run import read_header
 from landscape.results.state import states_of
 from landscape.training.device import choose_device
 
@@ -41,13 +44,13 @@ def plan(composed: Sequence[Composed], *, runs_here: bool) -> list[Job]:
     """The distinct jobs. `runs_here` is false on a login node, whose devices say nothing."""
     build.forget_data()
     jobs: dict[Path, Job] = {}
-    sound_arms = set()
+    sound_arms, digests = set(), cache(own_code.digests)
     for entry in composed:
         config = _with_true_labels(checked(entry.config), entry.typed)
         if runs_here:
             choose_device(config["device"])
         dataset = build.load_data(config["data"], config["seed"])
-        job = _job(config, dataset)
+        job = _job(config, dataset, digests(own_code.own_targets(config)))
         if job.provenance["arm"] not in sound_arms:
             _try_building(config, dataset, runs_here)
             sound_arms.add(job.provenance["arm"])
@@ -72,7 +75,14 @@ def claim(jobs: Sequence[Job], sweep: Sweep) -> list[Job]:
     return free
 
 
-def _job(config: dict[str, Any], dataset: Dataset) -> Job:
+def edited_since(job: Job) -> list[str]:
+    """The user's modules that have changed since the job's run was written."""
+    if "code" not in job.provenance:
+        return []
+    return changed_code(read_header(job.folder.result).provenance, job.provenance["code"])
+
+
+def _job(config: dict[str, Any], dataset: Dataset, code: dict[str, str]) -> Job:
     digest = identity.run_hash(config, dataset.fingerprint)
     experiment = str(config["experiment"] or "default").replace("/", "-")
     folder = Path(config["runs_dir"], experiment, f"{identity.label(config)}-{digest}")
@@ -87,7 +97,7 @@ def _job(config: dict[str, Any], dataset: Dataset) -> Job:
             "chance": dataset.chance,
         },
     }
-    return Job(RunFolder(folder), config, provenance)
+    return Job(RunFolder(folder), config, provenance | ({"code": code} if code else {}))
 
 
 def _with_true_labels(config: dict[str, Any], typed: frozenset[str]) -> dict[str, Any]:

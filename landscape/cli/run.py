@@ -25,6 +25,7 @@ from rich.console import Console
 from landscape.cli.checks import checked
 from landscape.cli.compose import compose_jobs, group_options
 from landscape.errors import InputError
+from landscape.locks import has_locks
 from landscape.results.files import discard_lock, lock_for
 from landscape.results.queue import Sweep, sweeps_folder
 from landscape.results.run import COMPLETE
@@ -72,6 +73,11 @@ def main(arguments: argparse.Namespace) -> int:
 
     launcher, runs_dir = Launcher(composed[0].launcher), Path(configs[0]["runs_dir"])
     launcher.check(runs_dir)
+    if not arguments.dry_run and not has_locks(runs_dir):
+        raise InputError(
+            f"the file system of {runs_dir} has no flock, which keeps two jobs from writing one "
+            "run. Choose another runs_dir, or have it mounted with locks (Lustre: -o flock)"
+        )
     jobs = plan(composed, runs_here=launcher.kind != "slurm")
     console = Console(highlight=False, markup=False, soft_wrap=True)
     if arguments.dry_run:
@@ -113,6 +119,8 @@ def _states(jobs: Sequence["Job"]) -> list[RunState]:
 
 
 def _announce(jobs: Sequence["Job"], claimed: Sequence["Job"], console: Console) -> None:
+    from landscape.cli.plan import edited_since
+
     taken = {job.folder for job in claimed}
     skipped = [job for job in jobs if job.folder not in taken]
     states = _states(skipped)
@@ -123,6 +131,12 @@ def _announce(jobs: Sequence["Job"], claimed: Sequence["Job"], console: Console)
         wanted = job.config["snapshots"]["every"]
         if wanted and state.status in COMPLETE and not job.folder.snapshot_steps():
             console.out(f"{_short(state.path)} ended without snapshots; delete it to get them.")
+        if state.status in COMPLETE and (edited := edited_since(job)):
+            print(
+                f"{_short(state.path)}: warning: the code of {', '.join(edited)} has changed since "
+                "it was trained; to train with the new code, delete it or use another runs_dir",
+                file=sys.stderr,
+            )
     for doubt in {state.error for state in states if state.status == "queued" and state.error}:
         console.out(f"Taken to be still queued, because {doubt}")
 
@@ -155,7 +169,7 @@ def _print_unfinished(states: Sequence[RunState], failures: Mapping[Path, str]) 
     if "failed" in statuses:
         lines.append("A failed run's traceback is in its error.txt.")
     if "unreadable" in statuses:
-        lines.append("An unreadable run is left as it is; delete its folder to run it afresh.")
+        lines.append("An unreadable run is left as it is; move its folder away to run it afresh.")
     if statuses != {"unreadable"}:
         lines.append("Type the same command again to resume or retry them.")
     print(*lines, sep="\n", file=sys.stderr)

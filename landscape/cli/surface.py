@@ -22,7 +22,7 @@ The same command continues a slice that was interrupted.
 import argparse
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -33,10 +33,11 @@ from rich.progress import Progress
 
 from landscape.cli import build, compose, identity
 from landscape.cli.checks import checked, number
-from landscape.cli.stored import for_each_run
+from landscape.cli.stored import check_same_network, for_each_run
 from landscape.cli.survey import Slice, Survey
 from landscape.errors import InputError
 from landscape.results.folder import RunFolder, read_note
+from landscape.results.run import read_run
 from landscape.training import checkpoint
 
 _CIRCUMSTANCES = {"step": None, "device": "auto", "data.path": None}
@@ -82,7 +83,10 @@ def _survey(folder: RunFolder, settings: Slice, circumstances: dict[str, Any]) -
     state = _saved_state(folder, circumstances["step"])
     compose.allow_local_imports(job["cwd"])
     compose.allow_local_imports()
-    learner = build.build_learner(checked(config), job["provenance"]["data"]["fingerprint"])
+    config, fingerprint = checked(config), job["provenance"]["data"]["fingerprint"]
+    with suppress(FileNotFoundError):  # the weights are enough for a surface
+        check_same_network(read_run(folder.result, ["train"]), config, fingerprint)
+    learner = build.build_learner(config, fingerprint)
     survey = Survey(learner, checkpoint.restore(state, learner), settings, folder.path / "surfaces")
     start, complete = survey.stored()
     if not complete:

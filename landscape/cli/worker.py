@@ -6,11 +6,13 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from filelock import Timeout
 
+from landscape.cli import own_code
 from landscape.results.files import is_locked, lock_for
 from landscape.results.folder import RunFolder, read_note
 from landscape.results.queue import Sweep
@@ -80,6 +82,8 @@ class Task:
 
         config, provenance = job["config"], job["provenance"]
         compose.allow_local_imports(job["cwd"])
+        if "code" in provenance and self.kind != "serial":  # there, the planner has imported it
+            provenance["code"] = _code_as_imported(self.sweep, own_code.own_targets(config))
         if threads := config["threads"] or self.threads or _slurm_cores(self.kind):
             torch.set_num_threads(threads)
         with self._own_device(config["device"]) as device:
@@ -123,6 +127,12 @@ class Task:
             return self.sweep.stop_request.exists() or not is_locked(self.sweep.path)
 
         return should_stop
+
+
+@cache
+def _code_as_imported(sweep: Sweep, targets: tuple[str, ...]) -> dict[str, str]:
+    """A worker imports a module once, so an edit during the sweep does not reach it."""
+    return own_code.digests(targets)
 
 
 def _slurm_cores(kind: str) -> int | None:

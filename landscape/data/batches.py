@@ -8,10 +8,11 @@ from torch import Tensor
 
 from landscape.data.augment import crop_and_flip, draw_crops
 from landscape.data.dataset import Dataset, Split
-from landscape.data.masking import MaskedBytes, hide
+from landscape.data.masking import PADDING, MaskedBytes, hide
 from landscape.data.memory import in_words
 from landscape.data.seeding import generator
 from landscape.errors import InputError
+from landscape.token_counts import note_real_tokens
 
 Batch = tuple[Tensor, Tensor]
 
@@ -50,7 +51,9 @@ class Batches:
         self._standardise = _Standardise(dataset, self.device, dtype) if dataset.pixels else None
         self._train = self._on_device(dataset.train)
         self._test = None if dataset.test is None else self._on_device(dataset.test)
-        self._fixed_rows = self._permutation(seed=0, purpose="fixed")[:batch_size]
+        self._fixed_rows = self._sent(self._permutation(seed=0, purpose="fixed")[:batch_size])
+        is_text = isinstance(dataset.task, MaskedBytes)
+        self._line_lengths = (dataset.train.inputs != PADDING).sum(1) if is_text else None
         self._plan(epoch=0)
 
     def __getitem__(self, step: int) -> Batch:
@@ -62,7 +65,11 @@ class Batches:
             self._plan(epoch)
         span = slice(position * self.batch_size, (position + 1) * self.batch_size)
         crops = self._crops[span] if self.augment else None
-        return self._cut(self._train, self._order[span], self._masks, crops)
+        batch = self._cut(self._train, self._order[span], self._masks, crops)
+        if self._line_lengths is not None:
+            count = int(self._line_lengths[self._order_on_host[span]].sum())
+            note_real_tokens(batch[0], PADDING, count)
+        return batch
 
     def fixed(self) -> Batch:
         """One unaugmented training batch, the same for every seed."""
@@ -82,10 +89,11 @@ class Batches:
         return self.batch_size == len(self._train)
 
     def _plan(self, epoch: int) -> None:
-        self._order = self._permutation(self.seed, "order", epoch)
+        self._order_on_host = self._permutation(self.seed, "order", epoch)
+        self._order = self._sent(self._order_on_host)
         if self.augment:
             crops = draw_crops(generator(self.seed, "crops", epoch), len(self._train))
-            self._crops = crops.to(self.device)
+            self._crops = self._sent(crops)
         self._masks = self._draw_masks(self._dataset.train, self.seed, "masks", epoch)
         self._epoch = epoch
 
@@ -95,12 +103,18 @@ class Batches:
         task = self._dataset.task
         if split is None or not isinstance(task, MaskedBytes):
             return None
-        return task.draw(generator(seed, purpose, epoch), split.inputs).to(self.device)
+        return self._sent(task.draw(generator(seed, purpose, epoch), split.inputs))
 
     def _permutation(self, seed: int, purpose: str, epoch: int = 0) -> Tensor:
         order = torch.from_numpy(generator(seed, purpose, epoch).permutation(len(self._train)))
         # Shuffling a full batch would only add rounding noise to a deterministic loss.
-        return (order.sort().values if self._is_full_batch else order).to(self.device)
+        return order.sort().values if self._is_full_batch else order
+
+    def _sent(self, values: Tensor) -> Tensor:
+        """A copy from ordinary memory, or a blocking one, would wait for the GPU's queue."""
+        if self.device.type == "cuda":
+            values = values.pin_memory()
+        return values.to(self.device, non_blocking=True)
 
     def _cut(
         self, split: Split, rows: Tensor, masks: Tensor | None, crops: Tensor | None = None

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import cross_entropy
 
 from landscape.data.tasks import Classification
 
@@ -29,10 +30,15 @@ class MaskedBytes:
         return torch.from_numpy(hidden)
 
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        return Classification(self.outputs).loss(*_scored(outputs, targets))
+        outputs, targets = _rows(outputs, targets)
+        return cross_entropy(outputs, targets, ignore_index=UNSCORED)
 
     def accuracy(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        return Classification(self.outputs).accuracy(*_scored(outputs, targets))
+        outputs, targets = _rows(outputs.detach(), targets)
+        best, guess = outputs.max(dim=1)  # it picks a NaN, which must count as wrong
+        precision = torch.promote_types(outputs.dtype, torch.float32)
+        correct = ((guess == targets) & ~best.isnan()).sum(dtype=precision)
+        return correct / (targets != UNSCORED).sum()
 
     def answers(self, targets: Tensor) -> int:
         return int((targets != UNSCORED).sum())
@@ -47,8 +53,12 @@ def hide(lines: Tensor, hidden: Tensor) -> tuple[Tensor, Tensor]:
     return lines.masked_fill(hidden, HIDDEN), lines.masked_fill(~hidden, UNSCORED)
 
 
-def _scored(outputs: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+def _rows(outputs: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+    """One row for each position. A CPU drops the unscored ones; on a GPU that would wait."""
     if outputs.shape[:-1] != targets.shape:
         raise ValueError(f"outputs are {tuple(outputs.shape)}, targets {tuple(targets.shape)}")
-    (places,) = (targets.flatten() != UNSCORED).nonzero(as_tuple=True)
-    return outputs.flatten(0, -2).index_select(0, places), targets.flatten()[places]
+    outputs, targets = outputs.flatten(0, -2), targets.flatten()
+    if targets.device.type != "cpu":
+        return outputs.masked_fill((targets == UNSCORED).unsqueeze(1), 0), targets
+    (places,) = (targets != UNSCORED).nonzero(as_tuple=True)
+    return outputs.index_select(0, places), targets[places]

@@ -7,9 +7,9 @@ from torch import Tensor
 class Tokens:
     """Which positions of a batch of lines become rows: the real ones, then any padding kept."""
 
-    def __init__(self, is_real: Tensor, keep_padding: bool) -> None:
+    def __init__(self, is_real: Tensor, keep_padding: bool, real: int | None = None) -> None:
         self.is_real = is_real
-        self.real = int(is_real.sum())
+        self.real = int(is_real.sum()) if real is None else real
         """The number of leading rows that are not padding."""
         order = torch.argsort(~is_real.flatten(), stable=True)
         self._positions = order if keep_padding else order[: self.real]

@@ -8,6 +8,7 @@ from landscape.models.attention import attend
 from landscape.models.ghost_batch_norm import GhostBatchNorm
 from landscape.models.stack import NoiseFactory, NormFactory, check_counts, glorot
 from landscape.models.tokens import Tokens
+from landscape.token_counts import real_tokens
 
 _EXPANSION = 4
 
@@ -46,7 +47,8 @@ class Transformer(nn.Module):
         self.head = glorot(nn.Linear, width, outputs)
 
     def forward(self, lines: Tensor) -> Tensor:
-        tokens = Tokens(lines != self.padding_token, self.keep_padding)
+        real = real_tokens(lines, self.padding_token)
+        tokens = Tokens(lines != self.padding_token, self.keep_padding, real)
         stream = self.embedding(tokens.rows(lines))
         normalised = self.after_embedding(stream, tokens)
         for block in self.children():

@@ -74,6 +74,21 @@ def other_config(step: int, earlier: hdf5.Header, now: hdf5.Header) -> str | Non
     return f"the run was resumed at step {step} with another config: {listed}"
 
 
+def other_code(step: int, earlier: hdf5.Header, now: hdf5.Header) -> str | None:
+    """A warning, if the rows before `step` were made with other code of the user's."""
+    if edited := changed_code(earlier.provenance, now.provenance.get("code")):
+        return f"the code of {', '.join(edited)} changed before the run was resumed at step {step}"
+    return None
+
+
+def changed_code(provenance: Mapping[str, Any], code: Any) -> list[str]:
+    """The modules whose digest in `code` is not the one that the run's last writer recorded."""
+    before = (provenance.get("resumes") or [provenance])[-1].get("code")
+    if not (isinstance(before, Mapping) and isinstance(code, Mapping)):
+        return []
+    return sorted(name for name in before.keys() & code.keys() if before[name] != code[name])
+
+
 def _leaves(node: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in node.items():
         if isinstance(value, Mapping):

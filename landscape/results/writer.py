@@ -152,6 +152,7 @@ class RunWriter:
         doubts = [
             resuming.gap_before(step, stored, every),
             resuming.other_config(step, earlier, self._header) if step else None,
+            resuming.other_code(step, earlier, self._header) if step else None,
         ]
         self._header = self._resumed(earlier, step)
         for doubt in filter(None, doubts):

@@ -17,8 +17,10 @@ from landscape.results.folder import RunFolder
 from landscape.results.run import read_run
 from landscape.results.state import has_ended_well
 from landscape.training import checkpoint
+from landscape.training.device import uses_tf32
 from landscape.training.learner import Learner
 from landscape.training.loop import Timetable, train
+from landscape.training.replay import check_first_steps
 
 _FLUSH_SECONDS = 5  # checkpoints make the run safe; this only keeps readers up to date
 
@@ -51,7 +53,7 @@ def attempt(
     try:
         if not has_ended_well(folder.result):
             folder.traceback.unlink(missing_ok=True)
-            _run(folder, build(), config, provenance, should_stop, lock)
+            _run(folder, build, config, provenance, should_stop, lock)
     except (Exception, SystemExit) as error:  # a user's sys.exit must not end the sweep
         return _record_failure(folder, error, config, provenance, lock)
     finally:
@@ -61,14 +63,19 @@ def attempt(
 
 def _run(
     folder: RunFolder,
-    setup: Setup,
+    build: Callable[[], Setup],
     config: Mapping[str, Any],
     provenance: Mapping[str, Any],
     should_stop: Callable[[], bool],
     lock: BaseFileLock,
 ) -> None:
+    if state := _resume_point(folder):
+        stored = read_run(folder.result, ["train"])
+        check_first_steps(lambda: build().learner, stored, provenance.get("code", {}))
+    setup = build()
     learner = setup.learner
-    start = _resume(folder, learner)
+    start = checkpoint.restore(state, learner) if state else 0
+    del state
     with Tracker(
         learner.model,
         learner.optimizer,
@@ -79,7 +86,7 @@ def _run(
         resume_at=start,
         fixed_batch=learner.batches.fixed(),
         config=config,
-        provenance=provenance,
+        provenance={**provenance, "tf32": uses_tf32(learner.device)},
         flush_seconds=_FLUSH_SECONDS,
         reuse_step=not learner.compiled,
         lock=lock,
@@ -92,16 +99,16 @@ def _run(
             folder.progress.unlink(missing_ok=True)
 
 
-def _resume(folder: RunFolder, learner: Learner) -> int:
-    """The step to go on from, with the learner put into that step's state."""
+def _resume_point(folder: RunFolder) -> dict[str, Any] | None:
+    """The checkpoint to go on from, if there is one."""
     if folder.checkpoint.exists() and segments.sources_of(folder.result):
         state = checkpoint.read(folder.checkpoint)
         stored = read_run(folder.result, ["train"])
         if "train" in stored and (stored["train"].step < state["step"]).sum() == state["step"]:
-            return checkpoint.restore(state, learner)
+            return state
     # If rows before the checkpoint were deleted, going on from it would leave a gap.
     folder.checkpoint.unlink(missing_ok=True)
-    return 0
+    return None
 
 
 def _record_failure(

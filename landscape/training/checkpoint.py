@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.utils._pytree import tree_map_only
 
 from landscape.errors import InputError
 from landscape.results.files import replacing
 from landscape.training.learner import Learner
+from landscape.training.replay import another_network
 
 CHECKPOINT_VERSION = 1
 
@@ -20,13 +22,14 @@ CHECKPOINT_VERSION = 1
 def save(path: Path, learner: Learner, step: int) -> None:
     """Store the state before update `step`."""
     weights = learner.model.state_dict()
+    weights.update(_on_cpu(dict(weights)))  # in place, which keeps the modules' version numbers
     buffers = learner.model.named_buffers()
     state = {
         "format_version": CHECKPOINT_VERSION,
         "step": step,
         "model": weights,
-        "other_buffers": {name: buffer for name, buffer in buffers if name not in weights},
-        "optimizer": learner.optimizer.state_dict(),
+        "other_buffers": {name: buffer.cpu() for name, buffer in buffers if name not in weights},
+        "optimizer": _on_cpu(learner.optimizer.state_dict()),
         "random": _random_state(learner.device),
     }
     image = io.BytesIO()  # written straight to a full disk, torch would hide the cause
@@ -59,13 +62,23 @@ def load(path: Path, learner: Learner) -> int:
 
 
 def restore(state: dict[str, Any], learner: Learner) -> int:
-    learner.model.load_state_dict(state["model"])
+    try:
+        learner.model.load_state_dict(state["model"])
+    except RuntimeError as error:
+        raise another_network(
+            f"its weights do not fit ({' '.join(str(error).split()):.200})"
+        ) from None
     for name, value in state["other_buffers"].items():
         owner, _, attribute = name.rpartition(".")
         setattr(learner.model.get_submodule(owner), attribute, value.to(learner.device))
     learner.optimizer.load_state_dict(state["optimizer"])
     _restore_random_state(state["random"], learner.device)
     return state["step"]
+
+
+def _on_cpu(state: Any) -> Any:
+    """So that a plain `torch.load` works on a machine without a GPU."""
+    return tree_map_only(torch.Tensor, lambda tensor: tensor.cpu(), state)
 
 
 def _random_state(device: torch.device) -> dict[str, Any]:

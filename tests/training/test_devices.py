@@ -7,10 +7,11 @@ import torch
 from landscape import Tracker, open_run
 from landscape.cli.main import main
 from landscape.data import Batches, fashion_sample
+from landscape.errors import InputError
 from landscape.metrics import ActivationStats, BetaSmoothness, CovariateShift, Sharpness
 from landscape.models import Noise, batch_norm, vgg
 from landscape.training import checkpoint
-from landscape.training.device import prepare_device
+from landscape.training.device import choose_device, prepare_device, uses_tf32
 from landscape.training.learner import Learner
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
@@ -90,5 +91,49 @@ def test_the_command_trains_there(device, tmp_path):
     assert main(["run", f"device={device}", f"runs_dir={tmp_path}", "noise=paper", *sizes]) == 0
     (result,) = tmp_path.glob("*/*/run.h5")
     run = open_run(result)
-    assert (run.status, run.provenance["device"]) == ("finished", device)
+    assert (run.status, run.provenance["device"], run.provenance["tf32"]) == (
+        "finished",
+        device,
+        False,
+    )
     np.testing.assert_allclose(run["loss_landscape"]["base_loss"], run["train"]["loss"][0], 1e-2)
+
+
+@pytest.fixture
+def switches(monkeypatch):
+    """As on a GPU machine; torch's switches are put back afterwards."""
+    monkeypatch.setattr(torch.cuda, "set_device", lambda index: None)
+    monkeypatch.setenv("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    yield torch.backends
+    prepare_device(torch.device("cuda"), deterministic=False)
+    torch.backends.cudnn.benchmark = False
+
+
+@pytest.mark.parametrize("tf32", [False, True])
+def test_training_is_in_full_float32_unless_asked_otherwise(switches, tf32):
+    torch.set_float32_matmul_precision("medium")  # as a user's module may, when it is imported
+    switches.fp32_precision = "tf32"
+    prepare_device(gpu := torch.device("cuda"), deterministic=True, tf32=tf32)
+    assert switches.cudnn.allow_tf32 == switches.cuda.matmul.allow_tf32 == uses_tf32(gpu) == tf32
+    assert torch.get_float32_matmul_precision() == ("high" if tf32 else "highest")
+
+
+@pytest.mark.parametrize("deterministic", [False, True])
+def test_determinism_reaches_attention(switches, deterministic):
+    prepare_device(torch.device("cuda"), deterministic)
+    cuda = switches.cuda
+    fused = {cuda.flash_sdp_enabled(), cuda.mem_efficient_sdp_enabled(), cuda.cudnn_sdp_enabled()}
+    assert (fused, cuda.math_sdp_enabled()) == ({not deterministic}, True)
+
+
+@pytest.mark.parametrize("dropout", [0, 0.5])
+def test_an_rnn_draws_its_dropout_without_cudnn(switches, dropout):
+    model = torch.nn.Sequential(torch.nn.LSTM(2, 2, num_layers=2, dropout=dropout))
+    prepare_device(torch.device("cuda"), deterministic=True, model=model)
+    assert switches.cudnn.enabled == (not dropout)
+
+
+@pytest.mark.parametrize("name", ["mps", "xpu:0"])
+def test_other_devices_are_refused(name):
+    with pytest.raises(InputError, match="not supported"):
+        choose_device(name)
