@@ -3,6 +3,7 @@
 from landscape.analysis.arms import Arm, group_arms
 from landscape.analysis.claim import (
     Across,
+    Caveat,
     Claim,
     Joint,
     Noted,
@@ -19,6 +20,7 @@ from landscape.analysis.verdicts import Finding, judge
 __all__ = [
     "Across",
     "Arm",
+    "Caveat",
     "Claim",
     "Finding",
     "Interval",

@@ -51,7 +51,7 @@ class Quantity:
             raise InputError("the two arms of a comparison must come from one Setup")
 
 
-def level(statistic: Statistic, arm: Pick) -> Quantity:
+def level(statistic: Statistic | Across, arm: Pick) -> Quantity:
     return Quantity("level", statistic, (arm,))
 
 
@@ -105,13 +105,21 @@ class Test:
 
 
 @dataclass(frozen=True)
+class Caveat:
+    """A caveat that concerns only the verdicts at one scale."""
+
+    text: str
+    scale: str
+
+
+@dataclass(frozen=True)
 class Claim:
     id: str
     text: str
     tests: Sequence[Test]
     figures: Sequence[str] = ()
     """The names of the figure scripts that show it."""
-    caveats: Sequence[str] = ()
+    caveats: Sequence[str | Caveat] = ()
     """What a reader must know before citing the verdict, a sentence each."""
 
     def __post_init__(self) -> None:
@@ -119,5 +127,5 @@ class Claim:
             raise InputError(f"the claim {self.id} has no tests")
         if not any(test.decides for test in self.tests):
             raise InputError(f"the claim {self.id} has no test that decides it")
-        if isinstance(self.caveats, str):
+        if isinstance(self.caveats, str | Caveat):
             raise InputError(f"the caveats of {self.id} must be a list of sentences")

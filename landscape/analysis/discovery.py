@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from landscape.analysis.claim import Claim
+from landscape.analysis.front_page import FrontPage
 from landscape.errors import InputError
 
 
@@ -31,6 +32,10 @@ def find_claims(files: Iterable[Path] = ()) -> list[Claim]:
     if repeated := [id for id, count in Counter(c.id for c in claims).items() if count > 1]:
         raise InputError(f"two claims have the id {repeated[0]}")
     return sorted(claims, key=_order)
+
+
+def find_front_page() -> FrontPage:
+    return next(iter(declarations("landscape.analysis.claims", "FRONT_PAGE")), FrontPage())
 
 
 def declared_in(file: Path, name: str) -> Any:

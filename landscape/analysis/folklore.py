@@ -34,6 +34,7 @@ DROPOUT_HEAD = DROPOUT_HIDDEN.but({"model.dropout_at": "head"})
 TARGET_ACCURACY = 0.82  # about what a linear model reaches on Fashion-MNIST
 FEW_STEPS = 12
 SATURATED = Series("saturation", "saturated", "mean")
+AFTER_ITS_RUNS = "Written after the reference runs were seen."
 
 
 def drift(table: Table, moment: str) -> np.ndarray:
@@ -44,6 +45,12 @@ def drift(table: Table, moment: str) -> np.ndarray:
 
 def mean_drift(run: Run, moment: str) -> float:
     return float(drift(run["activations"], moment).mean())
+
+
+def late_saturation(run: Run, layer: int) -> float:
+    """One layer's saturated share, as a median over the second half."""
+    name = str(run["saturation"]["layer"][layer])
+    return Series("saturation", "saturated", at=name).median(run, start=0.5)
 
 
 def fewest_steps(runs: Sequence[Run]) -> float:
@@ -68,13 +75,20 @@ def small_batch_cost(runs: Sequence[Run]) -> float:
     return _remarked(largest - float(np.mean(small)) if small else math.nan, runs)
 
 
+def accuracy_at_smallest_batch(runs: Sequence[Run]) -> float:
+    return final_test_accuracy(min(runs, key=lambda run: run.config["train"]["batch_size"]))
+
+
+def late_test_loss(run: Run) -> float:
+    """The mean over the last fifth."""
+    return _mean(run["test"]["loss"][run["test"].step >= 0.8 * budget(run)])
+
+
 def generalisation_gap(run: Run) -> float:
     """Test loss − training loss over the last fifth. Both are in eval mode, since the groups'
     noise would raise a train-mode loss, and narrow the gap with no change in the net."""
-    test, train = run["test"], run["mode_gap"]
-    start = 0.8 * budget(run)
-    late_test = _mean(test["loss"][test.step >= start])
-    return late_test - _mean(train["eval_loss"][train.step >= start])
+    train = run["mode_gap"]
+    return late_test_loss(run) - _mean(train["eval_loss"][train.step >= 0.8 * budget(run)])
 
 
 def gap(table: Table, field: str) -> np.ndarray:

@@ -31,6 +31,8 @@ class Outcome:
     values: dict[Hashable, float] = field(default_factory=dict)
     """The quantity, by seed."""
     interval: Interval = field(default=Interval(math.nan, math.nan, math.nan))
+    arms: Sequence[Arm] = ()
+    """Those that gave the values."""
 
 
 def carry_out(test: Test, study: Study | None) -> Outcome:
@@ -101,7 +103,7 @@ def _on_arms(test: Test, study: Study, arms: Sequence[Arm]) -> Outcome:
     interval = _interval(test.quantity, list(values.values()))
     doubts = _doubts(test.quantity, arms, values, metrics if test.same_settings else set())
     verdict = INCONCLUSIVE if void or doubts else _side(test, interval)
-    return Outcome(test, study, verdict, [*notes, *doubts], values, interval)
+    return Outcome(test, study, verdict, [*notes, *doubts], values, interval, arms)
 
 
 def _interval(quantity: Quantity, values: list[float]) -> Interval:

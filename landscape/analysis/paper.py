@@ -28,6 +28,15 @@ AFTER_THE_SMALL_RUNS = (
 )
 FROM_A_PILOT = f"Suggested by a pilot run. {AFTER_THE_SMALL_RUNS}"
 
+GLOROT_BASELINE = (
+    "The plain net has Glorot's initialisation, as in the paper, under which its signal shrinks "
+    "from layer to layer. Part of the gap may come from that; {} the control with He's."
+)
+DLN_PLATEAUS = (
+    "The DLN stalls on plateaus, where a seed either oscillates or is all but still. Its medians "
+    "then differ by orders of magnitude between seeds, and their ratio says little about BN."
+)
+
 LP_NORMS = {"l1": "ℓ1", "l2": "ℓ2", "linf": "ℓ∞"}
 RATES = {VGG: (0.1, 0.01), DLN: (1e-6, 1e-7)}
 PAIRS = {VGG: (BN, PLAIN), DLN: (DLN_BN, DLN_PLAIN)}

@@ -149,3 +149,13 @@ def largest_usable_rate(runs: Sequence[Run]) -> float:
         return Noted(math.nan, "learned at no rate of the grid")
     largest = max(rate for rate in usable if usable[rate])
     return Noted(largest, "learned at the grid's top rate") if largest == max(usable) else largest
+
+
+def largest_good_rate(runs: Sequence[Run]) -> float:
+    """The largest rate whose final accuracy is within 0.05 of the best of any rate."""
+    scores = {
+        r.config["optimizer"]["lr"]: final_accuracy(r) for r in runs if not failure_to_learn(r)
+    }
+    if not scores:
+        return Noted(math.nan, "learned at no rate of the grid")
+    return max(rate for rate, score in scores.items() if score >= max(scores.values()) - 0.05)

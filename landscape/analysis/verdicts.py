@@ -4,8 +4,17 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from landscape.analysis.arms import Arm
-from landscape.analysis.claim import Claim
-from landscape.analysis.outcomes import FAILS, HOLDS, INCONCLUSIVE, NOT_RUN, Outcome, carry_out
+from landscape.analysis.claim import Caveat, Claim
+from landscape.analysis.outcomes import (
+    FAILS,
+    FEWEST_SEEDS,
+    HOLDS,
+    INCONCLUSIVE,
+    NOT_RUN,
+    Outcome,
+    carry_out,
+)
+from landscape.analysis.run_warnings import warnings_of
 from landscape.analysis.studies import Study
 
 
@@ -31,12 +40,24 @@ class Finding:
         fed = (outcome.study for outcome in self.outcomes if outcome.verdict != NOT_RUN)
         return [study for study in dict.fromkeys(fed) if study]
 
+    @property
+    def caveats(self) -> list[str]:
+        """The claim's own that apply at these scales, then the warnings in the runs' files."""
+        scales = {study.scale for study in self.studies}
+        declared = [
+            caveat.text if isinstance(caveat, Caveat) else caveat
+            for caveat in self.claim.caveats
+            if not isinstance(caveat, Caveat) or caveat.scale in scales
+        ]
+        arms = dict.fromkeys(arm for outcome in self.outcomes for arm in outcome.arms)
+        return declared + warnings_of(list(arms))
+
 
 def judge(claim: Claim, arms: Iterable[Arm]) -> list[Finding]:
-    """One finding for each study that feeds the claim, the largest first; at least one.
+    """One finding for each study that feeds the claim, the leading one first; at least one.
 
-    A test never spans studies. Where a claim has tests on two networks, each study of one goes
-    with the other's of the same scale, or else with its largest.
+    On each network, the largest study that has the seeds for a verdict leads. A test never spans
+    studies, so any other study goes with the other network's of the same scale, or its leading one.
     """
     arms = list(arms)
     outcomes: dict[Study, dict[int, Outcome]] = {}
@@ -49,12 +70,13 @@ def judge(claim: Claim, arms: Iterable[Arm]) -> list[Finding]:
             outcomes[study] = {index: carry_out(test, study) for index, test in tests.items()}
         idle |= outcomes[studies[0]] if studies else {i: carry_out(tests[i], None) for i in tests}
         fed = [s for s in studies if any(o.verdict != NOT_RUN for o in outcomes[s].values())]
-        feeding += [fed] if fed else []
-    choices = dict.fromkeys(
-        tuple(_partner(study, others) for others in feeding) for fed in feeding for study in fed
-    )
+        if fed:
+            leader = max(fed, key=lambda study: _readiness(outcomes[study].values()))
+            feeding.append([leader, *(study for study in fed if study is not leader)])
+    choices = [tuple(fed[0] for fed in feeding)]
+    choices += [tuple(_partner(s, others) for others in feeding) for f in feeding for s in f[1:]]
     findings = []
-    for choice in choices or [()]:
+    for choice in dict.fromkeys(choices):
         chosen = idle | {i: outcome for study in choice for i, outcome in outcomes[study].items()}
         findings.append(Finding(claim, [chosen[index] for index in range(len(claim.tests))]))
     return findings
@@ -65,6 +87,14 @@ def _verdict(outcomes: Iterable[Outcome]) -> str:
     if verdicts in ({HOLDS}, {NOT_RUN}):
         return verdicts.pop()
     return FAILS if FAILS in verdicts else INCONCLUSIVE
+
+
+def _readiness(outcomes: Iterable[Outcome]) -> float:
+    """The share of the deciding tests that have enough seeds. One that fails is enough alone."""
+    deciding = [outcome for outcome in outcomes if outcome.test.decides]
+    if not deciding or _verdict(deciding) == FAILS:
+        return 1
+    return sum(len(outcome.values) >= FEWEST_SEEDS for outcome in deciding) / len(deciding)
 
 
 def _partner(study: Study, others: list[Study]) -> Study:

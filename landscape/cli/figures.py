@@ -55,7 +55,14 @@ def read(arguments: argparse.Namespace) -> tuple[list[Arm], list[str]]:
     if unfinished := [run for arm in arms for run in arm.unfinished]:
         print("Unfinished, and so marked, and left out of every mean and verdict:")
         print("\n".join(f"  {run.path} ({run.status})" for run in unfinished))
+    for line in stored_warnings(arms):
+        print(line, file=sys.stderr)
     return arms, problems
+
+
+def stored_warnings(arms: list[Arm]) -> list[str]:
+    runs = (run for arm in arms for run in (*arm.runs, *arm.unfinished))
+    return [f"{run.path}: warning: {text}" for run in runs for text in run.warnings]
 
 
 def print_gaps(gallery: Gallery) -> None:

@@ -9,13 +9,23 @@ from collections.abc import Sequence
 import jinja2
 from PIL import Image
 
+from landscape.analysis.front_page import FrontPage
 from landscape.analysis.outcomes import FAILS, HOLDS, INCONCLUSIVE, NOT_RUN
 from landscape.report import wording
 from landscape.report.gallery import Gallery, Picture
 from landscape.report.records import Record
 
 
-def html(claims: Sequence[Record], gallery: Gallery, left_out: Sequence[str]) -> str:
+def html(
+    claims: Sequence[Record],
+    gallery: Gallery,
+    *,
+    front: FrontPage,
+    headlines: Sequence[Record],
+    origin: Record,
+    left_out: Sequence[str],
+    warnings: Sequence[str],
+) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("landscape.report", "."),
         autoescape=True,
@@ -24,17 +34,25 @@ def html(claims: Sequence[Record], gallery: Gallery, left_out: Sequence[str]) ->
         lstrip_blocks=True,
     )
     environment.filters.update(
-        tally=wording.tally,
+        seeds=wording.seeds,
+        remarks=wording.remarks,
         estimate=wording.estimate,
         threshold=wording.threshold,
         gauge=_gauge,
         embedded=_embedded,
     )
-    counts = Counter(claim["verdict"] for claim in claims)
+    counts = Counter(claim["verdict"] for claim in claims if claim["leads"])
     # A figure stands under the first claim that it shows, and later ones link to it.
-    homes = {name: n for n, claim in reversed(list(enumerate(claims))) for name in claim["figures"]}
+    by_rank = sorted(enumerate(claims), key=lambda pair: not pair[1]["leads"])
+    homes = {name: place for place, claim in reversed(by_rank) for name in claim["figures"]}
     return environment.get_template("page.html").render(
+        front=front,
+        headlines=headlines,
+        origin=origin,
+        warnings=warnings,
         claims=claims,
+        anchors={claim["id"]: place + 1 for place, claim in enumerate(claims) if claim["leads"]},
+        commands=list(dict.fromkeys(c for r in claims if r["settings"] for c in r["commands"])),
         counts={verdict: counts[verdict] for verdict in (HOLDS, FAILS, INCONCLUSIVE, NOT_RUN)},
         pictures={picture.name: picture for picture in gallery.pictures},
         homes=homes,

@@ -2,56 +2,132 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 from landscape.analysis import Arm, Finding, Study
 from landscape.analysis.claim import Test
+from landscape.analysis.front_page import FrontPage, Plan
 from landscape.analysis.labels import describe
-from landscape.analysis.outcomes import Outcome
+from landscape.analysis.outcomes import FAILS, FEWEST_SEEDS, NOT_RUN, Outcome
 from landscape.report.gallery import Picture
 
 Record = dict[str, Any]
 
 
-def claim_record(finding: Finding, arms: Sequence[Arm], pictures: Sequence[Picture]) -> Record:
-    claim = finding.claim
-    return {
-        "id": claim.id,
-        "claim": claim.text,
-        "verdict": finding.verdict,
-        "settings": [_setting(study, arms) for study in finding.studies],
-        "tests": [_test_record(outcome, arms) for outcome in finding.outcomes],
-        "figures": [
-            picture.name
-            for name in claim.figures
-            for picture in pictures
-            if picture.job.script.name == name
-            and any(set(picture.job.study.arms) & set(study.arms) for study in finding.studies)
-        ],
-        "commands": list(dict.fromkeys(map(_command, finding.outcomes))),
-    }
+class Recorder:
+    def __init__(self, arms: Sequence[Arm], pictures: Sequence[Picture], front: FrontPage) -> None:
+        self._pictures, self._front = pictures, front
+        self._studies = cache(lambda setup: setup.studies(arms))
+        self._setting = cache(self._describe)
+
+    def records(self, findings: Sequence[Finding]) -> list[Record]:
+        """One for each of a claim's findings. The first leads, and says where others differ."""
+        records = [self._claim(finding, finding is findings[0]) for finding in findings]
+        records[0]["disagreements"] = list(
+            dict.fromkeys(
+                line for other in findings[1:] for line in self._against(findings[0], other)
+            )
+        )
+        return records
+
+    def _claim(self, finding: Finding, leads: bool) -> Record:
+        claim = finding.claim
+        return {
+            "id": claim.id,
+            "claim": claim.text,
+            "verdict": finding.verdict,
+            "by_network": finding.by_network,
+            "leads": leads,
+            "disagreements": [],
+            "caveats": [*self._interim(finding), *finding.caveats],
+            "settings": [self._setting(study) for study in finding.studies],
+            "tests": [self._test(outcome) for outcome in finding.outcomes],
+            "figures": [
+                picture.name
+                for name in claim.figures
+                for picture in self._pictures
+                if picture.job.script.name == name
+                and any(set(picture.job.study.arms) & set(s.arms) for s in finding.studies)
+            ],
+            "commands": list(dict.fromkeys(map(self._command, finding.outcomes))),
+        }
+
+    def _test(self, outcome: Outcome) -> Record:
+        test, study = outcome.test, outcome.study if outcome.values else None
+        estimate, low, high = map(_strict, outcome.interval)
+        return {
+            "test": test.label,
+            "setup": test.setup.name,
+            "verdict": outcome.verdict,
+            "decides": test.decides,
+            "kind": test.quantity.kind,
+            "estimate": estimate,
+            "low": low,
+            "high": high,
+            **_threshold(test),
+            "seeds": len(outcome.values),
+            "planned_seeds": _planned(outcome, self._front.plans),
+            "values": {str(seed): _strict(value) for seed, value in outcome.values.items()},
+            "paper": test.paper,
+            "scale": study and study.scale,
+            "data": study and study.data,
+            "setting": study and self._setting(study),
+            "remark": test.remark,
+            "notes": list(outcome.notes),
+        }
+
+    def _against(self, leading: Finding, other: Finding) -> list[str]:
+        """A sentence for each network on which the other finding has another verdict."""
+        lines = []
+        for network, verdict in other.by_network.items():
+            if verdict in (leading.by_network[network], NOT_RUN):
+                continue
+            tests = [o for o in other.outcomes if o.test.setup.name == network and o.test.decides]
+            study = next(outcome.study for outcome in tests if outcome.values)
+            if verdict != FAILS and min(len(o.values) for o in tests) < FEWEST_SEEDS:
+                lines.append(f"Too few runs are in for a verdict on {self._setting(study)}.")
+            else:
+                lines.append(f"On {self._setting(study)}, the verdict differs: {verdict}.")
+        return lines
+
+    def _interim(self, finding: Finding) -> list[str]:
+        counts = [
+            (
+                len(outcome.values),
+                _planned(outcome, self._front.plans) or 0,
+                outcome.test.setup.name,
+            )
+            for outcome in finding.outcomes
+            if outcome.test.decides
+        ]
+        return [
+            f"Interim: a test on the {network} has {seeds} of the {planned} seeds that were planned."
+            for seeds, planned, network in sorted(set(counts))
+            if seeds < planned
+        ]
+
+    def _describe(self, study: Study) -> str:
+        others = [
+            other for other in self._studies(study.setup) if set(other.arms) != set(study.arms)
+        ]
+        return describe(study, others)
+
+    def _command(self, outcome: Outcome) -> str:
+        if not outcome.study:
+            return outcome.test.setup.command()
+        source = self._front.data.get(outcome.study.data or "")
+        return f"{outcome.study.command()} {source.overrides if source else ''}".strip()
 
 
-def _test_record(outcome: Outcome, arms: Sequence[Arm]) -> Record:
-    test, study = outcome.test, outcome.study if outcome.values else None
-    estimate, low, high = map(_strict, outcome.interval)
-    return {
-        "test": test.label,
-        "setup": test.setup.name,
-        "verdict": outcome.verdict,
-        "kind": test.quantity.kind,
-        "estimate": estimate,
-        "low": low,
-        "high": high,
-        **_threshold(test),
-        "seeds": len(outcome.values),
-        "values": {str(seed): _strict(value) for seed, value in outcome.values.items()},
-        "paper": test.paper,
-        "scale": study and study.scale,
-        "data": study and study.data,
-        "setting": study and _setting(study, arms),
-        "notes": list(outcome.notes),
-    }
+def _planned(outcome: Outcome, plans: Sequence[Plan]) -> int | None:
+    """The seeds that the test will have once all planned runs are in."""
+    own = [plan for plan in plans if outcome.study and plan.scale == outcome.study.scale]
+    counts = (
+        next((plan.seeds for plan in own if plan.where.items() <= arm.config.items()), None)
+        for arm in outcome.arms
+    )
+    return min(filter(None, counts), default=None)
 
 
 def _threshold(test: Test) -> Record:
@@ -60,20 +136,6 @@ def _threshold(test: Test) -> Record:
     if test.below is None:
         return {"side": "above", "threshold": test.above}
     return {"side": "between", "threshold": [test.above, test.below]}
-
-
-def _setting(study: Study, arms: Sequence[Arm]) -> str:
-    return describe(
-        study, [other for other in study.setup.studies(arms) if not _same(other, study)]
-    )
-
-
-def _same(first: Study, second: Study) -> bool:
-    return set(first.arms) == set(second.arms)
-
-
-def _command(outcome: Outcome) -> str:
-    return outcome.study.command() if outcome.study else outcome.test.setup.command()
 
 
 def _strict(value: float) -> float | None:

@@ -1,48 +1,74 @@
 """The verdicts as Markdown."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
+from landscape.report import wording
 from landscape.report.records import Record
-from landscape.report.wording import estimate, tally, threshold
 
 
-def markdown(claims: Sequence[Record]) -> str:
-    """A table of the verdicts, one of the tests behind them, and the tests' notes."""
-    verdicts = [
-        [claim["id"], claim["claim"], claim["verdict"], tally(claim), "; ".join(claim["settings"])]
-        for claim in claims
-    ]
-    tests = [
-        (claim["id"], test) for claim in claims if claim["settings"] for test in claim["tests"]
-    ]
-    several = len({claim["id"] for claim in claims}) < len(claims)
-    rows = [
-        [
-            id,
-            f"{(several and test['setting']) or test['setup']}: {test['test']}",
-            estimate(test),
-            threshold(test),
-            test["paper"] or "",
-            str(test["seeds"]),
-            test["verdict"],
-        ]
-        for id, test in tests
-    ]
-    notes = [
-        f"- {_text(id)}, {_text(test['setup'])}, {_text(test['test'])}. {_text(note)}"
-        for id, test in tests
-        for note in test["notes"]
-    ]
-    parts = [
-        _table(["id", "claim", "verdict", "tests", "runs"], verdicts),
-        _table(["id", "test", "ours [95%]", "threshold", "paper", "seeds", "outcome"], rows),
-        "\n".join(dict.fromkeys(notes)),
-    ]
+def markdown(claims: Sequence[Record], headlines: Sequence[Record] = ()) -> str:
+    """The headlines, the verdicts with their caveats, and the tests behind them."""
+    parts = [summary(claims, headlines), _verdicts(claims), _caveats(claims), _tests(claims)]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def _table(head: list[str], rows: list[list[str]]) -> str:
+def summary(claims: Sequence[Record], headlines: Sequence[Record]) -> str:
+    counts = Counter(claim["verdict"] for claim in claims if claim["leads"])
+    tally = ", ".join(f"{verdict}: {count}" for verdict, count in counts.most_common())
+    items = [
+        " ".join(
+            [
+                f"- **{_text(headline['question'])} {headline['answer']}**",
+                *(_text(f"{p['text']} ({p['source']}.)") for p in headline["passages"]),
+                *map(_text, headline["disagreements"]),
+            ]
+        )
+        for headline in headlines
+    ]
+    return "\n\n".join(filter(None, [f"Of {counts.total()} claims, {tally}.", "\n".join(items)]))
+
+
+def _verdicts(claims: Sequence[Record]) -> str:
+    rows = [
+        [c["id"], c["claim"], c["verdict"], wording.by_network(c), "; ".join(c["settings"])]
+        for c in claims
+    ]
+    return _table(["id", "claim", "verdict", "by network", "runs"], rows)
+
+
+def _caveats(claims: Sequence[Record]) -> str:
+    ids: dict[str, list[str]] = {}
+    for claim in (claim for claim in claims if claim["leads"] and claim["settings"]):
+        for sentence in (*claim["disagreements"], *claim["caveats"]):
+            ids.setdefault(sentence, []).append(claim["id"])
+    return _table(["id", "caveat"], [[", ".join(own), text] for text, own in ids.items()])
+
+
+def _tests(claims: Sequence[Record]) -> str:
+    repeated = {claim["id"] for claim in claims if not claim["leads"]}
+    tests = [(c["id"], test) for c in claims if c["settings"] for test in c["tests"]]
+    remarks = list(dict.fromkeys(test["remark"] for _, test in tests if test["remark"]))
+    rows, notes = [], []
+    for id, test in tests:
+        name = f"{(id in repeated and test['setting']) or test['setup']}: {test['test']}"
+        mark = f" (note {remarks.index(test['remark']) + 1})" if test["remark"] else ""
+        outcome = test["verdict"] if test["decides"] else f"({test['verdict']})"
+        numbers = [wording.estimate(test), wording.threshold(test), test["paper"] or ""]
+        rows.append((id, name + mark, *numbers, wording.seeds(test), outcome))
+        notes += [f"- {_text(id)}, {_text(name)}. {_text(note)}" for note in test["notes"]]
+    legend = [f"- Note {n}: {_text(remark)}" for n, remark in enumerate(remarks, start=1)]
+    if not all(test["decides"] for _, test in tests):
+        legend.insert(
+            0, "- An outcome in brackets stands beside the verdict, and is no part of it."
+        )
+    head = ["id", "test", "ours [95%]", "threshold", "paper", "seeds", "outcome"]
+    parts = [_table(head, list(dict.fromkeys(rows))), "\n".join(dict.fromkeys(legend + notes))]
+    return "\n\n".join(filter(None, parts))
+
+
+def _table(head: list[str], rows: Sequence[Sequence[str]]) -> str:
     lines = [head, ["---"] * len(head), *([_text(cell) for cell in row] for row in rows)]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines) if rows else ""
 

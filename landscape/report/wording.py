@@ -1,7 +1,5 @@
 """Numbers and thresholds as the page and the table print them."""
 
-from collections import Counter
-
 from landscape.report.records import Record
 
 
@@ -18,6 +16,8 @@ def estimate(test: Record) -> str:
         return ""
     if test["low"] is None or test["high"] is None:
         return number(test["estimate"])
+    if test["low"] == test["high"]:  # as on a grid: an interval of no width would claim too much
+        return f"{number(test['estimate'])} in every seed"
     ends = (test["low"], test["high"])
     pairs = [(end, limit) for end in ends for limit in limits(test) if end != limit]
     digits = next(
@@ -32,16 +32,21 @@ def threshold(test: Record) -> str:
     return sign + " to ".join(map(number, limits(test)))
 
 
-def tally(claim: Record) -> str:
-    """The outcomes behind a verdict, by set-up: `VGG: holds; DLN: 1 holds, 1 fails`."""
-    counts: dict[str, Counter[str]] = {}
-    for test in claim["tests"] if claim["settings"] else ():
-        counts.setdefault(test["setup"], Counter())[test["verdict"]] += 1
-    parts = [
-        f"{setup}: " + ", ".join(f"{n} " * (len(own) > 1) + verdict for verdict, n in own.items())
-        for setup, own in counts.items()
-    ]
-    return "; ".join(parts)
+def by_network(claim: Record) -> str:
+    """`VGG: holds; DLN: inconclusive`."""
+    verdicts = claim["by_network"].items() if claim["settings"] else ()
+    return "; ".join(f"{network}: {verdict}" for network, verdict in verdicts)
+
+
+def seeds(test: Record) -> str:
+    """`3`, or `3 of 5` while planned runs are missing."""
+    interim = test["seeds"] < (test["planned_seeds"] or 0)
+    return f"{test['seeds']} of {test['planned_seeds']}" if interim else str(test["seeds"])
+
+
+def remarks(claim: Record) -> list[str]:
+    """The tests' remarks, each once: a test refers to one by its number."""
+    return list(dict.fromkeys(test["remark"] for test in claim["tests"] if test["remark"]))
 
 
 def limits(test: Record) -> list[float]:

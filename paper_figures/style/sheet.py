@@ -12,10 +12,12 @@ from matplotlib.lines import Line2D
 from landscape.analysis import Arm, Study
 from landscape.analysis.arms import seed_of
 from landscape.analysis.labels import labels_of
+from landscape.analysis.run_warnings import warnings_of
 from landscape.paper_figures.style.looks import Look, in_order, looks_of
 
 WIDTH = 6.75
 _NOTE_SIZE, _NOTE_LETTERS_PER_INCH, _LEGEND_LETTERS_PER_INCH = 6, 22, 16
+_MOST_WARNINGS, _LONGEST_WARNING = 3, 400
 
 
 class Sheet:
@@ -65,8 +67,11 @@ class Sheet:
         width, height = self.figure.get_size_inches()
         labels = labels_of(self.arms)
         footnote = " ".join([f"{description}; {_seeds(self.arms, labels)}.", *self._notes])
-        lines = textwrap.wrap(footnote, int(width * _NOTE_LETTERS_PER_INCH))
-        self.figure.supxlabel("\n".join(lines), x=0.008, ha="left", size=_NOTE_SIZE, color="0.35")
+        warnings = _abridged(warnings_of(self.arms or self.study.arms))
+        room = int(width * _NOTE_LETTERS_PER_INCH)
+        lines = [line for text in (*warnings, footnote) for line in textwrap.wrap(text, room)]
+        colour = "#B00020" if warnings else "0.35"
+        self.figure.supxlabel("\n".join(lines), x=0.008, ha="left", size=_NOTE_SIZE, color=colour)
         entries = self._arm_entries() if self.legend else []
         rows = self._add_legend([*entries, *self._keys.items()], width)
         self.figure.set_size_inches(width, height + 0.1 * len(lines) + 0.16 * rows + 0.1)
@@ -107,6 +112,13 @@ class Sheet:
         for text, label in zip(legend.get_texts(), labels, strict=True):
             text.set_text(label)
         return rows + sum(label.count("\n") for label in labels)
+
+
+def _abridged(warnings: Sequence[str]) -> list[str]:
+    shown = [textwrap.shorten(text, _LONGEST_WARNING) for text in warnings[:_MOST_WARNINGS]]
+    if more := len(warnings) - len(shown):
+        shown.append(f"`landscape status` shows {more} more.")
+    return shown
 
 
 def _state(arms: Sequence[Arm]) -> str:

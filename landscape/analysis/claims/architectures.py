@@ -2,8 +2,15 @@
 
 import math
 
-from landscape.analysis import Across, Claim, Noted, Setup, Test, difference, ratio
-from landscape.analysis.statistics import Series, budget, final_accuracy, largest_usable_rate
+from landscape.analysis import Across, Caveat, Claim, Noted, Setup, Test, difference, ratio
+from landscape.analysis.folklore import AFTER_ITS_RUNS
+from landscape.analysis.statistics import (
+    Series,
+    budget,
+    final_accuracy,
+    largest_good_rate,
+    largest_usable_rate,
+)
 from landscape.results import Run
 
 RESNET = Setup("ResNet", ("norm", "model.skips", "model.zero_gamma", "optimizer.lr"), ("resnet",))
@@ -34,6 +41,13 @@ def early_loss(run: Run) -> float:
     return float(run["train"]["loss"][: math.ceil(budget(run) / 5)].mean(dtype=float))
 
 
+def early_accuracy(run: Run) -> float:
+    """The mean training accuracy over the first fifth. A diverged run scores chance."""
+    if run.status == "diverged":
+        return final_accuracy(run)
+    return float(run["train"]["accuracy"][: math.ceil(budget(run) / 5)].mean(dtype=float))
+
+
 def last_test_loss(run: Run) -> float:
     """The test loss after the last step. A diverged run scores infinity."""
     if run.status == "diverged":
@@ -61,8 +75,28 @@ CLAIMS = [
                 ratio(early_loss, ZERO_GAMMA, BOTH),
                 below=1,
             ),
+            Test(
+                "Training accuracy over the first fifth, γ = 0 − γ = 1",
+                difference(early_accuracy, ZERO_GAMMA, BOTH),
+                above=0,
+                decides=False,
+                remark=AFTER_ITS_RUNS,
+            ),
         ],
         figures=["skips_and_bn"],
+        caveats=[
+            Caveat(
+                "Do not cite this verdict. In the reference runs the best arm reaches 34% "
+                "accuracy, and those without skips or BN diverge or stay near chance at both "
+                "learning rates, so no arm has really trained.",
+                "laptop",
+            ),
+            Caveat(
+                "There, γ = 0 lowers the early loss, mostly by starting lower. Its accuracy is "
+                "lower, both early and at the end.",
+                "laptop",
+            ),
+        ],
     ),
     Claim(
         "N11",
@@ -77,9 +111,25 @@ CLAIMS = [
                     RATES.arm(norm="none"),
                 ),
                 above=1,
-            )
+            ),
+            Test(
+                "Largest learning rate within 0.05 of the net's best accuracy, layer norm ÷ plain",
+                ratio(
+                    Across("optimizer.lr", largest_good_rate),
+                    RATES.arm(norm="layer"),
+                    RATES.arm(norm="none"),
+                ),
+                above=1,
+                decides=False,
+                remark=AFTER_ITS_RUNS,
+            ),
         ],
         figures=["transformer_rates"],
+        caveats=[
+            "“Usable” only means 0.05 above chance: reference runs at 19% accuracy count, where "
+            "chance is 12%. The test beside the verdict is stricter.",
+            "The grid's learning rates are a factor of 3 apart, too coarse to see a smaller gain.",
+        ],
     ),
     Claim(
         "N12",
@@ -101,5 +151,9 @@ CLAIMS = [
             ),
         ],
         figures=["batch_mates"],
+        caveats=[
+            "All arms have one learning rate, which may suit one normaliser better than another.",
+            "The tests do not show that the dependence on batch-mates causes the loss to differ.",
+        ],
     ),
 ]

@@ -5,8 +5,17 @@ from functools import partial
 
 import numpy as np
 
-from landscape.analysis import Claim, Joint, Noted, Test, level, ratio
-from landscape.analysis.paper import AFTER_THE_SMALL_RUNS, BN, DLN, FROM_A_PILOT, PAIRS, PLAIN, VGG
+from landscape.analysis import Caveat, Claim, Joint, Noted, Test, level, ratio
+from landscape.analysis.paper import (
+    AFTER_THE_SMALL_RUNS,
+    BN,
+    DLN,
+    DLN_PLATEAUS,
+    FROM_A_PILOT,
+    PAIRS,
+    PLAIN,
+    VGG,
+)
 from landscape.analysis.statistics import BETA, GRADIENT_CHANGE, SMOOTHNESS, Series, budget, loss_at
 from landscape.results import Run
 
@@ -113,6 +122,12 @@ CLAIMS = [
             for name, arm, paper in _SETTLED
         ],
         figures=["edge_of_stability"],
+        caveats=[
+            "The verdict rests on the ratio at m = 1, the step really taken, against 2/lr. The "
+            "paper's β is the largest ratio over m, which is another number: only that one may be "
+            "set beside the paper's.",
+            DLN_PLATEAUS,
+        ],
     ),
     Claim(
         "C2",
@@ -126,6 +141,7 @@ CLAIMS = [
             for pair in PAIRS.values()
         ],
         figures=["within_the_step", "probe_length"],
+        caveats=[DLN_PLATEAUS],
     ),
     Claim(
         "C3",
@@ -148,12 +164,19 @@ CLAIMS = [
             ),
         ],
         figures=["at_equal_loss"],
+        caveats=[
+            "Only BN's measurements at losses where the plain net has one close on either side "
+            "count, so the test speaks for the early part of BN's training.",
+            "The verdict is for the largest change over all probes. The test beside it is for the "
+            "step really taken.",
+        ],
     ),
     Claim(
         "C4",
         "BN lowers the sharpness of the loss that is trained",
         [_lower_sharpness("train", "sharpness")],
         figures=["sharpness_by_mode"],
+        caveats=["This is train mode alone. Eval mode is another question, and is C6."],
     ),
     Claim(
         "C5",
@@ -177,6 +200,7 @@ CLAIMS = [
         "BN lowers sharpness in eval mode",
         [_lower_sharpness("eval", "sharpness_eval")],
         figures=["sharpness_by_mode"],
+        caveats=["With BN, the loss in eval mode is not the one that training descends; see C4."],
     ),
     Claim(
         "C7",
@@ -203,7 +227,14 @@ CLAIMS = [
                 ),
             )
         ],
-        figures=["probe_length"],
+        figures=["shortest_probe"],
+        caveats=[
+            "The claim covers both nets, and one can fail it alone.",
+            Caveat(
+                "The paper's β ≈ 20 comes from late in a long run, which laptop scale never reaches.",
+                "laptop",
+            ),
+        ],
     ),
     Claim(
         "C8",
@@ -217,6 +248,10 @@ CLAIMS = [
             )
         ],
         figures=["dln_landscape"],
+        caveats=[
+            "The peak is one probe, up to 30 steps long, at one measured step. The median over the "
+            "run answers another question, and is S7."
+        ],
     ),
     Claim(
         "C9",
@@ -230,5 +265,7 @@ CLAIMS = [
             )
             for name, series in SMOOTHNESS.items()
         ],
+        figures=["sensitivity"],
+        caveats=["The probes are multiples of the step, so they are ten times shorter too."],
     ),
 ]

@@ -14,6 +14,7 @@ from landscape.analysis.statistics import (
 )
 
 _STEPS = Joint(steps_to_plain_accuracy)
+_ONE_RATE = "All arms train at lr 0.1, which was tuned for none of them."
 
 CLAIMS = [
     Claim(
@@ -27,6 +28,8 @@ CLAIMS = [
             ),
             Test("Test accuracy, BN − He", difference(final_test_accuracy, BN, HE_PLAIN), above=0),
         ],
+        figures=["he_control"],
+        caveats=[_ONE_RATE],
     ),
     Claim(
         "C11",
@@ -38,6 +41,8 @@ CLAIMS = [
                 above=0,
             )
         ],
+        figures=["he_control"],
+        caveats=[_ONE_RATE],
     ),
     Claim(
         "C12",
@@ -54,6 +59,8 @@ CLAIMS = [
                 decides=False,
             ),
         ],
+        figures=["he_control"],
+        caveats=[_ONE_RATE],
     ),
     Claim(
         "C13",
@@ -72,6 +79,8 @@ CLAIMS = [
                 remark=FROM_A_PILOT,
             ),
         ],
+        figures=["he_control"],
+        caveats=[_ONE_RATE],
     ),
     Claim(
         "C14",
@@ -92,5 +101,7 @@ CLAIMS = [
                 ),
             )
         ],
+        figures=["he_control"],
+        caveats=[_ONE_RATE],
     ),
 ]

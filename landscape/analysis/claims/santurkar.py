@@ -4,13 +4,15 @@ from functools import partial
 
 import numpy as np
 
-from landscape.analysis import Claim, Joint, Test, difference, level, ratio, share
+from landscape.analysis import Caveat, Claim, Joint, Test, difference, level, ratio, share
 from landscape.analysis.paper import (
     AFTER_THE_SMALL_RUNS,
     BN,
     DLN,
+    DLN_PLATEAUS,
     FAST_BN,
     FAST_PLAIN,
+    GLOROT_BASELINE,
     LP_NORMS,
     NOISY_BN,
     PAIRS,
@@ -19,6 +21,7 @@ from landscape.analysis.paper import (
     VGG,
     shift_layers,
 )
+from landscape.analysis.sensitivity import variations
 from landscape.analysis.statistics import (
     BAND_WIDTH,
     BETA,
@@ -60,6 +63,18 @@ _STEPS_TO_90 = partial(steps_to_accuracy, target=0.9)
 _PAPER_COSINES = {(1e-6, "later"): "0.11", (1e-7, "later"): "−1.37"}
 _SHIFT_LAYERS = {"earlier": slice(1), "later": slice(-1, None)}
 _LANDSCAPES = ("vgg_landscape", "dln_landscape")
+_SHORT_RUNS = Caveat(
+    "At laptop scale the VGG has 11 layers and stops short of 90% training accuracy. The paper's "
+    "is deeper, and spends most of its steps above that.",
+    "laptop",
+)
+_SHALLOW = Caveat(
+    "A plain net of the paper's depth is more fragile than these 11 layers.", "laptop"
+)
+_CHOICES = (
+    "The verdict is for one learning rate, the median over the whole run, and all probes. The "
+    "ratio depends on each of those choices, as the tests beside the verdict show."
+)
 
 CLAIMS = [
     Claim(
@@ -86,6 +101,7 @@ CLAIMS = [
             ),
         ],
         figures=["bn_trains_faster"],
+        caveats=[GLOROT_BASELINE.format("C10 is"), _SHORT_RUNS],
     ),
     Claim(
         "S2",
@@ -101,6 +117,10 @@ CLAIMS = [
             ),
         ],
         figures=["bn_trains_faster"],
+        caveats=[
+            _SHALLOW,
+            Caveat("The plain runs are only counted, and stop after 2,000 steps.", "workstation"),
+        ],
     ),
     Claim(
         "S3",
@@ -133,6 +153,15 @@ CLAIMS = [
             ),
         ],
         figures=["noisy_bn", "activation_change"],
+        caveats=[
+            "The verdict is about training accuracy alone.",
+            Caveat(
+                "In the reference runs, noisy BN's test accuracy is below the plain net's in every "
+                "seed: 0.50 against 0.58.",
+                "laptop",
+            ),
+            GLOROT_BASELINE.format("C11 is"),
+        ],
     ),
     Claim(
         "S4",
@@ -145,6 +174,7 @@ CLAIMS = [
             )
         ],
         figures=["noisy_bn"],
+        caveats=[_SHALLOW],
     ),
     Claim(
         "S5",
@@ -171,6 +201,15 @@ CLAIMS = [
             for name, which in _SHIFT_LAYERS.items()
         ],
         figures=["gradient_shift"],
+        caveats=[
+            "A mean over layers can hide a reduction at one of them, so each layer is tested too. "
+            "One layer at one learning rate is enough to fail the claim.",
+            Caveat(
+                "At laptop scale the tests of single layers were written after their data were "
+                "seen. In the reference runs the claim fails by one of them alone.",
+                "laptop",
+            ),
+        ],
     ),
     Claim(
         "S6",
@@ -178,8 +217,10 @@ CLAIMS = [
         [
             Test("Band width, BN ÷ plain", ratio(BAND_WIDTH.median, *pair), below=1)
             for pair in PAIRS.values()
-        ],
-        figures=_LANDSCAPES,
+        ]
+        + variations(BAND_WIDTH),
+        figures=[*_LANDSCAPES, "sensitivity"],
+        caveats=[_CHOICES, DLN_PLATEAUS, _SHORT_RUNS],
     ),
     Claim(
         "S7",
@@ -192,8 +233,10 @@ CLAIMS = [
                 paper={VGG: "0.47 (22 ÷ 47)"}.get(setup),
             )
             for setup, pair in PAIRS.items()
-        ],
-        figures=_LANDSCAPES,
+        ]
+        + variations(GRADIENT_CHANGE),
+        figures=[*_LANDSCAPES, "sensitivity"],
+        caveats=[_CHOICES, DLN_PLATEAUS, _SHORT_RUNS],
     ),
     Claim(
         "S8",
@@ -208,6 +251,11 @@ CLAIMS = [
             for setup, pair in PAIRS.items()
         ],
         figures=_LANDSCAPES,
+        caveats=[
+            "This tests the paper's text. Its own figure 4 has a median gap of 2.7 over that span.",
+            GLOROT_BASELINE.format("C12 is"),
+            _SHALLOW,
+        ],
     ),
     Claim(
         "S9",
@@ -218,8 +266,10 @@ CLAIMS = [
                 VGG: "0.997 (19.95 ÷ 20.01)",
                 DLN: "1.003 (second half)",
             }.items()
-        ],
-        figures=_LANDSCAPES,
+        ]
+        + variations(BETA),
+        figures=[*_LANDSCAPES, "sensitivity"],
+        caveats=[_CHOICES, DLN_PLATEAUS, _SHORT_RUNS],
     ),
     Claim(
         "S10",
@@ -241,6 +291,7 @@ CLAIMS = [
             )
         ],
         figures=["lp_training", "lp_vgg_landscape"],
+        caveats=[GLOROT_BASELINE.format("C14 is"), _SHORT_RUNS],
     ),
     Claim(
         "S11",
@@ -255,5 +306,11 @@ CLAIMS = [
             )
         ],
         figures=["lp_training"],
+        caveats=[
+            "Runs end on plateaus, at the loss of the target's best fit of some rank, so the ratio "
+            "reflects how many ranks each net has reached.",
+            "With the Gaussian target all seeds share one matrix, and the losses are about ten "
+            "times the paper's.",
+        ],
     ),
 ]

@@ -2,10 +2,25 @@
 
 from functools import partial
 
-from landscape.analysis import Across, Claim, Joint, Pick, Setup, Test, difference, level, ratio
+from landscape.analysis import (
+    Across,
+    Caveat,
+    Claim,
+    Joint,
+    Pick,
+    Setup,
+    Test,
+    difference,
+    level,
+    ratio,
+)
 from landscape.analysis import folklore as f
 from landscape.analysis.claims.santurkar import steps_to_plain_accuracy
-from landscape.analysis.statistics import final_test_accuracy, largest_usable_rate
+from landscape.analysis.statistics import (
+    final_test_accuracy,
+    largest_good_rate,
+    largest_usable_rate,
+)
 
 
 def bn_and_plain(setup: Setup) -> tuple[Pick, Pick]:
@@ -14,7 +29,9 @@ def bn_and_plain(setup: Setup) -> tuple[Pick, Pick]:
 
 _SIGMOIDS = bn_and_plain(f.SIGMOID)
 _RATES = bn_and_plain(f.LEARNING_RATE)
+_SMALL_BN = f.SMALL_BATCH.arm(norm="batch")
 _LATE_SATURATION = partial(f.SATURATED.median, start=0.5)
+_Beside = partial(Test, decides=False, remark=f.AFTER_ITS_RUNS)
 
 CLAIMS = [
     Claim(
@@ -36,8 +53,20 @@ CLAIMS = [
                 ratio(Joint(steps_to_plain_accuracy), *_SIGMOIDS),
                 below=1,
             ),
+            *(
+                _Beside(
+                    f"Saturated share of the {name} layer over the second half, plain",
+                    level(partial(f.late_saturation, layer=layer), _SIGMOIDS[1]),
+                    above=0.05,
+                )
+                for name, layer in {"first": 0, "last": -1}.items()
+            ),
         ],
         figures=["sigmoid_saturation"],
+        caveats=[
+            "Both nets have one learning rate, untuned, so a plain net at its best may be faster.",
+            Caveat("In the reference runs only the plain net's first layer saturates.", "laptop"),
+        ],
     ),
     Claim(
         "N2",
@@ -51,6 +80,11 @@ CLAIMS = [
             for moment in ("mean", "deviation")
         ],
         figures=["activation_drift"],
+        caveats=[
+            "Drift is measured after BN, where only γ and β can move it, so the claim holds almost "
+            "by construction. It says nothing of the drift of BN's input.",
+            "Both nets have one learning rate, untuned.",
+        ],
     ),
     Claim(
         "N3",
@@ -68,8 +102,18 @@ CLAIMS = [
                 below=1,
                 paper="on ImageNet, 1/2.3; 1/14 with a higher rate and other changes",
             ),
+            _Beside(
+                "Largest learning rate within 0.05 of the net's best accuracy, BN ÷ plain",
+                ratio(Across("optimizer.lr", largest_good_rate), *_RATES),
+                above=1,
+            ),
         ],
         figures=["usable_rates"],
+        caveats=[
+            "“Usable” only means 0.05 above chance: one reference run at 39% accuracy counts. The "
+            "test beside the verdict is stricter.",
+            "The grid's learning rates are a factor of 2 apart, and the intervals leave that out.",
+        ],
     ),
     Claim(
         "N4",
@@ -84,6 +128,13 @@ CLAIMS = [
             )
         ],
         figures=["initial_scale"],
+        caveats=[
+            Caveat(
+                "In the reference runs it rests mostly on one scale: the plain net diverges with "
+                "weights × 8.",
+                "laptop",
+            )
+        ],
     ),
     Claim(
         "N5",
@@ -93,14 +144,38 @@ CLAIMS = [
                 f"Test accuracy lost at the small batches, BN − {norm} norm",
                 difference(
                     Across("train.batch_size", f.small_batch_cost),
-                    f.SMALL_BATCH.arm(norm="batch"),
+                    _SMALL_BN,
                     f.SMALL_BATCH.arm(norm=norm),
                 ),
                 above=0,
             )
             for norm in ("layer", "group", "instance")
+        ]
+        + [
+            _Beside(
+                "Test accuracy lost at the small batches, BN",
+                level(Across("train.batch_size", f.small_batch_cost), _SMALL_BN),
+                above=0,
+            ),
+            _Beside(
+                "Test accuracy at the smallest batch, BN − layer norm",
+                difference(
+                    Across("train.batch_size", f.accuracy_at_smallest_batch),
+                    _SMALL_BN,
+                    _SMALL_BN.but(norm="layer"),
+                ),
+                below=0,
+            ),
         ],
         figures=["small_batches"],
+        caveats=[
+            Caveat(
+                "Do not cite this verdict. In the reference runs BN loses only 0.01, and is no "
+                "worse than the others at batch 2. It holds because their runs at batch 32, of 150 "
+                "steps, are undertrained.",
+                "laptop",
+            )
+        ],
     ),
     Claim(
         "N6",
@@ -127,8 +202,23 @@ CLAIMS = [
                 below=0,
             )
             for size, ghost in f.GHOSTS.items()
+        ]
+        + [
+            _Beside(
+                f"Test loss over the last fifth, groups of {size} − whole batch",
+                difference(f.late_test_loss, ghost, f.BN),
+                below=0,
+            )
+            for size, ghost in f.GHOSTS.items()
         ],
         figures=["batch_noise"],
+        caveats=[
+            Caveat(
+                "In the reference runs smaller groups narrow the gap by underfitting: the test "
+                "loss gets worse. This net overfits too little to show regularisation.",
+                "laptop",
+            )
+        ],
     ),
     Claim(
         "N8",

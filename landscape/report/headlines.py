@@ -1,0 +1,53 @@
+"""The findings that matter most, in sentences that are filled in from the verdicts."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+from landscape.analysis.front_page import Headline, Quote
+from landscape.analysis.outcomes import FAILS, FEWEST_SEEDS, HOLDS, INCONCLUSIVE, NOT_RUN
+from landscape.report import wording
+from landscape.report.records import Record
+
+_ANSWERS = {HOLDS: "Yes.", FAILS: "No.", INCONCLUSIVE: "These runs cannot tell."}
+
+
+def answered(headlines: Sequence[Headline], claims: Sequence[Record]) -> list[Record]:
+    """The headlines that have runs, each from its claims' leading records."""
+    leading = {claim["id"]: claim for claim in claims if claim["leads"]}
+    return [
+        _answer(headline, leading)
+        for headline in headlines
+        if leading[headline.claim]["by_network"][headline.network] != NOT_RUN
+    ]
+
+
+def _answer(headline: Headline, leading: dict[str, Record]) -> Record:
+    claim = leading[headline.claim]
+    quoted = [(quote, _test(quote, headline.network, leading)) for quote in headline.quotes]
+    # A number from one or two seeds has no place in a headline, unless nothing better is in.
+    most = min(FEWEST_SEEDS, max(test["seeds"] for _, test in quoted))
+    shown = [(quote, test) for quote, test in quoted if test["seeds"] >= max(most, 1)]
+    passages = []
+    for source, group in groupby(shown, lambda pair: _source(pair[1])):
+        sentences = [quote.sentence.format(wording.estimate(test)) for quote, test in group]
+        passages.append({"text": " ".join(sentences), "source": source})
+    verdict = claim["by_network"][headline.network]
+    absent = [quote.claim for quote, test in quoted if (quote, test) not in shown]
+    return {
+        "question": headline.question,
+        "answer": _ANSWERS[verdict],
+        "verdict": verdict,
+        "passages": passages,
+        "claims": list(dict.fromkeys([headline.claim, *(quote.claim for quote, _ in shown)])),
+        "disagreements": claim["disagreements"],
+        "awaited": [f"{id} ({leading[id]['claim']})" for id in dict.fromkeys(absent)],
+    }
+
+
+def _test(quote: Quote, network: str, leading: dict[str, Record]) -> Record:
+    tests = leading[quote.claim]["tests"]
+    return {(test["setup"], test["test"]): test for test in tests}[network, quote.test]
+
+
+def _source(test: Record) -> str:
+    return f"{test['setting']}; {wording.seeds(test)} seed{'s' * (wording.seeds(test) != '1')}"
