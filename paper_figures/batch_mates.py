@@ -1,16 +1,26 @@
 """A transformer on padded lines: layer normalisation, and BN with and without the padding."""
 
+import textwrap
+
 from landscape.analysis import Study
-from landscape.analysis.claims.architectures import DEPENDENCE, PADDED
+from landscape.analysis.claims.architectures import DEPENDENCE, PADDED, last_test_loss
+from landscape.analysis.labels import labels_of
+from landscape.analysis.statistics import budget
 from landscape.paper_figures.style import Script, Sheet, curves
-from landscape.paper_figures.style.panels import TEST_LOSS, TRAIN_LOSS
+from landscape.paper_figures.style.axes import fit_from
+from landscape.paper_figures.style.grids import side_by_side
+from landscape.paper_figures.style.panels import TRAIN_LOSS
 
 
 def draw(sheet: Sheet, study: Study) -> None:
     arms = study.select(having=DEPENDENCE.group, at_least=2)
     train, test, mates = sheet.panels(1, 3, height=1.9)
-    curves(sheet, train, arms, TRAIN_LOSS, "Training loss")
-    curves(sheet, test, arms, TEST_LOSS, "Test loss", smooth=0)
+    curves(sheet, train, arms, TRAIN_LOSS, "Training loss", smooth=0.1)
+    fit_from(train, budget(arms[0].example) / 5)
+    train.set_title("After the first fifth")
+    names = {arm: textwrap.fill(label, 9) for arm, label in labels_of(arms).items()}
+    side_by_side(sheet, test, names, last_test_loss)
+    test.set(ylabel="Test loss", title="After the last step")
     curves(sheet, mates, arms, DEPENDENCE, "‖y′ − y‖ ÷ ‖y‖")
     mates.set_title("Outputs with other batch-mates")
 

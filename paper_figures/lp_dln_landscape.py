@@ -1,14 +1,13 @@
 """Figure 13: a deep linear network's landscape under ℓp normalisers."""
 
 from landscape.analysis import Study
-from landscape.analysis.paper import DLN, lp_arms
+from landscape.analysis.paper import DLN, DLN_PLAIN, lp_arms
 from landscape.paper_figures.style import Script, Sheet
-from landscape.paper_figures.style.panels import landscape_panels
+from landscape.paper_figures.style.panels import landscapes_one_by_one
 
 
 def draw(sheet: Sheet, study: Study) -> None:
-
-    landscape_panels(sheet, lp_arms(study))
+    landscapes_one_by_one(sheet, lp_arms(study), study.matching(DLN_PLAIN))
 
 
 FIGURE = Script(

@@ -1,20 +1,28 @@
 """Figure 5: training with ℓp normalisers in place of BN."""
 
+from functools import partial
+
 from landscape.analysis import Study
-from landscape.analysis.paper import DLN, VGG, lp_arms
+from landscape.analysis.paper import DLN, PAIRS, VGG, lp_arms
 from landscape.paper_figures.style import Script, Sheet, curves
-from landscape.paper_figures.style.panels import TEST_ACCURACY, TRAIN_ACCURACY, TRAIN_LOSS
+from landscape.paper_figures.style.panels import (
+    TEST_ACCURACY,
+    TRAIN_ACCURACY,
+    TRAIN_LOSS,
+    one_by_one,
+)
 
 
 def draw(sheet: Sheet, study: Study) -> None:
-
-    arms = lp_arms(study)
+    arms, plain = lp_arms(study), study.matching(PAIRS[study.setup][1])
     if study.setup is DLN:
-        curves(sheet, sheet.panels(height=2.3)[0], arms, TRAIN_LOSS, "Training loss", log=True)
-        return
-    train, test = sheet.panels(1, 2, height=2.1)
-    curves(sheet, train, arms, TRAIN_ACCURACY, "Training accuracy")
-    curves(sheet, test, arms, TEST_ACCURACY, "Test accuracy", smooth=0)
+        rows = [partial(curves, sheet, series=TRAIN_LOSS, label="Training loss", log=True)]
+    else:
+        rows = [
+            partial(curves, sheet, series=TRAIN_ACCURACY, label="Training accuracy"),
+            partial(curves, sheet, series=TEST_ACCURACY, label="Test accuracy", smooth=0),
+        ]
+    one_by_one(sheet, arms, plain, rows, height=1.9 if len(rows) == 1 else 1.4)
 
 
 FIGURE = Script(draw, (VGG, DLN), "Training with ℓp normalisers", paper="Figure 5")

@@ -1,19 +1,45 @@
 """Figure 2: noise after BN unsettles the activations. What does it do to training?"""
 
-from landscape.analysis import Study
+from collections.abc import Sequence
+
+import numpy as np
+
+from landscape.analysis import Arm, Study
+from landscape.analysis.labels import labels_of
 from landscape.analysis.paper import BN, NOISY_BN, PLAIN, VGG, layers_like
 from landscape.paper_figures.style import Script, Sheet, curves
-from landscape.paper_figures.style.panels import TRAIN_ACCURACY, beside_histograms
+from landscape.paper_figures.style.distributions import single_unit
+from landscape.paper_figures.style.panels import TEST_ACCURACY, TRAIN_ACCURACY, shared_layers
+from landscape.paper_figures.style.sheet import WIDTH
 
 
 def draw(sheet: Sheet, study: Study) -> None:
-
     study.select(NOISY_BN, PLAIN.but(noise="paper"))
     arms = study.select(PLAIN, BN, NOISY_BN, PLAIN.but(noise="paper"))
     measured = study.select(PLAIN, BN, NOISY_BN, having="activations", at_least=0)
-    layers = layers_like(study.shared["model.name"], study.shared["model.depth"], (2, 9, 13))
-    (ax,) = beside_histograms(sheet, 1, measured, layers)
-    curves(sheet, ax, arms, TRAIN_ACCURACY, "Training accuracy")
+    if measured := [arm for arm in measured if "channel_mean" in arm.table("activations")]:
+        wanted = layers_like(study.shared["model.name"], study.shared["model.depth"], (2, 9, 13))
+        layers = shared_layers(measured, wanted)
+        sheet.figure.set_size_inches(WIDTH, 3.1)
+        left, right = sheet.figure.subfigures(1, 2, squeeze=False, width_ratios=[1, 2])[0]
+        train, test = left.subplots(2, 1, sharex=True, sharey=True, squeeze=False).ravel()
+        grid = right.subplots(len(layers), len(measured), sharex=True, sharey="row", squeeze=False)
+        _units(sheet, grid, measured, layers)
+    else:
+        train, test = sheet.panels(1, 2, sharey=True)
+    curves(sheet, train, arms, TRAIN_ACCURACY, "Training accuracy")
+    curves(sheet, test, arms, TEST_ACCURACY, "Test accuracy", smooth=0)
+    if measured:
+        train.label_outer()
+
+
+def _units(sheet: Sheet, grid: np.ndarray, arms: Sequence[Arm], layers: Sequence[str]) -> None:
+    labels = labels_of(arms)
+    for row, layer in zip(grid, layers, strict=True):
+        for ax, arm in zip(row, arms, strict=True):
+            single_unit(sheet, ax, arm, layer)
+            ax.set(title=labels[arm] if layer == layers[0] else "", ylabel=f"{layer}, unit 0")
+            ax.label_outer()
 
 
 FIGURE = Script(draw, VGG, "Training and activations with noise after BN", paper="Figure 2")

@@ -1,33 +1,22 @@
-"""A sigmoid net's accuracy, saturation, and the percentiles of its last hidden layer."""
-
-from functools import partial
-
-import numpy as np
+"""A sigmoid net's accuracy, and how much of each layer is saturated."""
 
 from landscape.analysis import Study
-from landscape.analysis.folklore import SATURATED, SIGMOID
-from landscape.paper_figures.style import Script, Sheet, curves, lines
-from landscape.paper_figures.style.axes import step_axis
-from landscape.paper_figures.style.panels import TRAIN_ACCURACY
-from landscape.results import Run
+from landscape.analysis.folklore import SIGMOID
+from landscape.analysis.statistics import Series
+from landscape.paper_figures.style import Script, Sheet, curves
+from landscape.paper_figures.style.panels import TRAIN_ACCURACY, spread
 
 
 def draw(sheet: Sheet, study: Study) -> None:
     arms = study.select(having="saturation", at_least=2)
-    accuracy, saturated, inputs = sheet.panels(1, 3, height=1.9)
+    layers = spread(arms[0].table("saturation")["layer"].tolist(), most=3)
+    accuracy, *by_layer = sheet.panels(1, 1 + len(layers), height=1.8)
     curves(sheet, accuracy, arms, TRAIN_ACCURACY, "Training accuracy")
-    curves(sheet, saturated, arms, SATURATED, "Saturated share", smooth=0)
-    for percentile in (15, 50, 85):
-        lines(sheet, inputs, arms, partial(_percentile, level=percentile))
-    step_axis(inputs)
-    inputs.set(ylabel="Input of the last sigmoid", title="Percentiles 15, 50 and 85")
-    sheet.note("Percentiles are over all of the layer's units, on one fixed batch.")
-
-
-def _percentile(run: Run, level: float) -> tuple[np.ndarray, np.ndarray]:
-    table = run["activations"]
-    by_level = dict(zip(table["percentile"].tolist(), table["percentiles"][:, -1].T, strict=True))
-    return table.step, by_level[level]
+    for ax, layer in zip(by_layer, layers, strict=True):
+        ax.sharey(by_layer[0])
+        curves(sheet, ax, arms, Series("saturation", "saturated", at=layer), smooth=0)
+        ax.set_title(layer)
+    by_layer[0].set_ylabel("Saturated share")
 
 
 FIGURE = Script(draw, SIGMOID, "A sigmoid net with and without BN")

@@ -4,7 +4,7 @@ from matplotlib.axes import Axes
 
 from landscape.analysis import Study
 from landscape.analysis.claims.architectures import BOTH, LACKING, RESNET, RESNET_RATES, ZERO_GAMMA
-from landscape.analysis.statistics import GRADIENT_CHANGE, final_accuracy
+from landscape.analysis.statistics import GRADIENT_CHANGE, failure_to_learn, final_accuracy
 from landscape.paper_figures.style import Script, Sheet, curves, points
 from landscape.paper_figures.style.axes import name_ticks
 from landscape.paper_figures.style.panels import TRAIN_ACCURACY, TRAIN_LOSS, landscape_panel
@@ -25,8 +25,12 @@ def draw(sheet: Sheet, study: Study) -> None:
         start.set_title("Skips and BN, from γ = 1 and from γ = 0")
     else:
         start.remove()
-    if measured := [arm for arm in arms if arm.has(GRADIENT_CHANGE.group)]:
+    learned = [arm for arm in arms if not any(map(failure_to_learn, arm.runs))]
+    if measured := [arm for arm in learned if arm.has(GRADIENT_CHANGE.group)]:
         landscape_panel(sheet, gradient, measured, GRADIENT_CHANGE)
+        sheet.note(
+            "Gradients: only arms whose runs all learned, as a dead net is perfectly smooth."
+        )
     else:
         gradient.remove()
 
@@ -38,10 +42,10 @@ def _final_accuracies(sheet: Sheet, ax: Axes, study: Study) -> None:
         for lr, shift in zip(RESNET_RATES, (-0.1, 0.1), strict=True)
         for arm in study.matching(pick.but(lr=lr))
     }
-    points(sheet, ax, places, final_accuracy)
+    points(sheet, ax, places, final_accuracy, worst="low")
     name_ticks(ax, list(NETS))
     ax.set(xlim=(-0.5, len(NETS) - 0.5), ylabel="Final training accuracy", title="At each rate")
-    sheet.note("A diverged run scores chance.")
+    ax.set_ylim(bottom=0)
 
 
 FIGURE = Script(draw, RESNET, "Skip connections and BN in a deep net")

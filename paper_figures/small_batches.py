@@ -9,10 +9,11 @@ from landscape.paper_figures.style.grids import against
 
 def draw(sheet: Sheet, study: Study) -> None:
     (ax,) = sheet.panels(height=2.2)
-    against(sheet, ax, study.select(at_least=2), "train.batch_size", final_test_accuracy)
+    against(
+        sheet, ax, study.select(at_least=2), "train.batch_size", final_test_accuracy, worst="low"
+    )
     low, high = ax.get_ylim()
     ax.set(xlabel="Batch size", ylabel="Test accuracy", ylim=(max(low, 0), min(high, 1)))
-    sheet.note("A diverged run scores chance.")
 
 
 FIGURE = Script(draw, SMALL_BATCH, "Normalisers at small batches")

@@ -10,12 +10,11 @@ from landscape.paper_figures.style.grids import against
 def draw(sheet: Sheet, study: Study) -> None:
     arms = study.select(at_least=2)
     (ax,) = sheet.panels(height=2.2)
-    against(sheet, ax, arms, "optimizer.lr", final_accuracy)
+    against(sheet, ax, arms, "optimizer.lr", final_accuracy, worst="low")
     ax.axhline(chance(arms[0].example), color="black", lw=0.6, ls=":")
     sheet.key("Chance", color="black", lw=0.6, ls=":")
     ax.set(xlabel="Learning rate", ylabel="Final training accuracy")
     ax.set_ylim(bottom=0)
-    sheet.note("A diverged run scores chance.")
 
 
 FIGURE = Script(draw, RATES, "The learning rates at which a transformer trains")

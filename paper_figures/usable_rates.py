@@ -12,15 +12,23 @@ from landscape.paper_figures.style.grids import against, if_it_learned
 def draw(sheet: Sheet, study: Study) -> None:
     arms, key = study.select(at_least=2), "optimizer.lr"
     accuracy, speed, beta = axes = sheet.panels(1, 3, height=1.9)
-    against(sheet, accuracy, arms, key, final_accuracy)
-    against(sheet, speed, arms, key, partial(steps_to_accuracy, target=TARGET_ACCURACY), log=True)
+    against(sheet, accuracy, arms, key, final_accuracy, worst="low")
+    against(
+        sheet,
+        speed,
+        arms,
+        key,
+        partial(steps_to_accuracy, target=TARGET_ACCURACY),
+        log=True,
+        worst="high",
+    )
     against(sheet, beta, arms, key, if_it_learned(BETA.median), log=True)
     accuracy.set(ylabel="Final training accuracy", ylim=(0, 1))
     speed.set_ylabel(f"Steps to {TARGET_ACCURACY:.0%} accuracy")
     beta.set_ylabel("Median β")
     for ax in axes:
         ax.set_xlabel("Learning rate")
-    sheet.note("A diverged run scores chance. β leaves out runs that diverged or stayed at chance.")
+    sheet.note("β leaves out runs that diverged or stayed at chance.")
     sheet.note("A target that is never reached scores the step budget.")
 
 

@@ -11,7 +11,7 @@ VGG = Setup(
 )
 # The plain runs at this rate are only counted, so they may be shorter than BN's.
 FAST_VGG = replace(VGG, varies=("norm", "train.steps"), where={**VGG.where, "optimizer.lr": 0.5})
-DLN = Setup("DLN", _VARIES, ("dln", None), {"model.name": "dln"})
+DLN = Setup("DLN", _VARIES, ("dln", None), {"model.name": "dln"}, pooled=False)
 
 _GLOROT = {"model.init": None}  # the default is left out of a stored config
 PLAIN = VGG.arm(_GLOROT, norm="none", noise="none", lr=0.1)

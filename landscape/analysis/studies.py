@@ -33,6 +33,8 @@ class Setup:
     experiments: tuple[str | None, ...] = ()
     """The first makes the runs. `None` is a run outside any experiment, and () admits all."""
     where: Mapping[str, Any] = field(default_factory=dict)
+    pooled: bool = True
+    """Turn it off where seeds fall into groups: figures then draw each seed, and no mean."""
 
     def arm(self, where: Mapping[str, Any] = {}, /, **short: Any) -> "Pick":
         """`arm(norm="batch", lr=0.1)`, or with any keys, `arm({"train.batch_size": 2})`."""

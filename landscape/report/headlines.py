@@ -39,7 +39,11 @@ def _answer(headline: Headline, leading: dict[str, Record]) -> Record:
         "verdict": verdict,
         "passages": passages,
         "claims": list(dict.fromkeys([headline.claim, *(quote.claim for quote, _ in shown)])),
-        "disagreements": claim["disagreements"],
+        "disagreements": [
+            other["text"]
+            for other in claim["disagreements"]
+            if other["network"] == headline.network
+        ],
         "awaited": [f"{id} ({leading[id]['claim']})" for id in dict.fromkeys(absent)],
     }
 

@@ -35,6 +35,7 @@ def html(
     )
     environment.filters.update(
         seeds=wording.seeds,
+        caveats=wording.caveats,
         remarks=wording.remarks,
         estimate=wording.estimate,
         threshold=wording.threshold,

@@ -1,7 +1,7 @@
 """Findings as plain data: what claims.json holds, and what the page and the table are made of."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
@@ -24,11 +24,9 @@ class Recorder:
     def records(self, findings: Sequence[Finding]) -> list[Record]:
         """One for each of a claim's findings. The first leads, and says where others differ."""
         records = [self._claim(finding, finding is findings[0]) for finding in findings]
-        records[0]["disagreements"] = list(
-            dict.fromkeys(
-                line for other in findings[1:] for line in self._against(findings[0], other)
-            )
-        )
+        for other in findings[1:]:
+            known = records[0]["disagreements"]
+            known += [found for found in self._against(findings[0], other) if found not in known]
         return records
 
     def _claim(self, finding: Finding, leads: bool) -> Record:
@@ -77,19 +75,17 @@ class Recorder:
             "notes": list(outcome.notes),
         }
 
-    def _against(self, leading: Finding, other: Finding) -> list[str]:
-        """A sentence for each network on which the other finding has another verdict."""
-        lines = []
+    def _against(self, leading: Finding, other: Finding) -> Iterator[Record]:
+        """Each network on which the other finding has another verdict."""
         for network, verdict in other.by_network.items():
             if verdict in (leading.by_network[network], NOT_RUN):
                 continue
             tests = [o for o in other.outcomes if o.test.setup.name == network and o.test.decides]
-            study = next(outcome.study for outcome in tests if outcome.values)
-            if verdict != FAILS and min(len(o.values) for o in tests) < FEWEST_SEEDS:
-                lines.append(f"Too few runs are in for a verdict on {self._setting(study)}.")
-            else:
-                lines.append(f"On {self._setting(study)}, the verdict differs: {verdict}.")
-        return lines
+            setting = self._setting(next(outcome.study for outcome in tests if outcome.values))
+            text = f"On {setting}, the verdict differs: {verdict}."
+            if verdict != FAILS and min(len(outcome.values) for outcome in tests) < FEWEST_SEEDS:
+                text = f"Too few runs are in for a verdict on {setting}."
+            yield {"network": network, "setting": setting, "verdict": verdict, "text": text}
 
     def _interim(self, finding: Finding) -> list[str]:
         counts = [

@@ -41,7 +41,7 @@ def _verdicts(claims: Sequence[Record]) -> str:
 def _caveats(claims: Sequence[Record]) -> str:
     ids: dict[str, list[str]] = {}
     for claim in (claim for claim in claims if claim["leads"] and claim["settings"]):
-        for sentence in (*claim["disagreements"], *claim["caveats"]):
+        for sentence in wording.caveats(claim):
             ids.setdefault(sentence, []).append(claim["id"])
     return _table(["id", "caveat"], [[", ".join(own), text] for text, own in ids.items()])
 

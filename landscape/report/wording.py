@@ -44,6 +44,11 @@ def seeds(test: Record) -> str:
     return f"{test['seeds']} of {test['planned_seeds']}" if interim else str(test["seeds"])
 
 
+def caveats(claim: Record) -> list[str]:
+    """Where other runs disagree, then the claim's caveats."""
+    return [other["text"] for other in claim["disagreements"]] + claim["caveats"]
+
+
 def remarks(claim: Record) -> list[str]:
     """The tests' remarks, each once: a test refers to one by its number."""
     return list(dict.fromkeys(test["remark"] for test in claim["tests"] if test["remark"]))

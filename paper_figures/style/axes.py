@@ -38,6 +38,19 @@ def step_axis(ax: Axes, label: str = "Step") -> None:
     ax.xaxis.set_major_formatter(step_text)
 
 
+def fit_from(ax: Axes, start: float) -> None:
+    """Show the lines from x = `start` on, so that their first values do not set the scale."""
+    points = np.concatenate(
+        [
+            np.empty((0, 2)),
+            *(line.get_xydata() for line in ax.lines if line.get_transform() == ax.transData),
+        ]
+    )
+    later = points[(points[:, 0] >= start) & np.isfinite(points[:, 1]), 1]
+    if len(later) and (margin := 0.15 * np.ptp(later)):
+        ax.set(xlim=(start, None), ylim=(later.min() - margin, later.max() + margin))
+
+
 def step_text(step: float, _position: float) -> str:
     return f"{step / 1000:g}k" if step >= 1000 and step % 100 == 0 else f"{step:.0f}"
 

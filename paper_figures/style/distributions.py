@@ -67,6 +67,18 @@ def ridges(sheet: Sheet, ax: Axes, arm: Arm, layer: str, group: str = "activatio
     sheet.note("Each histogram is scaled to its own peak.")
 
 
+def single_unit(sheet: Sheet, ax: Axes, arm: Arm, layer: str, unit: int = 0) -> None:
+    """One channel's mean and deviation. A whole layer's histogram averages its units' moves away."""
+    table, index = _one_run(sheet, ax, arm, "activations", layer)
+    mean = drawable(table["channel_mean"][:, index, unit])
+    deviation = np.sqrt(drawable(table["channel_variance"][:, index, unit]))
+    colour = sheet.look(arm).colour
+    ax.fill_between(table.step, mean - deviation, mean + deviation, fc=colour, alpha=0.25, lw=0)
+    ax.plot(table.step, mean, color=colour, lw=0.9, marker="o" * (len(mean) < 2))
+    step_axis(ax)
+    sheet.note("Units: one channel's mean ± standard deviation over the batch, unsmoothed.")
+
+
 def _one_run(sheet: Sheet, ax: Axes, arm: Arm, group: str, layer: str) -> tuple[Table, int]:
     run = next(run for run in (*arm.runs, *arm.unfinished) if group in run)
     if len(arm.runs) + len(arm.unfinished) > 1:

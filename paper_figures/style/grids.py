@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from typing import Literal
 
 from matplotlib.axes import Axes
 
@@ -13,6 +14,8 @@ from landscape.paper_figures.style.marks import points
 from landscape.paper_figures.style.sheet import Sheet
 from landscape.results import Run
 
+_APART = 0.025  # of the axis
+
 
 def against(
     sheet: Sheet,
@@ -22,15 +25,21 @@ def against(
     statistic: Callable[[Run], float],
     *,
     log: bool = False,
+    worst: Literal["low", "high"] | None = None,
 ) -> None:
-    """A line for each kind of arm, over the values of the config's `key`, on a log axis."""
+    """A line for each kind of arm, over the values of the config's `key`, on a log axis.
+
+    The kinds stand slightly apart, so that no interval hides another. `worst` is that of `points`.
+    """
     kinds: dict[str, dict[Arm, float]] = defaultdict(dict)
     for arm in sorted(arms, key=lambda arm: arm.config[key]):
         kinds[kind_of(arm)][arm] = arm.config[key]
     log_scale(ax, "x")
-    for places in kinds.values():
-        points(sheet, ax, places, statistic, log=log, joined=True)
     values = sorted({arm.config[key] for arm in arms})
+    apart = (values[-1] / values[0]) ** _APART
+    for index, places in enumerate(kinds.values()):
+        shifted = {arm: x * apart ** (index - (len(kinds) - 1) / 2) for arm, x in places.items()}
+        points(sheet, ax, shifted, statistic, log=log, joined=True, worst=worst)
     ticks = values[:: 1 + len(values) // 7]
     ax.set_xticks(ticks, [f"{value:g}" for value in ticks])
     ax.set_xlim(values[0] / 1.4, values[-1] * 1.4)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from typing import Literal
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,7 +10,7 @@ from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
 from landscape.analysis import Arm, t_interval
-from landscape.analysis.statistics import Series, centred_mean
+from landscape.analysis.statistics import Series, centred_mean, failure_to_learn
 from landscape.paper_figures.style.axes import LARGEST, drawable, log_scale, step_axis
 from landscape.paper_figures.style.looks import Look
 from landscape.paper_figures.style.sheet import Sheet
@@ -50,8 +51,7 @@ def curves(
     for arm in arms:
         for run in (run for run in arm.runs if run.status == "diverged" and series.group in run):
             step = run.get("train", run[series.group]).step[-1]
-            top = {"transform": ax.get_xaxis_transform(), "clip_on": False}
-            ax.plot(step, 1, "x", color=sheet.look(arm).colour, ms=4, scaley=False, **top)  # type: ignore[arg-type]
+            _cross(ax, step, sheet.look(arm), top=series.field != "accuracy")
             sheet.note("× marks where a run diverged.")
 
 
@@ -71,6 +71,7 @@ def lines(
     """
     if log:
         log_scale(ax)
+    pool = pool and sheet.study.setup.pooled
     diverged: list[Line2D] = []
     for arm in arms:
         drawn = _curves_of([*arm.runs, *arm.unfinished], curve, log)
@@ -91,6 +92,7 @@ def lines(
             dash = look.dash if run.complete else ":"
             marker = look.marker if markers or len(x) == 1 else ""
             line = Line2D(*_thinned(x, y), color=look.colour, ls=dash, lw=0.7, marker=marker, ms=2)
+            line.set_alpha(faintness(len(drawn)))
             if run.status == "diverged":
                 diverged.append(line)
             else:
@@ -111,27 +113,66 @@ def points(
     *,
     log: bool = False,
     joined: bool = False,
+    worst: Literal["low", "high"] | None = None,
 ) -> None:
     """One number per run, at each arm's place on the x axis: the seeds, their mean and interval.
 
-    `joined` connects the arms, as one series in the purest of their looks.
+    `joined` connects the arms, as one series in the purest of their looks. With `worst`, an arm
+    in which a run did not learn has no mean, and a diverged run is a cross on that edge.
     """
     if log:
         log_scale(ax)
     means = []
     for arm, x in places.items():
-        values = [y[0] for _, (_, y) in _curves_of(arm.runs, lambda r: ([0], [statistic(r)]), log)]
-        if not values:
+        scored = _curves_of(arm.runs, lambda run: ([0], [statistic(run)]), log)
+        if not scored:
             continue
         look = sheet.look(arm, like=sheet.leader(places) if joined else None)
-        mean, low, high = t_interval(values, log=log)
-        ax.plot([x] * len(values), values, ".", color=look.colour, alpha=0.4, mew=0, ms=4)
-        ax.plot([x, x], [low, high], color=look.colour, lw=0.8)
-        ax.plot(x, mean, look.marker, color=look.colour, ms=3.5)
+        mean = math.nan
+        if worst and any(map(failure_to_learn, arm.runs)):
+            _with_failures(sheet, ax, x, scored, look, top=worst == "high")
+        else:
+            mean = _with_mean(sheet, ax, x, [y[0] for _, (_, y) in scored], look, log)
         means.append((x, mean))
-        sheet.note("Points: each seed, and their mean with its 95% interval.")
     if joined and means:
         ax.plot(*zip(*sorted(means), strict=True), color=look.colour, ls=look.dash, lw=0.9)
+
+
+def faintness(count: int) -> float:
+    """The opacity at which so many lines of one arm can be seen through each other."""
+    return min(1, 1.8 / math.sqrt(count))
+
+
+def _with_mean(
+    sheet: Sheet, ax: Axes, x: float, values: list[float], look: Look, log: bool
+) -> float:
+    mean, low, high = t_interval(values, log=log)
+    ax.plot([x] * len(values), values, ".", color=look.colour, alpha=0.4, mew=0, ms=4)
+    ax.plot([x, x], [low, high], color=look.colour, lw=0.8)
+    ax.plot(x, mean, look.marker, color=look.colour, ms=3.5)
+    sheet.note("Points: each seed, and their mean with its 95% interval.")
+    return mean
+
+
+def _with_failures(
+    sheet: Sheet, ax: Axes, x: float, scored: list[tuple[Run, Curve]], look: Look, top: bool
+) -> None:
+    for run, (_, y) in scored:
+        if run.status == "diverged":
+            _cross(ax, x, look, top)
+            sheet.key("Diverged", color="0.3", marker="x", ls="", ms=4)
+        elif failure_to_learn(run):
+            ax.plot(x, y[0], "o", mec=look.colour, mfc="none", mew=0.6, ms=3)
+            sheet.key("Did not learn", mec="0.3", mfc="none", marker="o", ls="", mew=0.6)
+        else:
+            ax.plot(x, y[0], ".", color=look.colour, alpha=0.4, mew=0, ms=4)
+    sheet.note("An arm with a run that diverged or did not learn has no mean.")
+
+
+def _cross(ax: Axes, x: float, look: Look, top: bool) -> None:
+    """On the panel's edge, where it cannot be read as a value."""
+    edge = {"transform": ax.get_xaxis_transform(), "clip_on": False, "scaley": False}
+    ax.plot(x, int(top), "x", color=look.colour, ms=4, zorder=4, **edge)  # type: ignore[arg-type]
 
 
 _SINGLY = {

@@ -1,6 +1,7 @@
 """Groups of panels that several figures have."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,20 +11,19 @@ from landscape.analysis.labels import labels_of
 from landscape.analysis.statistics import BAND_WIDTH, BETA, GRADIENT_CHANGE, Series
 from landscape.paper_figures.style.axes import drawable, log_scale, step_axis
 from landscape.paper_figures.style.distributions import ridges
-from landscape.paper_figures.style.marks import curves
+from landscape.paper_figures.style.marks import curves, faintness
 from landscape.paper_figures.style.sheet import WIDTH, Sheet
 
+Panel = Callable[[Axes, Sequence[Arm]], None]
 TRAIN_LOSS, TRAIN_ACCURACY = Series("train", "loss"), Series("train", "accuracy")
 TEST_LOSS, TEST_ACCURACY = Series("test", "loss"), Series("test", "accuracy")
 
 
 def landscape_panels(sheet: Sheet, arms: Sequence[Arm]) -> None:
     """The loss band, gradient predictiveness and β side by side, as far as they were measured."""
-    shown = [s for s in (BAND_WIDTH, GRADIENT_CHANGE, BETA) if any(a.has(s.group) for a in arms)]
-    if not shown:
-        raise MissingRuns("needs loss_landscape, gradient_predictiveness or beta_smoothness")
+    shown = _measured(arms)
     for ax, series in zip(sheet.panels(1, len(shown), height=1.9), shown, strict=True):
-        landscape_panel(sheet, ax, [arm for arm in arms if arm.has(series.group)], series)
+        _measured_panel(sheet, ax, arms, series)
 
 
 def landscape_panel(sheet: Sheet, ax: Axes, arms: Sequence[Arm], series: Series) -> None:
@@ -41,18 +41,21 @@ def landscape_panel(sheet: Sheet, ax: Axes, arms: Sequence[Arm], series: Series)
 
 def loss_band(sheet: Sheet, ax: Axes, arms: Sequence[Arm]) -> None:
     """From the lowest to the highest loss along the step, each a median over finished seeds."""
+    pool = sheet.study.setup.pooled
     for arm in arms:
         look = sheet.look(arm)
         runs = [run for run in (*arm.runs, *arm.unfinished) if "loss_landscape" in run]
         pooled = [run["loss_landscape"] for run in runs if run.status == "finished"]
-        aligned = all(np.array_equal(table.step, pooled[0].step) for table in pooled)
+        aligned = pool and all(np.array_equal(table.step, pooled[0].step) for table in pooled)
         for tables in ([pooled] if pooled else []) if aligned else [[table] for table in pooled]:
             losses = np.array([table["loss"] for table in tables], dtype=float)
             low, high = (
                 drawable(np.median(end(losses, axis=2), axis=0)) for end in (np.min, np.max)
             )
-            ax.fill_between(tables[0].step, low, high, color=look.colour, alpha=0.25, lw=0)
-            ax.plot(tables[0].step, np.transpose([low, high]), c=look.colour, ls=look.dash, lw=0.5)
+            shade, line = (0.25, 1.0) if aligned else (0.25 / len(pooled), faintness(len(pooled)))
+            ax.fill_between(tables[0].step, low, high, color=look.colour, alpha=shade, lw=0)
+            ends = np.transpose([low, high])
+            ax.plot(tables[0].step, ends, c=look.colour, ls=look.dash, lw=0.5, alpha=line)
         for run in (run for run in runs if run.status != "finished"):
             table = run["loss_landscape"]
             ends = drawable(np.transpose([table["loss"].min(axis=1), table["loss"].max(axis=1)]))
@@ -63,7 +66,38 @@ def loss_band(sheet: Sheet, ax: Axes, arms: Sequence[Arm]) -> None:
         log_scale(ax)
     step_axis(ax)
     ax.set_ylabel("Loss along the step")
-    sheet.note("Loss band: lowest to highest, each a median over the seeds that finished.")
+    which = "each a median over the seeds that finished" if pool else "for each seed"
+    sheet.note(f"Loss band: lowest to highest, {which}.")
+
+
+def one_by_one(
+    sheet: Sheet, arms: Sequence[Arm], baseline: Sequence[Arm], rows: Sequence[Panel], height: float
+) -> None:
+    """A column for each arm beside the baseline, where the arms would hide each other."""
+    shown = [arm for arm in arms if arm not in baseline]
+    grid = sheet.panels(len(rows), len(shown), height=height, sharex=True, sharey="row")
+    labels = labels_of(shown)
+    for row, panel in zip(grid.reshape(len(rows), -1), rows, strict=True):
+        for ax, arm in zip(row, shown, strict=True):
+            panel(ax, [*baseline, arm])
+            ax.set_title(labels[arm] if panel is rows[0] else "")
+            ax.label_outer()
+
+
+def landscapes_one_by_one(sheet: Sheet, arms: Sequence[Arm], baseline: Sequence[Arm]) -> None:
+    rows = [partial(_measured_panel, sheet, series=series) for series in _measured(arms)]
+    one_by_one(sheet, arms, baseline, rows, height=1.4)
+
+
+def _measured_panel(sheet: Sheet, ax: Axes, arms: Sequence[Arm], series: Series) -> None:
+    landscape_panel(sheet, ax, [arm for arm in arms if arm.has(series.group)], series)
+
+
+def _measured(arms: Sequence[Arm]) -> list[Series]:
+    shown = [s for s in (BAND_WIDTH, GRADIENT_CHANGE, BETA) if any(a.has(s.group) for a in arms)]
+    if not shown:
+        raise MissingRuns("needs loss_landscape, gradient_predictiveness or beta_smoothness")
+    return shown
 
 
 def note_probes(sheet: Sheet, arms: Sequence[Arm], group: str) -> None:
@@ -72,6 +106,8 @@ def note_probes(sheet: Sheet, arms: Sequence[Arm], group: str) -> None:
     for table in (arm.table(group) for arm in arms):
         along = "the update" if table.attrs.get("direction") == "update" else "lr × gradient"
         probes.add(f"{', '.join(f'{m:g}' for m in table['multiple'])} times {along}")
+    if not probes:
+        return
     differ = "The arms' probes differ, so they are not comparable. " * (len(probes) > 1)
     sheet.note(f"{differ}Probes at {'; or '.join(sorted(probes))}.")
 

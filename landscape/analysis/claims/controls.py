@@ -23,7 +23,7 @@ _WIDEST_GAP = 1.25  # between two losses that a measurement is interpolated acro
 _FEWEST_MATCHES = 5
 _CHANGE_WITHIN_THE_STEP = Series("gradient_predictiveness", "difference", at=1)
 _RATIO_WITHIN_THE_STEP = Series("beta_smoothness", "ratio", at=1)
-_PAPER_SHORTEST_PROBE = 0.05
+PAPER_SHORTEST_PROBE = 0.05
 
 
 def beta_times_lr(run: Run, beta: Series = _RATIO_WITHIN_THE_STEP) -> float:
@@ -40,7 +40,7 @@ def beta_from(run: Run, shortest: float) -> float:
 
 
 def fall_with_longer_probes(run: Run) -> float:
-    return beta_from(run, _PAPER_SHORTEST_PROBE) / beta_from(run, 4 * _PAPER_SHORTEST_PROBE)
+    return beta_from(run, PAPER_SHORTEST_PROBE) / beta_from(run, 4 * PAPER_SHORTEST_PROBE)
 
 
 def peak_change(run: Run) -> float:
@@ -218,9 +218,7 @@ CLAIMS = [
                 ),
                 Test(
                     f"Late β, same probes, lr 0.01 ÷ 0.1 (the probe predicts 1, 2/lr 10), {name}",
-                    ratio(
-                        partial(beta_from, shortest=_PAPER_SHORTEST_PROBE), arm.but(lr=0.01), arm
-                    ),
+                    ratio(partial(beta_from, shortest=PAPER_SHORTEST_PROBE), arm.but(lr=0.01), arm),
                     below=math.sqrt(10),
                     same_settings=False,
                     remark=FROM_A_PILOT,

@@ -69,7 +69,7 @@ _SHORT_RUNS = Caveat(
     "laptop",
 )
 _SHALLOW = Caveat(
-    "A plain net of the paper's depth is more fragile than these 11 layers.", "laptop"
+    "At laptop scale the VGG has 11 layers, and a deeper plain net is more fragile.", "laptop"
 )
 _CHOICES = (
     "The verdict is for one learning rate, the median over the whole run, and all probes. The "

@@ -1,0 +1,33 @@
+"""BN beside the plain net with Glorot's initialisation and with He's."""
+
+from landscape.analysis import Study
+from landscape.analysis.paper import BN, HE_PLAIN, PLAIN, VGG
+from landscape.analysis.statistics import SMOOTHNESS
+from landscape.paper_figures.style import Script, Sheet, curves
+from landscape.paper_figures.style.panels import (
+    TEST_ACCURACY,
+    TRAIN_ACCURACY,
+    TRAIN_LOSS,
+    note_probes,
+)
+
+
+def draw(sheet: Sheet, study: Study) -> None:
+    study.select(HE_PLAIN)
+    arms = study.select(PLAIN, HE_PLAIN, BN, at_least=2)
+    loss, train, test, *smoothness = sheet.panels(2, 3, height=1.6, sharex=True)
+    curves(sheet, loss, arms, TRAIN_LOSS, "Training loss", log=True)
+    curves(sheet, train, arms, TRAIN_ACCURACY, "Training accuracy")
+    curves(sheet, test, arms, TEST_ACCURACY, "Test accuracy", smooth=0)
+    for ax in (loss, train, test):
+        ax.set_xlabel("")
+    for ax, (name, series) in zip(smoothness, SMOOTHNESS.items(), strict=True):
+        measured = [arm for arm in arms if arm.has(series.group)]
+        curves(sheet, ax, measured, series, name, log=True)
+        note_probes(sheet, measured, series.group)
+
+
+FIGURE = Script(draw, VGG, "BN against a plain net with He's initialisation")
+
+if __name__ == "__main__":
+    FIGURE.main()
