@@ -1,4 +1,4 @@
-"""BN ÷ plain for the three smoothness statistics, as each choice that the paper leaves open moves."""
+"""BN ÷ plain for the three smoothness statistics, under the choices that the paper leaves open."""
 
 from landscape.analysis import Study, Test, ratio
 from landscape.analysis.outcomes import carry_out

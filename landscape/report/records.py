@@ -98,7 +98,7 @@ class Recorder:
             if outcome.test.decides
         ]
         return [
-            f"Interim: a test on the {network} has {seeds} of the {planned} seeds that were planned."
+            f"Interim: a test on the {network} has {seeds} of the {planned} planned seeds."
             for seeds, planned, network in sorted(set(counts))
             if seeds < planned
         ]

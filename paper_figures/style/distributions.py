@@ -68,7 +68,7 @@ def ridges(sheet: Sheet, ax: Axes, arm: Arm, layer: str, group: str = "activatio
 
 
 def single_unit(sheet: Sheet, ax: Axes, arm: Arm, layer: str, unit: int = 0) -> None:
-    """One channel's mean and deviation. A whole layer's histogram averages its units' moves away."""
+    """One channel's mean and deviation. In a whole layer's histogram, units' moves cancel."""
     table, index = _one_run(sheet, ax, arm, "activations", layer)
     mean = drawable(table["channel_mean"][:, index, unit])
     deviation = np.sqrt(drawable(table["channel_variance"][:, index, unit]))

@@ -148,7 +148,8 @@ def save(runs, folder):
         path = folder / made.path
         path.parent.mkdir(parents=True, exist_ok=True)
         status = "running" if made.status == "interrupted" else made.status
-        hdf5.write_segment(path, hdf5.Header(status, made.config, made.provenance), made.tables)
+        header = hdf5.Header(status, made.config, made.provenance, None, made.warnings)
+        hdf5.write_segment(path, header, made.tables)
     return folder
 
 

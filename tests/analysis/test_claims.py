@@ -46,6 +46,7 @@ def test_the_thresholds_are_those_fixed_before_the_runs():
         "C14": [positive, lower] * 3,
     }
     assert {id: tests for id, tests in beside.items() if tests} == {
+        **dict.fromkeys(["S6", "S7", "S9"], [lower] * 6),
         "S1": [lower],
         "S3": [lower, positive],
         "C1": [(1.5, 2.5)] * 6,
@@ -86,7 +87,7 @@ def test_shift_is_taken_at_the_papers_relative_depth():
 )
 def test_medians_over_the_run_and_its_first_fifth(claim, ratio):
     bn = run("batch", roughness=np.append(np.arange(1, 20), 1e6))
-    assert estimates(claim, run(), bn) == pytest.approx([ratio])
+    assert estimates(claim, run(), bn)[0] == pytest.approx(ratio)
 
 
 def test_the_band_is_highest_less_lowest():
@@ -161,7 +162,7 @@ def test_the_he_net_is_a_baseline_of_its_own():
     runs = [run(accuracy=0.5), run(init="he", accuracy=0.6, roughness=4)]
     runs += [run("batch", accuracy=0.55, roughness=2), run("batch", noise="paper", accuracy=0.9)]
     runs += [run("l2", accuracy=0.8, roughness=3)]
-    assert estimates("S7", *runs) == pytest.approx([2])
+    assert estimates("S7", *runs)[0] == pytest.approx(2)
     assert estimates("C10", *runs) == pytest.approx([400 / 100, -0.05])
     assert estimates("C11", *runs) == pytest.approx([0.3])
     assert estimates("C12", *runs) == pytest.approx([0.5] * 4)

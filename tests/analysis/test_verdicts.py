@@ -38,7 +38,7 @@ def test_the_interval_is_students():
     ],
 )
 def test_an_effect_none_the_reverse_and_too_few_seeds(roughness, verdict):
-    vgg, _ = outcomes("S6", seeds("none") + bn(*roughness))
+    vgg, *_ = outcomes("S6", seeds("none") + bn(*roughness))
     assert (vgg.verdict, len(vgg.values)) == (verdict, len(roughness))
 
 
@@ -48,7 +48,7 @@ def test_an_interval_on_the_threshold_decides_nothing():
 
 def test_seeds_are_paired_by_their_number():
     plain = [run("none", seed, roughness=10.0**seed) for seed in (3, 2, 1, 0)]
-    vgg, _ = outcomes("S6", plain + bn(0.9, 9, 90))
+    vgg, *_ = outcomes("S6", plain + bn(0.9, 9, 90))
     assert vgg.verdict == "holds"
     assert vgg.interval == pytest.approx([0.9] * 3)
     assert vgg.notes == ["Plain, seed 3: has no finished run to pair with."]
@@ -73,7 +73,7 @@ def test_a_claim_needs_every_test(vgg, dln, verdict):
 )
 def test_a_dead_seed_voids_a_landscape_test(dead, note):
     runs = [*seeds("none"), *bn(0.5, 0.5), run("batch", 2, roughness=0.5, **dead)]
-    vgg, _ = outcomes("S9", runs)
+    vgg, *_ = outcomes("S9", runs)
     assert (vgg.verdict, len(vgg.values)) == ("inconclusive", 3)
     assert f"BN, seed 2: {note}" in vgg.notes[0]
 
@@ -119,14 +119,14 @@ def test_a_side_test_is_outside_the_verdict():
 
 @pytest.mark.parametrize("status", ["running", "interrupted", "failed"])
 def test_an_unfinished_run_is_not_counted(status):
-    vgg, _ = outcomes("S6", [*seeds("none"), *bn(0.5, 0.5), run("batch", 2, status=status)])
+    vgg, *_ = outcomes("S6", [*seeds("none"), *bn(0.5, 0.5), run("batch", 2, status=status)])
     assert (vgg.verdict, list(vgg.values)) == ("inconclusive", [0, 1])
     assert any("unfinished" in note for note in vgg.notes)
 
 
 def test_a_value_that_is_no_number_is_not_dropped():
     runs = [*seeds("none"), run("none", 3), *bn(0.5, 0.5, 0.5, math.nan)]
-    vgg, _ = outcomes("S9", runs)
+    vgg, *_ = outcomes("S9", runs)
     assert (vgg.verdict, vgg.notes) == ("inconclusive", ["The ratio, seed 3: is undefined."])
 
 
@@ -162,7 +162,7 @@ def test_no_choice_is_made_between_two_arms_that_fit():
     for made in variant:
         made.config["norm"]["eps"] = 0.1
         made.provenance["arm"] = "variant"
-    vgg, _ = outcomes("S6", seeds("none") + seeds("batch", 0.5) + variant)
+    vgg, *_ = outcomes("S6", seeds("none") + seeds("batch", 0.5) + variant)
     assert vgg.verdict == "inconclusive"
     assert "norm.eps" in vgg.notes[0]
 

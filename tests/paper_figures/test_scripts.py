@@ -1,5 +1,6 @@
 import runpy
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from landscape.analysis.discovery import find_claims
 from landscape.analysis.paper import DLN, VGG
 from landscape.report.drawing import Job, sheet_of
 from landscape.report.gallery import find_scripts
-from tests.analysis.made_up import MEASURED, run, save, seeds, table
+from tests.analysis.made_up import LENGTHS, MEASURED, by_length, run, save, seeds, table
 
 SCRIPTS = {script.name: script for script in find_scripts()}
 PAPER = [name for name, script in SCRIPTS.items() if set(script.all_setups) <= {VGG, DLN}]
@@ -21,9 +22,10 @@ def arms():
     extras = {
         "sharpness": table([0, 100], largest=9, converged=1),
         "rescaling": table([399], loss=1, rescaled_loss=1, sharpness=9, rescaled_sharpness=2),
+        **by_length(0.1, 3 / LENGTHS),
     }
     runs = seeds("none", **extras) + seeds("batch", 0.5, **extras) + seeds("l1")
-    runs += [run("batch", noise="paper"), run("none", lr=0.5, status="diverged")]
+    runs += [run("batch", noise="paper"), run(init="he"), run("none", lr=0.5, status="diverged")]
     runs += [run("l2", status="running"), *(run(n, model="dln") for n in ("none", "batch", "l1"))]
     return group_arms(runs)
 
@@ -55,6 +57,41 @@ def test_the_landscape_figure_shows_the_stored_numbers(arms):
 def test_drift_is_measured_from_step_0(arms):
     drift = drawn("activation_change", arms).figure.axes[2].lines[0]
     assert drift.get_xydata() == pytest.approx(np.transpose([MEASURED[1:]] * 2))
+
+
+def test_noisy_bn_shows_one_unit_on_shared_axes(arms):
+    plain, bn, noisy = drawn("noisy_bn", arms).figure.axes[2:5]
+    assert noisy.lines[0].get_ydata() == pytest.approx(MEASURED + 1)
+    assert set(plain.get_shared_y_axes().get_siblings(plain)) == {plain, bn, noisy}
+
+
+def test_beta_is_drawn_against_the_shortest_probe(arms):
+    (ax,) = drawn("shortest_probe", arms).figure.axes
+    assert ax.lines[0].get_xydata() == pytest.approx(np.transpose([LENGTHS, 3 / LENGTHS]))
+
+
+def test_the_deep_linear_network_is_drawn_seed_by_seed():
+    runs = [run(n, s, model="dln", roughness=10**s) for n in ("none", "batch") for s in range(3)]
+    change = drawn("dln_landscape", group_arms(runs)).figure.axes[1]
+    assert [line.get_ydata()[5] for line in change.lines] == pytest.approx([4, 40, 400] * 2)
+    assert not change.collections
+
+
+def test_a_failed_run_is_no_point_on_the_curve():
+    settings = {"model": "transformer", "experiment": "transformer_rates"}
+    runs = [run(lr=1, **settings), run(lr=2, accuracy=0.05, **settings)]
+    runs += [run(lr=4, status="diverged", **settings)]
+    (ax,) = drawn("transformer_rates", group_arms(runs)).figure.axes
+    *marks, curve, _chance = ax.lines
+    assert curve.get_ydata() == pytest.approx([0.6, np.nan, np.nan], nan_ok=True)
+    assert (marks[-2].get_markerfacecolor(), marks[-1].get_marker()) == ("none", "x")
+    assert marks[-1].get_transform() is not ax.transData
+
+
+def test_a_files_warning_is_in_the_footnote():
+    runs = [run(), replace(run("batch"), warnings=("the gradient differs",))]
+    footnote = drawn("vgg_landscape", group_arms(runs)).figure.get_supxlabel()
+    assert footnote.startswith("Warning from BN, seed 0: the gradient differs")
 
 
 def test_a_script_runs_alone(tmp_path, monkeypatch):

@@ -229,7 +229,7 @@ CLAIMS = [
         caveats=[
             "The claim covers both nets, and one can fail it alone.",
             Caveat(
-                "The paper's β ≈ 20 comes from late in a long run, which laptop scale never reaches.",
+                "The paper's β ≈ 20 comes late in a run far longer than those at laptop scale.",
                 "laptop",
             ),
         ],

@@ -1,0 +1,107 @@
+"""The report with any part of a larger sweep in, and with warnings in its files."""
+
+import json
+from dataclasses import replace
+
+import pytest
+
+from landscape.analysis import group_arms, judge
+from landscape.analysis.discovery import find_claims, find_front_page
+from landscape.cli import report
+from landscape.cli.main import main
+from landscape.report.gallery import Gallery
+from landscape.report.headlines import answered
+from landscape.report.records import Recorder
+from tests.analysis.made_up import run, save, seeds
+
+FRONT = find_front_page()
+CLAIMS = {claim.id: claim for claim in find_claims()}
+SMALL = seeds("none") + seeds("batch", 0.5)
+LARGE = {"scale": "workstation", "width": 16}
+
+
+def records(runs, *ids):
+    arms = group_arms(runs)
+    recorder = Recorder(arms, [], FRONT)
+    return [record for id in ids for record in recorder.records(judge(CLAIMS[id], arms))]
+
+
+def larger(count, **settings):
+    """BN is twice as rough as the plain net, where at the small scale it is half as rough."""
+    return [
+        run(norm, seed, roughness=roughness * (1 + seed / 100), **LARGE | settings)
+        for seed in range(count)
+        for norm, roughness in {"none": 1, "batch": 2 + seed / 100}.items()
+    ]
+
+
+@pytest.mark.parametrize(
+    ("count", "scale", "verdict", "said", "interim"),
+    [
+        (0, "laptop", "holds", None, False),
+        (1, "laptop", "holds", "Too few runs are in", False),
+        (3, "workstation", "fails", "laptop scale, the verdict differs: holds.", True),
+        (5, "workstation", "fails", "laptop scale, the verdict differs: holds.", False),
+    ],
+)
+def test_the_largest_scale_with_enough_seeds_leads(count, scale, verdict, said, interim):
+    first, *others = records(SMALL + larger(count), "S7")
+    assert (first["leads"], first["tests"][0]["scale"]) == (True, scale)
+    assert first["by_network"] == {"VGG": verdict, "DLN": "not run"}
+    assert [other["leads"] for other in others] == [False] * bool(count)
+    assert [said in other["text"] for other in first["disagreements"]] == [True] * bool(count)
+    assert any("3 of the 5 planned seeds" in line for line in first["caveats"]) == interim
+    assert any("laptop scale" in line for line in first["caveats"]) == (scale == "laptop")
+
+
+def test_each_network_has_its_own_leading_scale():
+    dln = seeds("none", model="dln") + seeds("batch", 0.5, model="dln") + larger(5, model="dln")
+    first = records(SMALL + larger(1) + dln, "S7")[0]
+    assert [test["scale"] for test in first["tests"][:2]] == ["laptop", "workstation"]
+    assert (first["verdict"], first["by_network"]) == ("fails", {"VGG": "holds", "DLN": "fails"})
+
+
+def test_a_large_scale_that_lacks_an_arm_does_not_lead():
+    def pair(**settings):
+        return seeds("batch", lr=0.5, **settings), seeds("none", lr=0.5, **settings)
+
+    first, _ = records([*pair()[0], *pair()[1], *pair(**LARGE)[0]], "S2")
+    assert first["tests"][0]["scale"] == "laptop"
+
+
+def test_a_headline_follows_its_numbers():
+    def headline(runs):
+        (found,) = answered(FRONT.headlines[1:2], records(runs, "S7", "C2", "C9", "C12"))
+        return found
+
+    small, both = headline(SMALL), headline(SMALL + larger(5))
+    assert (small["answer"], both["answer"]) == ("Yes.", "No.")
+    assert "changes 0.5 " in small["passages"][0]["text"]
+    assert "changes 2.02 [2, 2.04] times" in both["passages"][0]["text"]
+    assert both["passages"][0]["source"].endswith("workstation scale; 5 seeds")
+    assert [line.split()[0] for line in both["awaited"]] == ["C9", "C12"]
+
+
+def test_each_headline_quotes_tests_that_exist():
+    for headline in FRONT.headlines:
+        for quote in headline.quotes:
+            tests = CLAIMS[quote.claim].tests
+            assert (headline.network, quote.test) in [(t.setup.name, t.label) for t in tests]
+
+
+def test_the_page_names_its_paper_code_data_and_warnings(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(report, "draw_gallery", lambda *_, **__: Gallery())
+    data = {"data": "CIFAR-10 (JPEG re-encoding)"}
+    runs = seeds("none", **data) + seeds("batch", 0.5, **data)
+    runs[-1] = replace(runs[-1], warnings=("the <gradient> differs",))
+    runs[0].provenance["git_commit"] = "0123456789abcdef-dirty"
+    assert main(["report", str(save(runs, tmp_path / "runs")), "--out", str(tmp_path)]) == 0
+    page = (tmp_path / "index.html").read_text()
+    for text in ("1805.11604v3", "0123456789 with uncommitted", "Krizhevsky", "data.path="):
+        assert text in page
+    assert "-2/run.h5: warning: the &lt;gradient&gt; differs" in page
+    assert str(tmp_path) not in page
+    assert "warning: the <gradient> differs" in capsys.readouterr().err
+    claims = {c["id"]: c for c in json.loads((tmp_path / "claims.json").read_text())}
+    assert claims["S7"]["caveats"][-1] == "Warning from BN, seed 2: the <gradient> differs"
+    assert not any("Warning" in line for line in claims["S4"]["caveats"])
