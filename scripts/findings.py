@@ -1,26 +1,39 @@
-"""Copy the verdicts and main figures from `make figures` into docs/findings.md."""
+"""Copy the verdicts and main figures from `make figures` into docs/findings.md and the README."""
 
 import argparse
 import re
 import shutil
 from pathlib import Path
 
-PAGE = Path("docs/findings.md")
+PAGE, README = Path("docs/findings.md"), Path("README.md")
 REPORT = Path("report")
 START, END = "<!-- written by scripts/findings.py -->\n", "<!-- end of the verdicts -->\n"
+HEADLINES_IN_README = 3
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--check", action="store_true", help="fail if the page is out of date")
-    page = PAGE.read_text(encoding="utf-8")
+    parser.add_argument("--check", action="store_true", help="fail if a page is out of date")
+    check = parser.parse_args().check
     verdicts = (REPORT / "verdicts.md").read_text(encoding="utf-8")
-    current = page.partition(START)[0] + START + verdicts + END + page.partition(END)[2]
-    if parser.parse_args().check:
-        raise SystemExit(None if current == page else f"{PAGE} is stale: run {parser.prog}")
-    PAGE.write_text(current, encoding="utf-8")
-    for name in re.findall(r"\]\(images/(.+?\.png)\)", page):
-        shutil.copyfile(REPORT / name, PAGE.parent / "images" / name)
+    opening, headlines, *_ = verdicts.split("\n\n")
+    first = "\n".join(headlines.splitlines()[:HEADLINES_IN_README])
+    for path, inset in {PAGE: verdicts, README: f"{opening}\n\n{first}\n"}.items():
+        page = path.read_text(encoding="utf-8")
+        current = page.partition(START)[0] + START + inset + END + page.partition(END)[2]
+        if check and current != page:
+            raise SystemExit(f"{path} is stale: run {parser.prog}")
+        if not check:
+            path.write_text(current, encoding="utf-8")
+    if not check:
+        for name in re.findall(r"\]\(images/(.+?)\.png\)", PAGE.read_text(encoding="utf-8")):
+            shutil.copyfile(_largest_scale(name), PAGE.parent / "images" / f"{name}.png")
+
+
+def _largest_scale(figure: str) -> Path:
+    """A figure's name gains its scale once it is drawn at several."""
+    named = (REPORT / f"{figure}{end}.png" for end in ("-paper", "-workstation", "-laptop"))
+    return next(filter(Path.exists, named), REPORT / f"{figure}.png")
 
 
 if __name__ == "__main__":

@@ -49,6 +49,7 @@ def html(
     return environment.get_template("page.html").render(
         front=front,
         headlines=headlines,
+        usual_source=wording.usual_source(headlines),
         origin=origin,
         warnings=warnings,
         claims=claims,

@@ -10,24 +10,26 @@ from landscape.report.records import Record
 
 def markdown(claims: Sequence[Record], headlines: Sequence[Record] = ()) -> str:
     """The headlines, the verdicts with their caveats, and the tests behind them."""
-    parts = [summary(claims, headlines), _verdicts(claims), _caveats(claims), _tests(claims)]
+    parts = [_summary(claims, headlines), _verdicts(claims), _caveats(claims), _tests(claims)]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def summary(claims: Sequence[Record], headlines: Sequence[Record]) -> str:
+def _summary(claims: Sequence[Record], headlines: Sequence[Record]) -> str:
     counts = Counter(claim["verdict"] for claim in claims if claim["leads"])
     tally = ", ".join(f"{verdict}: {count}" for verdict, count in counts.most_common())
-    items = [
-        " ".join(
-            [
-                f"- **{_text(headline['question'])} {headline['answer']}**",
-                *(_text(f"{p['text']} ({p['source']}.)") for p in headline["passages"]),
-                *map(_text, headline["disagreements"]),
-            ]
-        )
-        for headline in headlines
-    ]
-    return "\n\n".join(filter(None, [f"Of {counts.total()} claims, {tally}.", "\n".join(items)]))
+    opening = f"{counts.total()} claims ({tally})."
+    if not (usual := wording.usual_source(headlines)):
+        return opening
+    items = []
+    for headline in headlines:
+        sentences = [
+            passage["text"] + f" ({passage['source']}.)" * (passage["source"] != usual)
+            for passage in headline["passages"]
+        ]
+        text = _text(" ".join(sentences + headline["disagreements"]))
+        items.append(f"- **{_text(headline['question'])} {headline['answer']}** {text}")
+    opening += f" Brackets hold 95% intervals. Unless noted, numbers are from {_text(usual)}."
+    return opening + "\n\n" + "\n".join(items)
 
 
 def _verdicts(claims: Sequence[Record]) -> str:

@@ -1,5 +1,8 @@
 """Numbers and thresholds as the page and the table print them."""
 
+from collections import Counter
+from collections.abc import Sequence
+
 from landscape.report.records import Record
 
 
@@ -47,6 +50,12 @@ def seeds(test: Record) -> str:
 def caveats(claim: Record) -> list[str]:
     """Where other runs disagree, then the claim's caveats."""
     return [other["text"] for other in claim["disagreements"]] + claim["caveats"]
+
+
+def usual_source(headlines: Sequence[Record]) -> str | None:
+    """The runs that most of the headlines' numbers come from, which are then named only once."""
+    sources = Counter(passage["source"] for own in headlines for passage in own["passages"])
+    return max(sources, key=sources.__getitem__, default=None)
 
 
 def remarks(claim: Record) -> list[str]:

@@ -220,7 +220,13 @@ CLAIMS = [
         ]
         + variations(BAND_WIDTH),
         figures=[*_LANDSCAPES, "sensitivity"],
-        caveats=[_CHOICES, DLN_PLATEAUS, _SHORT_RUNS],
+        caveats=[
+            _CHOICES,
+            "The band counts a fall of the loss too, so over short probes a net that descends "
+            "faster has the wider band.",
+            DLN_PLATEAUS,
+            _SHORT_RUNS,
+        ],
     ),
     Claim(
         "S7",
