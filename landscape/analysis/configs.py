@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 # Where and how a run was made, and not what it is.
@@ -31,7 +32,16 @@ def differing_keys(configs: Sequence[Mapping[str, Any]]) -> list[str]:
 
 def signature(value: Any) -> str:
     """Equal for equal JSON values, whatever the order of keys or the spelling of numbers."""
+    if value is None or type(value) in (str, bool, int, float):
+        return _scalar_signature(value)
+    return _signature(value)
+
+
+def _signature(value: Any) -> str:
     return json.dumps(json.loads(json.dumps(value), parse_float=_number), sort_keys=True)
+
+
+_scalar_signature = lru_cache(maxsize=4096, typed=True)(_signature)
 
 
 def _number(text: str) -> float:

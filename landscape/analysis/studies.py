@@ -4,6 +4,7 @@ import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from landscape.analysis.arms import Arm
@@ -103,7 +104,7 @@ class Study:
     def data(self) -> str | None:
         return self.arms[0].data.get("name")
 
-    @property
+    @cached_property
     def shared(self) -> dict[str, Any]:
         """The config that all arms have in common."""
         configs = [arm.config for arm in self.arms]
