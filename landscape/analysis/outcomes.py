@@ -108,7 +108,7 @@ def _on_arms(test: Test, study: Study, arms: Sequence[Arm]) -> Outcome:
 
 def _interval(quantity: Quantity, values: list[float]) -> Interval:
     if quantity.kind == "share":
-        return binomial_interval(np.count_nonzero(values), len(values))
+        return binomial_interval(sum(map(bool, values)), len(values))
     return t_interval(values, log=quantity.kind == "ratio")
 
 
