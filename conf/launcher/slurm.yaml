@@ -10,7 +10,7 @@ hydra:
     timeout_min: 120
     mem_gb: null
     cpus_per_task: 1
-    gpus_per_node: null
+    gpus_per_node: null  # null asks for one with device=cuda or scale=paper; 0 never does
     array_parallelism: 64
     signal_delay_s: 120  # the time left for a checkpoint before the limit
     max_num_timeout: 100  # submitit's default of 0 never requeues

@@ -3,7 +3,7 @@
 import shutil
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
@@ -13,26 +13,24 @@ from rich.constrain import Constrain
 from rich.progress import BarColumn, Progress, TaskID, TextColumn
 
 from landscape.results.run import COMPLETE
-from landscape.results.state import RunState, states_of
+from landscape.results.state import RunState
 
 _SECONDS_BETWEEN_LOG_LINES = 15
+_SECONDS_BETWEEN_REFRESHES = 0.5
 
 
 @contextmanager
-def showing_progress(results: Sequence[Path], console: Console, interval: float) -> Iterator[None]:
+def showing_progress(look: Callable[[], Sequence[RunState]], console: Console) -> Iterator[None]:
     """Bars on a terminal and plain lines elsewhere, for as long as the block runs."""
     view = _Bars(console) if console.is_terminal else _Lines(console)
     done = threading.Event()
-    states: dict[Path, RunState] = {}
 
     def refresh() -> None:
-        unsettled = [r for r in results if r not in states or states[r].status not in COMPLETE]
         with suppress(OSError):  # such as a terminal that has been closed
-            states.update(zip(unsettled, states_of(unsettled), strict=True))
-            view.show(list(states.values()))
+            view.show(look())
 
     def keep_refreshing() -> None:
-        while not done.wait(interval):
+        while not done.wait(_SECONDS_BETWEEN_REFRESHES):
             refresh()
 
     thread = threading.Thread(target=keep_refreshing, daemon=True)

@@ -1,5 +1,6 @@
 """Hand planned runs to one of Hydra's launchers."""
 
+import re
 import shutil
 import signal
 from collections.abc import Iterator, Sequence
@@ -21,6 +22,7 @@ from hydra.types import HydraContext
 from joblib.externals.loky.backend import resource_tracker as loky_resource_tracker
 from omegaconf import OmegaConf, open_dict
 
+from landscape.cli import slurm
 from landscape.cli.overrides import quoted
 from landscape.cli.plan import Job
 from landscape.cli.worker import Task
@@ -77,11 +79,12 @@ class Launcher:
 
     def submit(self, jobs: Sequence[Job], sweep: Sweep) -> None:
         """Hand the jobs to Slurm as one array, and return at once."""
-        task = Task(tuple(job.folder.path for job in jobs), sweep, self.kind)
+        settings = slurm.for_sweep(slurm.with_gpu(self.settings, [j.config for j in jobs]), sweep)
+        folders = tuple(job.folder.path for job in jobs)
+        task = Task(folders, sweep, self.kind, asked_for_gpu=slurm.asks_for_gpu(settings))
         try:
-            # Hydra would wait for each job's result, and for ever if one dies and sacct is off.
-            with patch.object(submitit.SlurmJob, "results", return_value=[None]):
-                _launch(task, self.settings | _for_slurm(self.settings, sweep))
+            with slurm.outside_any_allocation(), _submitit_only_submitting(sweep):
+                _launch(task, settings)
         except (RuntimeError, ValueError) as error:
             raise InputError(f"Slurm did not take the sweep: {str(error).strip()}") from error
 
@@ -101,16 +104,22 @@ def _signals_held_back() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, previous)
 
 
-def _for_slurm(settings: dict[str, Any], sweep: Sweep) -> dict[str, Any]:
-    cores = settings["cpus_per_task"]
-    # In Slurm 22.05 and 23.02, srun does not inherit this, and binds all threads to one core.
-    setup = [f"export SRUN_CPUS_PER_TASK={cores}"] if cores else []
-    return {
-        "submitit_folder": str(sweep.logs),
-        "setup": [*setup, *(settings["setup"] or [])],
-        # A longer warning would stop a short job as soon as it starts, again and again.
-        "signal_delay_s": min(settings["signal_delay_s"], settings["timeout_min"] * 60 // 4),
-    }
+@contextmanager
+def _submitit_only_submitting(sweep: Sweep) -> Iterator[None]:
+    """Hydra would wait for each job's result, and for ever if one dies and sacct is off. And of
+    sbatch's answer, submitit would drop the name of the cluster."""
+    read_id = submitit.SlurmExecutor._get_job_id_from_submission_command
+
+    def read_answer(answer: str) -> str:
+        if cluster := re.search(r"job \d+ on cluster (\S+)", answer):
+            sweep.note_slurm_cluster(cluster[1])
+        return read_id(answer)
+
+    with (
+        patch.object(submitit.SlurmJob, "results", return_value=[None]),
+        patch.object(submitit.SlurmExecutor, read_id.__name__, side_effect=read_answer),
+    ):
+        yield
 
 
 def _launch(task: Task, settings: dict[str, Any]) -> Sequence[Any]:

@@ -11,10 +11,11 @@ from landscape.cli.display import showing_progress
 from landscape.cli.launch import Launcher
 from landscape.cli.plan import Job
 from landscape.results.queue import Sweep
-from landscape.results.state import ACTIVE, states_of
+from landscape.results.state import states_of
+from landscape.results.watch import SlurmWatch, Watch
 from landscape.training.signals import StopSignals
 
-_SECONDS_BETWEEN_SLURM_QUERIES = 5
+_SECONDS_BETWEEN_LOOKS = 5  # at folders on a shared file system
 _KILLED = "its process was killed, perhaps for lack of memory"
 
 
@@ -25,10 +26,11 @@ def supervise(
     results = [job.folder.result for job in jobs]
     if launcher.kind == "slurm":
         _submit(launcher, jobs, sweep, console)
-        with showing_progress(results, console, _SECONDS_BETWEEN_SLURM_QUERIES):
-            _wait_for_slurm(results)
+        watch = SlurmWatch(results)
+        with showing_progress(watch.latest, console):
+            _wait_for_slurm(watch)
         return {}
-    with StopSignals(on_signal=sweep.request_stop), showing_progress(results, console, 0.5):
+    with StopSignals(on_signal=sweep.request_stop), showing_progress(Watch(results).look, console):
         return _run_here(launcher, jobs, sweep, planned)
 
 
@@ -67,16 +69,19 @@ def _submit(launcher: Launcher, jobs: Sequence[Job], sweep: Sweep, console: Cons
     # A job needs a file that submitit puts in place after sbatch, so Ctrl-C has to wait for that.
     with StopSignals() as signals:
         launcher.submit(jobs, sweep)
-    job_id = sweep.slurm_job()
+    job_id, cluster = sweep.slurm_job(), sweep.slurm_cluster()
+    cancel = f"scancel -M {cluster} {job_id}" if cluster else f"scancel {job_id}"
     console.out(
         f"Submitted as Slurm job {job_id}, with logs in {sweep.logs}\n"
-        f"Ctrl-C stops watching, and the jobs go on. To stop them: scancel {job_id}",
+        f"Ctrl-C stops watching, and the jobs go on. To stop them: {cancel}",
         highlight=False,
     )
     if signals.received:
         raise KeyboardInterrupt
 
 
-def _wait_for_slurm(results: Sequence[Path]) -> None:
-    while any(state.status in ACTIVE for state in states_of(results)):
-        time.sleep(_SECONDS_BETWEEN_SLURM_QUERIES)
+def _wait_for_slurm(watch: SlurmWatch) -> None:
+    watch.look()
+    while not watch.is_over():
+        time.sleep(_SECONDS_BETWEEN_LOOKS)
+        watch.look()

@@ -10,13 +10,16 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import submitit
 from filelock import Timeout
 
 from landscape.cli import own_code
+from landscape.errors import InputError
 from landscape.results.files import is_locked, lock_for
 from landscape.results.folder import RunFolder, read_note
-from landscape.results.queue import Sweep
+from landscape.results.queue import Sweep, is_in_grace_time
 from landscape.results.state import has_ended_well
+from landscape.results.watch import SECONDS_FOR_A_LATE_FILE
 from landscape.training.signals import STOP_SIGNALS, StopSignals
 
 _SECONDS_BETWEEN_LOOKS = 0.2
@@ -33,6 +36,8 @@ class Task:
     threads: int | None = None
     gpus: int = 0
     """How many GPUs the workers of a local sweep share out."""
+    asked_for_gpu: bool = False
+    """Whether Slurm was asked for one, so that `device=auto` must not settle for a CPU."""
 
     def __call__(self, job: Any) -> str | None:
         """Returns why the run failed, if it did."""
@@ -48,6 +53,8 @@ class Task:
     def _tell_slurm(self, folder: RunFolder, failure: str | None, signals: StopSignals) -> None:
         """A return would tell Slurm that the job succeeded."""
         if signals.received and not failure and not has_ended_well(folder.result):
+            if signals.received == signal.SIGTERM:
+                _outlast_grace_time(signals)
             if signals.received == signal.SIGUSR2:
                 signals.pass_on()
             raise SystemExit(128 + signals.received)
@@ -72,7 +79,7 @@ class Task:
     def _attempt(self, folder: RunFolder, should_stop: Callable[[], bool]) -> str | None:
         if should_stop():
             return None
-        if not (job := read_note(folder.job)):
+        if not (job := self._read_job(folder)):
             return f"its {folder.job.name} was deleted or damaged while it was queued"
         # Imported here, so that the signals are already caught while torch loads.
         import torch
@@ -92,10 +99,21 @@ class Task:
                 # The run is locked by now. On Slurm the ticket stays, as the job may be requeued.
                 if self.kind != "slurm":
                     self.sweep.withdraw_ticket(folder)
+                if self.asked_for_gpu and device != "cpu" and not torch.cuda.is_available():
+                    raise InputError(
+                        f"the job asked Slurm for a GPU, but torch {torch.__version__} finds no "
+                        "CUDA device on its node; check the partition, the driver and torch's build"
+                    )
                 fingerprint = provenance["data"]["fingerprint"]
                 return build.build_setup(config | {"device": device}, fingerprint)
 
             return attempt(folder, setup, identity.shareable(config), provenance, should_stop)
+
+    def _read_job(self, folder: RunFolder) -> dict[str, Any]:
+        deadline = time.monotonic() + (SECONDS_FOR_A_LATE_FILE if self.kind == "slurm" else 0)
+        while not (job := read_note(folder.job)) and time.monotonic() < deadline:
+            time.sleep(_SECONDS_BETWEEN_LOOKS)
+        return job
 
     @contextmanager
     def _own_device(self, device: str) -> Iterator[str]:
@@ -129,6 +147,16 @@ class Task:
         return should_stop
 
 
+def _outlast_grace_time(signals: StopSignals) -> None:
+    """Slurm does not requeue a pre-empted job that exits by itself, so wait for its next signal."""
+    signals.received = None
+    if is_in_grace_time(submitit.JobEnvironment().job_id):
+        print("Pre-empted: the checkpoint is saved; waiting for Slurm to requeue", flush=True)
+        while not signals.received:
+            time.sleep(_SECONDS_BETWEEN_LOOKS)
+    signals.received = signals.received or signal.SIGTERM
+
+
 @cache
 def _code_as_imported(sweep: Sweep, targets: tuple[str, ...]) -> dict[str, str]:
     """A worker imports a module once, so an edit during the sweep does not reach it."""
@@ -136,4 +164,5 @@ def _code_as_imported(sweep: Sweep, targets: tuple[str, ...]) -> dict[str, str]:
 
 
 def _slurm_cores(kind: str) -> int | None:
-    return int(os.environ.get("SLURM_CPUS_PER_TASK", 1)) if kind == "slurm" else None
+    cores = os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_PER_GPU", 1)
+    return int(cores) if kind == "slurm" else None

@@ -1,6 +1,7 @@
 """Whether a run is waiting in a sweep, on this machine or in Slurm."""
 
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Iterable
@@ -45,8 +46,24 @@ class Sweep:
 
     def slurm_job(self) -> str | None:
         """The id that Slurm gave the sweep. submitit names its script after it."""
-        script = next(self.logs.glob("[0-9]*_submission.sh"), None)
+        script = self._script()
         return script.name.split("_")[0] if script else None
+
+    def slurm_cluster(self) -> str | None:
+        """Where `--clusters` sent the sweep: the one that sbatch named, or else its choices."""
+        if cluster := read_note(self.path / "slurm.json").get("cluster"):
+            return str(cluster)
+        with suppress(OSError):
+            text = script.read_text(errors="replace") if (script := self._script()) else ""
+            if option := re.search(r"^#SBATCH --clusters?=(\S+)", text, re.MULTILINE):
+                return option[1]
+        return None
+
+    def note_slurm_cluster(self, cluster: str) -> None:
+        write_note(self.path / "slurm.json", {"cluster": cluster})
+
+    def _script(self) -> Path | None:
+        return next(self.logs.glob("[0-9]*_submission.sh"), None)
 
 
 def sweeps_folder(runs_dir: Path) -> Path:
@@ -63,11 +80,15 @@ def queued_among(folders: Iterable[RunFolder]) -> dict[RunFolder, str | None]:
     sweeps = {sweep for sweep, _ in tickets.values()}
     # In the order that a sweep passes through, so that one which moves on meanwhile is not missed.
     alive = {sweep for sweep in sweeps if is_locked(sweep.path)}
-    submitted = {sweep: job for sweep in sweeps if (job := sweep.slurm_job())}
-    in_slurm, doubt = _ask_slurm({sweep.path.stat().st_uid for sweep in submitted})
+    submitted = {s: (job, s.slurm_cluster()) for s in sweeps if (job := s.slurm_job())}
+    users = {sweep.path.stat().st_uid for sweep in submitted}
+    clusters = {cluster for _, cluster in submitted.values()}
+    answers = {cluster: _jobs_of(users, cluster) for cluster in clusters}
     queued: dict[RunFolder, str | None] = {}
     for folder, (sweep, index) in tickets.items():
-        if job := submitted.get(sweep):
+        if sweep in submitted:
+            job, cluster = submitted[sweep]
+            in_slurm, doubt = answers[cluster]
             if doubt or in_slurm & {job, f"{job}_{index}"}:
                 queued[folder] = doubt
         elif sweep in alive:
@@ -80,23 +101,39 @@ def _sweep_named(name: object, folder: RunFolder) -> Sweep:
     return Sweep(sweeps_folder(runs_dir) / str(name))
 
 
-def _ask_slurm(users: set[int]) -> tuple[set[str], str | None]:
+def is_in_grace_time(job: str) -> bool:
+    """Whether Slurm has chosen the job for pre-emption, and not yet acted. Also if it won't say."""
+    try:
+        state, preempted_at = _squeue(f"--jobs={job}", "--states=all", "--Format=State,PreemptTime")
+    except (OSError, ValueError):
+        return True
+    return state == "RUNNING" and preempted_at[0].isdigit()
+
+
+def _jobs_of(users: set[int], cluster: str | None) -> tuple[set[str], str | None]:
     """The ids of these users' jobs, or why they are unknown."""
-    if not users or not shutil.which("squeue"):  # the runs may have been copied off the cluster
+    if not shutil.which("squeue"):  # the runs may have been copied off the cluster
         return set(), None
-    command = ["squeue", "--noheader", "--all", "--array", "--format=%i"]
+    options = ["--all", "--array", "--format=%i", f"--user={','.join(map(str, users))}"]
+    try:
+        return set(_squeue(*options, *(["-M", cluster] if cluster else []))), None
+    except OSError as error:
+        return set(), f"squeue failed ({error}); if the job is gone, delete the run's ticket.json"
+
+
+def _squeue(*options: str) -> list[str]:
+    """The words of the answer."""
+    defaults = ("SQUEUE_", "SLURM_CLUSTERS", "SLURM_TIME_FORMAT")  # they hide jobs, or reword it
     try:
         answer = subprocess.run(
-            [*command, f"--user={','.join(map(str, users))}"],
-            # A default such as SQUEUE_PARTITION would hide jobs.
-            env={key: value for key, value in os.environ.items() if not key.startswith("SQUEUE_")},
+            ["squeue", "--noheader", *options],
+            env={key: value for key, value in os.environ.items() if not key.startswith(defaults)},
             capture_output=True,
             text=True,
             timeout=_SECONDS_FOR_SLURM_TO_ANSWER,
         )
-        if not answer.returncode:
-            return set(answer.stdout.split()), None
-        reason = answer.stderr.strip().rpartition("\n")[2]
     except subprocess.TimeoutExpired:
-        reason = "no answer"
-    return set(), f"squeue failed ({reason}); if the job is gone, delete the run's ticket.json"
+        raise OSError("no answer") from None
+    if answer.returncode:
+        raise OSError(answer.stderr.strip().rpartition("\n")[2])
+    return answer.stdout.split()

@@ -29,11 +29,14 @@ class RunState:
     warnings: tuple[str, ...] = ()
 
 
-def states_of(results: Iterable[Path]) -> list[RunState]:
-    """One state for each result file. Slurm is asked at most once."""
+def states_of(
+    results: Iterable[Path], queued: Mapping[RunFolder, str | None] | None = None
+) -> list[RunState]:
+    """One state for each result file. Without `queued`, Slurm is asked once."""
     results = list(results)
     # Queue, lock, files: the order that a run passes through, so that none is missed on its way.
-    queued = queued_among(filter(None, map(_folder_managing, results)))
+    if queued is None:
+        queued = queued_among(filter(None, map(_folder_managing, results)))
     return [_state_of(result, queued) for result in results]
 
 

@@ -17,6 +17,7 @@ from landscape.cli.main import main
 from landscape.results import open_run
 from landscape.results.files import lock_for
 from landscape.results.folder import RunFolder, write_note
+from landscape.results.watch import Watch
 from landscape.training import checkpoint
 from scripts.soak import differences
 from tests.training import bench
@@ -181,7 +182,7 @@ def test_a_terminal_gets_bars_and_names_stay_text(monkeypatch):
     write_note(folder.progress, {"step": 500, "loss": 0.25, "seconds_per_step": 0.1})
     screen = io.StringIO()
     console = Console(file=screen, force_terminal=True, width=120, _environ={"TERM": "xterm"})
-    with lock_for(folder.result), showing_progress([folder.result], console, 60):
+    with lock_for(folder.result), showing_progress(Watch([folder.result]).look, console):
         pass
     for shown in ("0 of 1 runs", "[red]net-seed0", "step 500/2,000, loss 0.25, 0:02:30 left"):
         assert shown in screen.getvalue()

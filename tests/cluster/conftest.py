@@ -36,9 +36,13 @@ SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 SlurmdParameters=config_overrides
 SchedulerParameters=sched_interval=1,batch_sched_delay=0
-NodeName={host} NodeAddr=127.0.0.1 CPUs=24 RealMemory=8000
+PreemptType=preempt/partition_prio
+PreemptMode=REQUEUE
+GresTypes=gpu
+NodeName={host} NodeAddr=127.0.0.1 CPUs=24 RealMemory=8000 Gres=gpu:1
 PartitionName=main Nodes=ALL Default=YES State=UP
-PartitionName=other Nodes=ALL State=UP
+PartitionName=other Nodes=ALL State=UP GraceTime=10
+PartitionName=urgent Nodes=ALL State=UP PriorityTier=2 PreemptMode=OFF
 """
 
 
@@ -54,6 +58,7 @@ def _daemons():
         home.chmod(0o755)
         host = socket.gethostname().partition(".")[0]
         (home / "slurm.conf").write_text(_CONFIG.format(home=home, host=host, ports=_free_ports()))
+        (home / "gres.conf").write_text("Name=gpu File=/dev/null\n")  # Slurm has one; torch none
         patch = cleanup.enter_context(pytest.MonkeyPatch.context())
         for name in [name for name in os.environ if name.startswith(("SLURM", "SBATCH", "SQUEUE"))]:
             patch.delenv(name)

@@ -4,9 +4,11 @@ import signal
 from pathlib import Path
 
 import pytest
+import torch
 
+from landscape.cli import supervise
 from landscape.cli.main import main
-from landscape.results import open_run
+from landscape.results import open_run, watch
 from landscape.results.folder import RunFolder
 from landscape.training import checkpoint
 from scripts.soak import differences
@@ -35,6 +37,9 @@ STUDY = "# @package _global_\noptimizer:\n  eps: {}\n"
 @pytest.fixture(autouse=True)
 def place(tmp_path, monkeypatch):
     monkeypatch.chdir(bench.furnish(tmp_path / "my work"))
+    monkeypatch.setattr(supervise, "_SECONDS_BETWEEN_LOOKS", 0.5)
+    monkeypatch.setattr(watch, "_SECONDS_BETWEEN_QUERIES", (1, 2))
+    monkeypatch.setattr(watch, "SECONDS_FOR_A_LATE_FILE", 1)
 
 
 def job_id(command):
@@ -105,10 +110,48 @@ def test_cancelled_and_failed_jobs_are_listed_and_typing_again_resumes(slurm, tm
     assert differences(cancelled, expected[1]) == []
 
 
-def test_submitting_from_the_repository_root(slurm, tmp_path, monkeypatch):
+@pytest.mark.slow
+def test_a_job_that_is_pre_empted_with_a_grace_time_is_requeued(slurm, tmp_path):
+    bench.order("hold", 0)
+    with Command("launcher=slurm", "hydra.launcher.partition=other") as command:
+        job = job_id(command)
+        expected = bench.uninterrupted(tmp_path / "alone")
+        bench.wait_until_held(0)
+        slurm("sbatch", "--partition=urgent", "--cpus-per-task=24", "--wrap=touch urgent")
+        assert command.wait() == 0
+    assert Path("urgent").exists()
+    assert "Restarts=1" in slurm("scontrol", "show", "job", job)
+    assert "Pre-empted" in next(Path("runs").glob(".sweeps/*/logs/*.out")).read_text()
+    (state,) = bench.states().values()
+    assert (resumes(state), differences(state.path, expected[0])) == ([GATE_STEP + 1], [])
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
+@pytest.mark.parametrize(
+    "asking",
+    [
+        ["device=cuda", "hydra.launcher.cpus_per_gpu=2"],
+        pytest.param(["device=cuda"], marks=pytest.mark.slow),
+        pytest.param(["device=auto", "hydra.launcher.gres=gpu:1"], marks=pytest.mark.slow),
+    ],
+    ids=" ".join,
+)
+def test_a_job_that_was_given_a_gpu_and_finds_none_fails(slurm, asking):
+    with Command("launcher=slurm", *asking) as command:
+        assert "gres:gpu:1" in slurm("scontrol", "show", "job", job_id(command))
+        assert command.wait() == 1
+        assert "asked Slurm for a GPU" in command.output
+    assert [(state.status, state.step) for state in bench.states().values()] == [("failed", 0)]
+
+
+def test_submitting_from_the_repository_root_inside_an_allocation(slurm, tmp_path, monkeypatch):
+    allocation = {"JOB_ID": "999", "CPU_BIND": "mask_cpu:0x8000000000", "MEM_PER_CPU": "7000"}
+    for name, value in allocation.items():
+        monkeypatch.setenv(f"SLURM_{name}", value)
     monkeypatch.chdir(Path(__file__).parents[2])
     run = ["model=dln", "data=regression", "model.depth=2", "train.steps=2", "optimizer.lr=1e-6"]
-    launcher = ["launcher=slurm", "hydra.launcher.cpus_per_task=2", f"runs_dir='{tmp_path}/runs'"]
+    launcher = ["launcher=slurm", "hydra.launcher.cpus_per_task=2", "hydra.launcher.mem_gb=1"]
+    run.append(f"runs_dir='{tmp_path}/runs'")
     process = bench.forked(lambda: main(["run", *run, *launcher]))
     assert bench.exit_code(process) == 0
     (state,) = bench.states(tmp_path / "runs").values()

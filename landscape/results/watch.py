@@ -1,0 +1,80 @@
+"""Follow the runs of a sweep by their folders, and ask Slurm as seldom as will do."""
+
+import os
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from landscape.results.folder import RunFolder
+from landscape.results.queue import queued_among
+from landscape.results.run import COMPLETE
+from landscape.results.state import RunState, states_of
+
+SECONDS_FOR_A_LATE_FILE = 20.0  # NFS can show a file well after another node has written it
+_SECONDS_BETWEEN_QUERIES = (15.0, 120.0)  # at first, and at most
+
+
+class Watch:
+    def __init__(self, results: Sequence[Path]) -> None:
+        self._results = results
+        self._states: dict[Path, RunState] = {}
+
+    def latest(self) -> list[RunState]:
+        return list(self._states.values())
+
+    def look(self) -> list[RunState]:
+        return self._read(queued=None)
+
+    def _read(self, queued: Mapping[RunFolder, str | None] | None) -> list[RunState]:
+        known = self._states
+        unsettled = [r for r in self._results if r not in known or known[r].status not in COMPLETE]
+        self._states = known | dict(zip(unsettled, states_of(unsettled, queued), strict=True))
+        return self.latest()
+
+
+class SlurmWatch(Watch):
+    """For runs that were submitted just now. Only a job that dies needs Slurm to tell of it."""
+
+    def __init__(self, results: Sequence[Path]) -> None:
+        super().__init__(results)
+        self._folders = [RunFolder(result.parent) for result in results]
+        self._left_at: dict[RunFolder, float] = {}
+        self._asked_at, self._interval = time.monotonic(), _SECONDS_BETWEEN_QUERIES[0]
+
+    def look(self) -> list[RunState]:
+        if time.monotonic() - self._asked_at >= self._interval:
+            self._ask_slurm()
+        expected = self._expected()
+        for folder in self._left_at.keys() & expected:
+            with suppress(OSError):
+                os.scandir(folder.path).close()  # NFS then drops what it remembers of the folder
+        before = self.latest()
+        states = self._read(dict.fromkeys(expected))
+        changes = {(old.status, new.status) for old, new in zip(before, states, strict=False)}
+        if ("running", "queued") in changes:  # requeued or cancelled: worth asking soon
+            self._interval = _SECONDS_BETWEEN_QUERIES[0]
+        return states
+
+    def is_over(self) -> bool:
+        expected = self._expected()
+        return not any(
+            state.status in ("queued", "running")
+            or (state.status == "unreadable" and folder in expected)  # perhaps only half shown
+            for folder, state in zip(self._folders, self.latest(), strict=True)
+        )
+
+    def _ask_slurm(self) -> None:
+        queued = queued_among(self._folders)
+        now = self._asked_at = time.monotonic()
+        self._left_at = {f: self._left_at.get(f, now) for f in self._folders if f not in queued}
+        self._interval = min(2 * self._interval, _SECONDS_BETWEEN_QUERIES[1])
+
+    def _expected(self) -> set[RunFolder]:
+        """The runs that Slurm has, or has had so lately that their files may yet appear."""
+        now = time.monotonic()
+        return {
+            folder
+            for folder in self._folders
+            if now - self._left_at.get(folder, now) < SECONDS_FOR_A_LATE_FILE
+        }
