@@ -19,6 +19,7 @@ ALLOWED = {
     "probing": {"torch", "kernels", "results"},
     "metrics": {"torch", "probing", "results", "spectra"},
     "training": {"torch", "data", "probing", "results"},
+    "self_check": {"torch", "data", "metrics", "models", "probing", "results", "training"},
 }
 WATCHED = {*ALLOWED, "cli", "torch", "hydra", "omegaconf"}
 

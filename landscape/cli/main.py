@@ -18,6 +18,7 @@ COMMANDS = {
     "report": "write index.html and claims.json, with a verdict on every claim",
     "measure": "add metrics to finished runs, at their snapshots",
     "surface": "compute a 1-D or 2-D loss slice at a snapshot",
+    "check": "test that measuring and resuming are exact on this machine",
 }
 
 

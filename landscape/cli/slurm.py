@@ -86,7 +86,7 @@ def _options(settings: Settings) -> Settings:
 
 
 def _additional(settings: Settings) -> Settings:
-    """In submitit's spelling, so that each replaces submitit's own option and does not repeat it."""
+    """In submitit's spelling, so that each replaces its option of the same name."""
     given = {key.replace("-", "_"): v for key, v in settings["additional_parameters"].items()}
     if "cluster" in given:  # sbatch takes both
         given["clusters"] = given.pop("cluster")

@@ -1,0 +1,54 @@
+"""Test on this machine that measuring changes nothing, its numbers are right, and runs resume.
+
+landscape check
+landscape check device=cuda
+srun --gpus=1 landscape check device=cuda
+
+It takes about a minute, and exits with 1 if a check fails. Paste its output into a bug report.
+"""
+
+import argparse
+import platform
+import re
+import time
+
+import torch
+
+from landscape.errors import InputError
+from landscape.probing.provenance import describe_environment
+from landscape.self_check import run_checks
+from landscape.training.device import choose_device
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "overrides", nargs="*", metavar="device=DEVICE", help="auto (default), cpu, cuda or cuda:N"
+    )
+
+
+def main(arguments: argparse.Namespace) -> int:
+    name = "auto"
+    for override in arguments.overrides:
+        if not (match := re.fullmatch(r"device=([a-z]+(:(0|[1-9]\d?))?)", override)):
+            raise InputError(f"{override!r} is not device=auto, cpu, cuda or cuda:N")
+        name = match[1]
+    device = choose_device(name)
+    for key, value in _describe(device).items():
+        print(f"{key:10}{value}")
+    print(flush=True)
+    start, passed = time.monotonic(), []
+    for outcome in run_checks(device):
+        passed.append(outcome.passed)
+        mark = "ok" if outcome.passed else "FAILED"
+        print(f"{mark:8}{outcome.check:34}{outcome.network:13}{outcome.evidence}", flush=True)
+    print(f"\n{sum(passed)} of {len(passed)} checks passed, in {time.monotonic() - start:.0f} s.")
+    return 0 if all(passed) else 1
+
+
+def _describe(device: torch.device) -> dict[str, str]:
+    environment = describe_environment(device)
+    lines = environment["versions"] | {"system": platform.platform()}
+    if device.type == "cuda":
+        lines["CUDA"] = f"{torch.version.cuda}, cuDNN {torch.backends.cudnn.version()}"
+    hardware = f"{device} ({environment['hardware']})"
+    return lines | {"device": hardware, "threads": environment["threads"]}
