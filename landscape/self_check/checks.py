@@ -117,10 +117,10 @@ def probes_keep_full_precision(network: str, device: torch.device, place: Path) 
 
     prepare_device(device, deterministic=True, tf32=True)
     subject = (learner.model, learner.optimizer, with_autocast)
-    with Tracker(*subject, {"numbers": numbers}, path=place / "run.h5") as tracker:
-        with tracker.step(batch := learner.batches[0]):
-            with_autocast(learner.model, batch).backward()
-            learner.optimizer.step()
+    tracker = Tracker(*subject, {"numbers": numbers}, path=place / "run.h5")
+    with tracker, tracker.step(batch := learner.batches[0]):
+        with_autocast(learner.model, batch).backward()
+        learner.optimizer.step()
     stored = open_run(place)["numbers"]
     if not np.array_equal(stored["extremes"][0], extremes, equal_nan=True):
         return False, f"{extremes} was stored as {stored['extremes'][0]}"
