@@ -164,5 +164,5 @@ def _code_as_imported(sweep: Sweep, targets: tuple[str, ...]) -> dict[str, str]:
 
 
 def _slurm_cores(kind: str) -> int | None:
-    cores = os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_PER_GPU", 1)
+    cores = os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_PER_GPU", "1")
     return int(cores) if kind == "slurm" else None

@@ -57,7 +57,7 @@ def skipped(real):
 
 
 def raising(real):
-    return lambda *arguments: open("/private/place/absent.txt")  # noqa: PTH123, SIM115
+    return lambda path, *arguments: path.with_name("absent.txt").read_text()
 
 
 FAULTS = [
