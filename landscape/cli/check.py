@@ -9,7 +9,6 @@ It takes about a minute, and exits with 1 if a check fails. Paste its output int
 
 import argparse
 import platform
-import re
 import time
 
 import torch
@@ -29,9 +28,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     name = "auto"
     for override in arguments.overrides:
-        if not (match := re.fullmatch(r"device=([a-z]+(:(0|[1-9]\d?))?)", override)):
-            raise InputError(f"{override!r} is not device=auto, cpu, cuda or cuda:N")
-        name = match[1]
+        key, _, name = override.partition("=")
+        if key != "device":
+            raise InputError(f"cannot read {override!r}; the only key is device, as in device=cuda")
     device = choose_device(name)
     for key, value in _describe(device).items():
         print(f"{key:10}{value}")

@@ -4,9 +4,10 @@ import difflib
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -48,18 +49,33 @@ def compose_jobs(overrides: Sequence[str], config_dir: Path | None) -> list[Comp
     jobs: list[Composed] = []
     with _hydra(config_dir) as search_path:
         loader = GlobalHydra.instance().config_loader()
-        combinations = expand(overrides, loader)
+        combinations, compose = expand(overrides, loader), _composer(search_path)
         for done, typed in enumerate(combinations):
             typed = _with_companions(_with_own_model(typed))
             keys = frozenset(map(key_of, typed))
-            base = _compose(search_path + typed)
+            base = compose(typed)
             points = _grid_points(base, typed, loader)
             check_runs(len(jobs) + len(points) * (len(combinations) - done))
             for point in points:
-                config = _compose(search_path + point + typed) if point else base
+                config = compose(point + typed) if point else base
                 jobs.append(job := _resolved(config, keys))
                 _check_names(job.config, config.hydra.runtime.choices, {*keys, *map(key_of, point)})
     return jobs
+
+
+def _composer(search_path: list[str]) -> Callable[[list[str]], DictConfig]:
+    """Composing is slow, so runs that differ in the seed alone share a config: read it at once."""
+    cached = lru_cache(maxsize=64)(lambda overrides: _compose([*search_path, *overrides]))
+
+    def compose(overrides: list[str]) -> DictConfig:
+        seeds = [override for override in overrides if key_of(override) == "seed"]
+        if len(seeds) != 1 or not re.fullmatch(r"seed=(0|[1-9][0-9]*)", seeds[0]):
+            return cached(tuple(overrides))
+        config = cached(tuple("seed=0" if each in seeds else each for each in overrides))
+        config.seed = int(seeds[0].removeprefix("seed="))
+        return config
+
+    return compose
 
 
 def _grid_points(base: DictConfig, typed: list[str], loader: ConfigLoader) -> list[list[str]]:

@@ -45,7 +45,7 @@ class Launcher:
             raise InputError(f"{name} is not supported; use launcher=serial, local or slurm")
         return _KINDS[name]
 
-    def check(self, runs_dir: Path) -> None:
+    def check(self, runs_dir: Path, configs: Sequence[dict[str, Any]]) -> None:
         if self.kind == "local" and self.settings["n_jobs"] == 0:
             raise InputError("hydra.launcher.n_jobs must be 1 or more, or -1 for every core or GPU")
         if self.kind == "slurm":
@@ -57,6 +57,7 @@ class Launcher:
                 raise InputError(f"Slurm reads % as a pattern, so it cannot log to {runs_dir}")
             if self.settings["submitit_folder"]:
                 raise InputError("submitit_folder is fixed; logs go to RUNS/.sweeps/*/logs")
+            slurm.for_runs(self.settings, configs)
 
     def run(self, jobs: Sequence[Job], sweep: Sweep, planned: int) -> dict[Path, str]:
         """Run the jobs to their end on this machine, and return why each one that failed did.
@@ -79,7 +80,7 @@ class Launcher:
 
     def submit(self, jobs: Sequence[Job], sweep: Sweep) -> None:
         """Hand the jobs to Slurm as one array, and return at once."""
-        settings = slurm.for_sweep(slurm.with_gpu(self.settings, [j.config for j in jobs]), sweep)
+        settings = slurm.for_sweep(slurm.for_runs(self.settings, [j.config for j in jobs]), sweep)
         folders = tuple(job.folder.path for job in jobs)
         task = Task(folders, sweep, self.kind, asked_for_gpu=slurm.asks_for_gpu(settings))
         try:

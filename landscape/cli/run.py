@@ -72,7 +72,7 @@ def main(arguments: argparse.Namespace) -> int:
     from landscape.cli.supervise import supervise
 
     launcher, runs_dir = Launcher(composed[0].launcher), Path(configs[0]["runs_dir"])
-    launcher.check(runs_dir)
+    launcher.check(runs_dir, configs)
     if not arguments.dry_run and not has_locks(runs_dir):
         raise InputError(
             f"the file system of {runs_dir} has no flock, which keeps two jobs from writing one "

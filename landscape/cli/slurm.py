@@ -20,16 +20,17 @@ _CHOSEN_VARIABLES = re.compile(r"SLURM_(CONF.*|JWT)|SBATCH_(?!MEM_BIND|CPU_BIND)
 _GPU_VARIABLES = ("CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL")
 
 
-def with_gpu(settings: Settings, configs: Sequence[Mapping[str, Any]]) -> Settings:
-    """The settings with one GPU, if a run needs it and the site has said nothing of GPUs."""
+def for_runs(settings: Settings, configs: Sequence[Mapping[str, Any]]) -> Settings:
+    """The site's settings, completed for these runs. Refuses what no job could get."""
     options = _options(settings)
-    if settings["gpus_per_node"] == 0:  # as on a cluster that does not schedule its GPUs
-        return settings | {"gpus_per_node": None}
-    if asks_for_gpu(settings) or not (any(map(_needs_gpu, configs)) or "cpus_per_gpu" in options):
-        return settings
-    if other := {c["device"] for c in configs} - {"auto", "cpu", "cuda", "cuda:0"}:
-        raise InputError(f"device={min(other)}, but a Slurm job gets one GPU; use device=cuda")
-    return settings | {"gpus_per_task" if "cpus_per_gpu" in options else "gpus_per_node": 1}
+    for key, value in options.items():
+        if isinstance(value, str) and "\n" in value:  # the script would run the rest as a command
+            raise InputError(f"Slurm's option {key} must be one line, not {value!r}")
+    if "cpus_per_gpu" in options:
+        if options.get("cpus_per_task", 1) != 1:
+            raise InputError("Slurm takes cpus_per_task or cpus_per_gpu, not both")
+        settings = settings | {"cpus_per_task": None}
+    return _with_gpu(settings, configs)
 
 
 def asks_for_gpu(settings: Settings) -> bool:
@@ -43,10 +44,6 @@ def for_sweep(settings: Settings, sweep: Sweep) -> Settings:
     """The settings as submitit gets them."""
     options, extra = _options(settings), _additional(settings)
     cores = options.get("cpus_per_task")
-    if "cpus_per_gpu" in options:  # Slurm takes only one of the two
-        if cores not in (None, 1):
-            raise InputError("Slurm takes cpus_per_task or cpus_per_gpu, not both")
-        settings, cores = settings | {"cpus_per_task": None}, None
     # Into the job's script, which is where a later command looks for it.
     if clusters := options.get("clusters") or os.environ.get("SLURM_CLUSTERS"):
         extra["clusters"] = clusters
@@ -68,6 +65,18 @@ def outside_any_allocation() -> Iterator[None]:
     with clean_env(_GPU_VARIABLES if "SLURM_JOB_ID" in os.environ else ()):
         os.environ.update(chosen)
         yield
+
+
+def _with_gpu(settings: Settings, configs: Sequence[Mapping[str, Any]]) -> Settings:
+    """The settings with one GPU, if a run needs it and the site has said nothing of GPUs."""
+    options = _options(settings)
+    if settings["gpus_per_node"] == 0:  # as on a cluster that does not schedule its GPUs
+        return settings | {"gpus_per_node": None}
+    if asks_for_gpu(settings) or not (any(map(_needs_gpu, configs)) or "cpus_per_gpu" in options):
+        return settings
+    if other := {c["device"] for c in configs} - {"auto", "cpu", "cuda", "cuda:0"}:
+        raise InputError(f"device={min(other)}, but a Slurm job gets one GPU; use device=cuda")
+    return settings | {"gpus_per_task" if "cpus_per_gpu" in options else "gpus_per_node": 1}
 
 
 def _needs_gpu(config: Mapping[str, Any]) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 from contextlib import ExitStack
 from typing import Any
 
@@ -17,10 +18,10 @@ _for_the_last_model = ExitStack()  # undone before the next run in this process
 def choose_device(name: str) -> torch.device:
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
-    if name.partition(":")[0] not in ("cpu", "cuda"):
+    if not re.fullmatch(r"cpu|cuda(:(0|[1-9]\d?))?", str(name)):
         raise InputError(
-            f"device={name} is not supported; use cpu or cuda. A run needs float64, and a random "
-            "generator that its checkpoints can hold"
+            f"device={name} is not supported; use auto, cpu, cuda or cuda:N. A run needs float64, "
+            "and a random generator that its checkpoints can hold"
         )
     device = torch.device(name)
     if device.type == "cuda" and (device.index or 0) >= (count := torch.cuda.device_count()):

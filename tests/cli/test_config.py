@@ -80,6 +80,14 @@ def test_a_mistake_is_one_short_message_and_creates_nothing(
     assert not list(tmp_path.iterdir())
 
 
+def test_each_seed_of_a_sweep_gets_the_config_that_it_gets_alone():
+    line = ["++metrics.sharpness.seed=${seed}", "metrics=[sharpness]"]
+    swept = compose_jobs([*line, "seed=3,0", "norm=none,batch"], None)
+    typed = [[f"seed={seed}", f"norm={norm}"] for seed in (3, 0) for norm in ("none", "batch")]
+    assert swept == [compose_jobs(line + each, None)[0] for each in typed]
+    assert [job.config["metrics"]["sharpness"]["seed"] for job in swept] == [3, 3, 0, 0]
+
+
 def test_typed_values_beat_the_experiment_and_the_scale():
     jobs = configs("experiment=demo scale=paper seed=7 model=vgg11 train.steps=1e3 noise=none")
     seen = {(c["seed"], c["model"]["depth"], c["train"]["steps"], c["noise"]["name"]) for c in jobs}

@@ -93,10 +93,18 @@ def test_a_gpu_is_asked_for_once_and_only_if_needed(clock, line, expected):
     assert [row for row in options if row.startswith(("cpus", "gpus", "gres"))] == expected.split()
 
 
-@pytest.mark.parametrize("line", ["device=cuda:1", "@cpus_per_gpu=4 @cpus_per_task=2"])
-def test_what_no_job_could_get_is_refused(line):
-    assert submit(line) == 2
-    assert not Path("script").exists()
+@pytest.mark.parametrize(
+    ("override", "cause"),
+    [
+        ("device=cuda:1", "gets one GPU"),
+        ("hydra.launcher.cpus_per_gpu=4", "not both"),
+        ("hydra.launcher.comment='one\ntwo'", "one line"),
+    ],
+)
+def test_what_no_job_could_get_is_refused_before_anything_is_made(override, cause, capsys):
+    assert main(["run", "launcher=slurm", "hydra.launcher.cpus_per_task=2", override]) == 2
+    assert cause in capsys.readouterr().err
+    assert not Path("runs").exists()
 
 
 def test_an_allocations_variables_stay_behind_and_the_users_go_along(clock, monkeypatch):

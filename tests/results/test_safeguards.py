@@ -149,6 +149,13 @@ def test_a_loop_writes_and_reads_without_flock(tmp_path, monkeypatch, code):
     assert (states_of([path])[0].status, steps_in(path)) == ("finished", [0, 1, 2, 3])
 
 
+@pytest.mark.parametrize("config", [[1, 2], "text", {(1, 2): 3}, {"huge": 10**5000}], ids=range(4))
+def test_a_config_that_could_not_be_read_back_is_refused(tmp_path, config):
+    with pytest.raises(ValueError, match="JSON can hold"):
+        RunWriter(tmp_path / "run.h5", config, {})
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_a_large_or_odd_config_reads_back(tmp_path):
     config = {"long": "β\0\ud800" * 50_000, "deep": {"a": [{"b": None}]}, "big": 10**30}
     RunWriter(tmp_path / "run.h5", config, {}).finish("finished")

@@ -133,7 +133,7 @@ def test_an_rnn_draws_its_dropout_without_cudnn(switches, dropout):
     assert switches.cudnn.enabled == (not dropout)
 
 
-@pytest.mark.parametrize("name", ["mps", "xpu:0"])
+@pytest.mark.parametrize("name", ["mps", "xpu:0", "cuda:x", "cuda:01", 3])
 def test_other_devices_are_refused(name):
     with pytest.raises(InputError, match="not supported"):
         choose_device(name)
