@@ -5,6 +5,7 @@ import json
 from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -93,12 +94,13 @@ def read_reach(file: h5py.File) -> tuple[int, float | None]:
 def read_tables(file: h5py.File, only: Iterable[str] | None = None) -> dict[str, Table]:
     ours = _groups(file)
     names = ours if only is None else [name for name in only if name in ours]
-    return {name: _read_table(_member(file, name)) for name in names}
+    return {name: _read_table(ours[name]) for name in names}
 
 
-def _groups(file: h5py.File) -> list[str]:
+def _groups(file: h5py.File) -> dict[str, h5py.Group]:
     """Ours, as against what a user has added with h5py."""
-    return [name for name in file if {"axes", "settings"} & set(_member(file, name).attrs)]
+    members = {name: _member(file, name) for name in file}
+    return {name: m for name, m in members.items() if "axes" in m.attrs or "settings" in m.attrs}
 
 
 def _read_table(group: h5py.Group) -> Table:
@@ -107,7 +109,7 @@ def _read_table(group: h5py.Group) -> Table:
         step=_read_array(group, "step"),
         fields={name: _read_array(group, name) for name in axes},
         axes=axes,
-        labels={axis: _read_array(group, axis) for names in axes.values() for axis in names},
+        labels={axis: _read_array(group, axis) for axis in dict.fromkeys(chain(*axes.values()))},
         attrs=json.loads(group.attrs["settings"]),
     )
     for name, values in table.fields.items():
@@ -117,18 +119,30 @@ def _read_table(group: h5py.Group) -> Table:
 
 
 def _read_array(group: h5py.Group, name: str) -> np.ndarray:
-    dataset = _member(group, name)
-    if dataset.dtype.kind == "O":
-        return dataset.asstr()[()].astype(str)
-    values = dataset[()]
-    return values.astype(bool) if values.dtype == np.int8 and "dtype" in dataset.attrs else values
+    # Through h5py's low level: for arrays this small, its Dataset costs more than the reading.
+    dataset = _open_member(group, name)
+    values = np.empty(dataset.shape, dataset.dtype)
+    if values.dtype.kind == "O":
+        return h5py.Dataset(dataset).asstr()[()].astype(str)
+    dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, values)
+    is_bool = values.dtype == np.int8 and h5py.h5a.exists(dataset, b"dtype")
+    return values.astype(bool) if is_bool else values
 
 
 def _member(group: h5py.Group, name: str) -> Any:
+    _open_member(group, name)
+    return group[name]
+
+
+def _open_member(group: h5py.Group, name: str) -> Any:
     """A shared file must not be able to make its reader open other files."""
-    if isinstance(group.get(name, getlink=True), h5py.HardLink):
-        member = group[name]
-        if not (isinstance(member, h5py.Dataset) and (member.external or member.is_virtual)):
+    links, key = group.id.links, name.encode()
+    if links.exists(key) and links.get_info(key).type == h5py.h5l.TYPE_HARD:
+        member = h5py.h5o.open(group.id, key)
+        if not isinstance(member, h5py.h5d.DatasetID):
+            return member
+        storage = member.get_create_plist()
+        if not storage.get_external_count() and storage.get_layout() != h5py.h5d.VIRTUAL:
             return member
     raise ValueError(f"{name!r} is missing, or is a link")
 
