@@ -12,6 +12,7 @@ from importlib.resources import files
 
 import joblib
 import matplotlib.style
+from matplotlib.figure import Figure
 
 from landscape.analysis import MissingRuns, Study
 from landscape.paper_figures.style import Script, Sheet
@@ -55,11 +56,13 @@ def draw(job: Job) -> Drawing:
         with warnings.catch_warnings(), matplotlib.style.context(["default", _STYLE]):
             warnings.filterwarnings("ignore", "Data has no positive values")
             sheet = sheet_of(job)
+            sheet.figure.set_dpi(matplotlib.rcParams["savefig.dpi"])
             png, pdf = io.BytesIO(), io.BytesIO()
             # Laid out once for both files, which is most of the cost.
             sheet.figure.get_layout_engine().execute(sheet.figure)  # type: ignore[union-attr]
             sheet.figure.set_layout_engine(None)
             sheet.figure.savefig(png, format="png")
+            _pin_labels(sheet.figure)
             sheet.figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
     except MissingRuns as missing:
         return Drawing(lacks=str(missing))
@@ -68,6 +71,14 @@ def draw(job: Job) -> Drawing:
         return Drawing(error=f"{type(error).__name__}: {error} (in {place.name})")
     shown = tuple(index for index, arm in enumerate(job.study.arms) if arm in sheet.arms)
     return Drawing({"png": png.getvalue(), "pdf": pdf.getvalue()}, shown)
+
+
+def _pin_labels(figure: Figure) -> None:
+    """Leave the axis labels where they were drawn, which spares measuring every tick again."""
+    for ax in figure.axes:
+        for axis in (ax.xaxis, ax.yaxis):
+            place = (axis.label.get_transform() - ax.transAxes).transform(axis.label.get_position())
+            axis.set_label_coords(*place)
 
 
 def draw_all(jobs: Sequence[Job]) -> list[Drawing]:
