@@ -1,6 +1,6 @@
 """BN ÷ plain for the three smoothness statistics, under the choices that the paper leaves open."""
 
-from landscape.analysis import Study, Test, ratio
+from landscape.analysis import MissingRuns, Study, Test, ratio
 from landscape.analysis.outcomes import carry_out
 from landscape.analysis.paper import BN, PLAIN, VGG
 from landscape.analysis.sensitivity import variations
@@ -28,6 +28,8 @@ def draw(sheet: Sheet, study: Study) -> None:
             ax.plot(outcome.interval[1:], [row, row], color=colour, lw=0.9)
             ax.plot(outcome.interval.estimate, row, "o", color=colour, ms=3)
         ax.set(title=name, xlabel="BN ÷ plain")
+    if not sheet.arms:
+        raise MissingRuns("needs finished runs that learned, with and without BN")
     labels = [test.label.removeprefix("The same ") for test in tests]
     axes[0].set_yticks(range(len(labels)), [label[0].upper() + label[1:] for label in labels])
     axes[0].set_ylim(len(labels) - 0.4, -0.6)

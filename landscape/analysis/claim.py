@@ -110,6 +110,8 @@ class Caveat:
 
     text: str
     scale: str
+    undermines: bool = False
+    """Whether the verdict misleads without it. It then stands in the table of verdicts too."""
 
 
 @dataclass(frozen=True)

@@ -53,6 +53,8 @@ class FrontPage:
     series: Mapping[str, str] = field(default_factory=dict)
     """The heading for the claims whose id starts with each letter."""
     headlines: Sequence[Headline] = ()
+    limits: Mapping[str, str] = field(default_factory=dict)
+    """By scale, what a reader must know before the headlines that quote it."""
     data: Mapping[str, DataSource] = field(default_factory=dict)
     """By the name that the runs' provenance gives the data."""
     plans: Sequence[Plan] = ()

@@ -7,10 +7,19 @@ from landscape.analysis.studies import Setup, Study
 
 _VARIES = ("norm", "noise", "optimizer.lr")
 VGG = Setup(
-    "VGG", (*_VARIES, "model.init"), ("vgg", "demo", None), {"model.name": ("vgg11", "vgg16")}
+    "VGG",
+    (*_VARIES, "model.init"),
+    ("vgg", "demo", None),
+    {"model.name": ("vgg11", "vgg16")},
+    implied={"workstation": {"train.steps": (15000,)}},
 )
 # The plain runs at this rate are only counted, so they may be shorter than BN's.
-FAST_VGG = replace(VGG, varies=("norm", "train.steps"), where={**VGG.where, "optimizer.lr": 0.5})
+FAST_VGG = replace(
+    VGG,
+    varies=("norm", "train.steps"),
+    where={**VGG.where, "optimizer.lr": 0.5},
+    implied={"workstation": {"train.steps": (15000, 2000)}},
+)
 DLN = Setup("DLN", _VARIES, ("dln", None), {"model.name": "dln"}, pooled=False)
 
 _GLOROT = {"model.init": None}  # the default is left out of a stored config

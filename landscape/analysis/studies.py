@@ -36,6 +36,8 @@ class Setup:
     where: Mapping[str, Any] = field(default_factory=dict)
     pooled: bool = True
     """Turn it off where seeds fall into groups: figures then draw each seed, and no mean."""
+    implied: Mapping[str | None, Mapping[str, tuple[Any, ...]]] = field(default_factory=dict)
+    """By scale, values that a command must not repeat, as that would force them on every arm."""
 
     def arm(self, where: Mapping[str, Any] = {}, /, **short: Any) -> "Pick":
         """`arm(norm="batch", lr=0.1)`, or with any keys, `arm({"train.batch_size": 2})`."""
@@ -115,7 +117,9 @@ class Study:
         own = (self.experiment,) if self.experiment else self.setup.experiments
         setup = replace(self.setup, experiments=own)
         shared = {key.removesuffix(".name"): value for key, value in self.shared.items()}
-        sizes = [f"{key}={shared[key]}" for key in _SIZES if shared.get(key) is not None]
+        implied = self.setup.implied.get(self.scale, {})
+        typed = [key for key in _SIZES if shared.get(key) not in (None, *implied.get(key, ()))]
+        sizes = [f"{key}={shared[key]}" for key in typed]
         return f"{setup.command(self.scale)} {shlex.join(sizes)}".strip()
 
     def matching(self, pick: Pick) -> list[Arm]:

@@ -43,14 +43,19 @@ class Finding:
     @property
     def caveats(self) -> list[str]:
         """The claim's own that apply at these scales, then the warnings in the runs' files."""
-        scales = {study.scale for study in self.studies}
-        declared = [
-            caveat.text if isinstance(caveat, Caveat) else caveat
-            for caveat in self.claim.caveats
-            if not isinstance(caveat, Caveat) or caveat.scale in scales
-        ]
+        declared = [c if isinstance(c, str) else c.text for c in self._applicable]
         arms = dict.fromkeys(arm for outcome in self.outcomes for arm in outcome.arms)
         return declared + warnings_of(list(arms))
+
+    @property
+    def undermined_by(self) -> list[str]:
+        """The caveats without which the verdict misleads."""
+        return [c.text for c in self._applicable if isinstance(c, Caveat) and c.undermines]
+
+    @property
+    def _applicable(self) -> list[str | Caveat]:
+        scales = {study.scale for study in self.studies}
+        return [c for c in self.claim.caveats if isinstance(c, str) or c.scale in scales]
 
 
 def judge(claim: Claim, arms: Iterable[Arm]) -> list[Finding]:

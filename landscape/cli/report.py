@@ -36,7 +36,7 @@ def main(arguments: argparse.Namespace) -> int:
     front = find_front_page()
     recorder = Recorder(arms, gallery.pictures, front)
     records = [record for of_claim in findings for record in recorder.records(of_claim)]
-    headlines = answered(front.headlines, records)
+    headlines = answered(front, records)
     unfinished = [f"{r.path} is unfinished ({r.status})" for arm in arms for r in arm.unfinished]
     left_out = [_without_folder(line, arguments.runs) for line in (*problems, *unfinished)]
     warnings = [_without_folder(line, arguments.runs) for line in stored_warnings(arms)]

@@ -1,9 +1,9 @@
 """The findings that matter most, in sentences that are filled in from the verdicts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import groupby
 
-from landscape.analysis.front_page import Headline, Quote
+from landscape.analysis.front_page import FrontPage, Headline, Quote
 from landscape.analysis.outcomes import FAILS, FEWEST_SEEDS, HOLDS, INCONCLUSIVE, NOT_RUN
 from landscape.report import wording
 from landscape.report.records import Record
@@ -11,17 +11,17 @@ from landscape.report.records import Record
 _ANSWERS = {HOLDS: "Yes.", FAILS: "No.", INCONCLUSIVE: "These runs cannot tell."}
 
 
-def answered(headlines: Sequence[Headline], claims: Sequence[Record]) -> list[Record]:
+def answered(front: FrontPage, claims: Sequence[Record]) -> list[Record]:
     """The headlines that have runs, each from its claims' leading records."""
     leading = {claim["id"]: claim for claim in claims if claim["leads"]}
     return [
-        _answer(headline, leading)
-        for headline in headlines
+        _answer(headline, leading, front.limits)
+        for headline in front.headlines
         if leading[headline.claim]["by_network"][headline.network] != NOT_RUN
     ]
 
 
-def _answer(headline: Headline, leading: dict[str, Record]) -> Record:
+def _answer(headline: Headline, leading: dict[str, Record], limits: Mapping[str, str]) -> Record:
     claim = leading[headline.claim]
     quoted = [(quote, _test(quote, headline.network, leading)) for quote in headline.quotes]
     # A number from one or two seeds has no place in a headline, unless nothing better is in.
@@ -38,6 +38,7 @@ def _answer(headline: Headline, leading: dict[str, Record]) -> Record:
         "answer": _ANSWERS[verdict],
         "verdict": verdict,
         "passages": passages,
+        "limits": [limits[test["scale"]] for _, test in shown if test["scale"] in limits],
         "claims": list(dict.fromkeys([headline.claim, *(quote.claim for quote, _ in shown)])),
         "disagreements": [
             other["text"]

@@ -50,6 +50,7 @@ def html(
         front=front,
         headlines=headlines,
         usual_source=wording.usual_source(headlines),
+        limits=wording.scale_limits(headlines),
         origin=origin,
         warnings=warnings,
         claims=claims,

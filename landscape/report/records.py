@@ -39,6 +39,7 @@ class Recorder:
             "leads": leads,
             "disagreements": [],
             "caveats": [*self._interim(finding), *finding.caveats],
+            "undermined_by": finding.undermined_by,
             "settings": [self._setting(study) for study in finding.studies],
             "tests": [self._test(outcome) for outcome in finding.outcomes],
             "figures": [

@@ -29,12 +29,19 @@ def _summary(claims: Sequence[Record], headlines: Sequence[Record]) -> str:
         text = _text(" ".join(sentences + headline["disagreements"]))
         items.append(f"- **{_text(headline['question'])} {headline['answer']}** {text}")
     opening += f" Brackets hold 95% intervals. Unless noted, numbers are from {_text(usual)}."
+    opening = " ".join([opening, *map(_text, wording.scale_limits(headlines))])
     return opening + "\n\n" + "\n".join(items)
 
 
 def _verdicts(claims: Sequence[Record]) -> str:
     rows = [
-        [c["id"], c["claim"], c["verdict"], wording.by_network(c), "; ".join(c["settings"])]
+        [
+            c["id"],
+            c["claim"],
+            c["verdict"] + ", but see its caveats" * bool(c["undermined_by"]),
+            wording.by_network(c),
+            "; ".join(c["settings"]),
+        ]
         for c in claims
     ]
     return _table(["id", "claim", "verdict", "by network", "runs"], rows)

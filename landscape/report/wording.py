@@ -58,6 +58,10 @@ def usual_source(headlines: Sequence[Record]) -> str | None:
     return max(sources, key=sources.__getitem__, default=None)
 
 
+def scale_limits(headlines: Sequence[Record]) -> list[str]:
+    return list(dict.fromkeys(limit for headline in headlines for limit in headline["limits"]))
+
+
 def remarks(claim: Record) -> list[str]:
     """The tests' remarks, each once: a test refers to one by its number."""
     return list(dict.fromkeys(test["remark"] for test in claim["tests"] if test["remark"]))

@@ -71,7 +71,9 @@ def test_a_large_scale_that_lacks_an_arm_does_not_lead():
 
 def test_a_headline_follows_its_numbers():
     def headline(runs):
-        (found,) = answered(FRONT.headlines[1:2], records(runs, "S7", "C2", "C9", "C12"))
+        (found,) = answered(
+            replace(FRONT, headlines=FRONT.headlines[1:2]), records(runs, "S7", "C2", "C9", "C12")
+        )
         return found
 
     small, both = headline(SMALL), headline(SMALL + larger(5))
@@ -79,7 +81,23 @@ def test_a_headline_follows_its_numbers():
     assert "changes 0.5 " in small["passages"][0]["text"]
     assert "changes 2.02 [2, 2.04] times" in both["passages"][0]["text"]
     assert both["passages"][0]["source"].endswith("workstation scale; 5 seeds")
+    assert set(both["limits"]) == {FRONT.limits["workstation"]}
     assert [line.split()[0] for line in both["awaited"]] == ["C9", "C12"]
+
+
+def test_a_command_does_not_lengthen_the_runs_that_are_only_counted():
+    def command(steps):
+        return records(larger(1, steps=steps), "S7")[0]["commands"][0]
+
+    assert "train.steps" not in command(15000)
+    assert command(900).endswith("train.steps=900")
+
+
+def test_a_caveat_that_undermines_a_verdict_is_set_apart():
+    runs = seeds("none") + seeds("batch")
+    (small,), (large,) = records(runs, "S5"), records(larger(3), "S5")
+    assert small["undermined_by"] == small["caveats"][-1:]
+    assert large["undermined_by"] == []
 
 
 def test_each_headline_quotes_tests_that_exist():

@@ -90,6 +90,7 @@ CLAIMS = [
                 "accuracy, and those without skips or BN diverge or stay near chance at both "
                 "learning rates, so no arm has really trained.",
                 "laptop",
+                undermines=True,
             ),
             Caveat(
                 "There, γ = 0 lowers the early loss, mostly by starting lower. Its accuracy is "

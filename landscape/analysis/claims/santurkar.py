@@ -208,6 +208,7 @@ CLAIMS = [
                 "At laptop scale the tests of single layers were written after their data were "
                 "seen. In the reference runs the claim fails by one of them alone.",
                 "laptop",
+                undermines=True,
             ),
         ],
     ),

@@ -174,6 +174,7 @@ CLAIMS = [
                 "worse than the others at batch 2. It holds because their runs at batch 32, of 150 "
                 "steps, are undertrained.",
                 "laptop",
+                undermines=True,
             )
         ],
     ),
@@ -217,6 +218,7 @@ CLAIMS = [
                 "In the reference runs smaller groups narrow the gap by underfitting: the test "
                 "loss gets worse. This net overfits too little to show regularisation.",
                 "laptop",
+                undermines=True,
             )
         ],
     ),
