@@ -134,7 +134,7 @@ FRONT_PAGE = FrontPage(
     headlines=[_SPEED, _SMOOTHNESS, _EARLY_GAP, _NOISE, _PROBE, _SHARPNESS],
     limits={
         "demo": "Demo scale shows the method, and supports no conclusion.",
-        "laptop": "The paper's VGG is deeper than that at laptop scale and trains for 15,000 steps, "
+        "laptop": "The paper's VGG is deeper than the one at laptop scale and trains far longer, "
         "so an answer at this scale may belong to the short run.",
         "workstation": "Workstation scale has the paper's depth and length, in a narrow net.",
     },
