@@ -87,7 +87,10 @@ class Launcher:
             with slurm.outside_any_allocation(), _submitit_only_submitting(sweep):
                 _launch(task, settings)
         except (RuntimeError, ValueError) as error:
-            raise InputError(f"Slurm did not take the sweep: {str(error).strip()}") from error
+            reason = str(error).strip()
+            if task.asked_for_gpu and not slurm.asks_for_gpu(self.settings):
+                reason += "\nEach job asked for one GPU; to train without, pass device=cpu"
+            raise InputError(f"Slurm did not take the sweep: {reason}") from error
 
 
 @contextmanager

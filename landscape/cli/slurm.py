@@ -54,7 +54,7 @@ def for_sweep(settings: Settings, sweep: Sweep) -> Settings:
         "setup": [*setup, *(settings["setup"] or [])],
         "additional_parameters": extra,
         # A longer warning would stop a short job as soon as it starts, again and again.
-        "signal_delay_s": min(settings["signal_delay_s"], settings["timeout_min"] * 60 // 4),
+        "signal_delay_s": min(settings["signal_delay_s"], _seconds_allowed(settings) // 4),
     }
 
 
@@ -83,6 +83,17 @@ def _needs_gpu(config: Mapping[str, Any]) -> bool:
     return config["scale"] == "paper" if config["device"] == "auto" else config["device"] != "cpu"
 
 
+def _seconds_allowed(settings: Settings) -> int:
+    """Slurm's times are M, M:S, H:M:S, D-H, D-H:M or D-H:M:S."""
+    options = _options(settings)
+    text = str(options.get("timelimit") or options.get("time"))
+    if not re.fullmatch(r"(\d+-)?\d+(:\d+){0,2}", text):
+        return settings["timeout_min"] * 60
+    numbers = [int(number) for number in re.split("[-:]", text)]
+    units = (86400, 3600, 60, 1)[0 if "-" in text else 1 if len(numbers) == 3 else 2 :]
+    return sum(number * unit for number, unit in zip(numbers, units, strict=False))
+
+
 def _options(settings: Settings) -> Settings:
     """What sbatch will go by. Its `SBATCH_` variables beat the script."""
     variables = {
@@ -99,4 +110,6 @@ def _additional(settings: Settings) -> Settings:
     given = {key.replace("-", "_"): v for key, v in settings["additional_parameters"].items()}
     if "cluster" in given:  # sbatch takes both
         given["clusters"] = given.pop("cluster")
+    if given.get("no_requeue") or given.get("requeue") is False:
+        given |= {"no_requeue": True, "requeue": None}
     return {key: value for key, value in given.items() if value is not None and value is not False}

@@ -51,6 +51,11 @@ def submit(line=""):
     return main(["run", *bench.toy("launcher=slurm", "device=auto", *overrides)])
 
 
+def options(*names):
+    rows = (row.removeprefix("#SBATCH --") for row in Path("script").read_text().splitlines())
+    return [row for row in rows if row.startswith(names)]
+
+
 def interrupt():
     raise KeyboardInterrupt
 
@@ -89,8 +94,29 @@ PAPER = "scale=paper data=images"
 def test_a_gpu_is_asked_for_once_and_only_if_needed(clock, line, expected):
     clock.events[0] = interrupt
     assert submit(line) == 130
-    options = (row.removeprefix("#SBATCH --") for row in Path("script").read_text().splitlines())
-    assert [row for row in options if row.startswith(("cpus", "gpus", "gres"))] == expected.split()
+    assert options("cpus", "gpus", "gres") == expected.split()
+
+
+@pytest.mark.parametrize(
+    ("option", "expected"),
+    [
+        ("time=4:00:00", ["requeue", "signal=USR2@120", "time=4:00:00"]),
+        ("time=0:04:00", ["requeue", "signal=USR2@60", "time=0:04:00"]),
+        ("time=2:40", ["requeue", "signal=USR2@40", "time=2:40"]),
+        ("time=0-0:2", ["requeue", "signal=USR2@30", "time=0-0:2"]),
+        ("requeue=false", ["no-requeue", "signal=USR2@120", "time=120"]),
+    ],
+)
+def test_the_warning_and_requeueing_follow_a_sites_own_options(clock, option, expected):
+    clock.events[0] = interrupt
+    submit(f"++@additional_parameters.{option}")
+    assert options("requeue", "no-requeue", "signal", "time") == expected
+
+
+def test_a_cluster_without_gpus_is_told_the_way_out(capsys):
+    Path("sbatch").write_text("#!/bin/sh\necho Invalid generic resource >&2; exit 1\n")
+    assert submit(PAPER) == 2
+    assert "pass device=cpu" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -82,6 +82,7 @@ def trained(config, fingerprint, place, stop_at=None):
     return open_run(folder.result)
 
 
+@pytest.mark.filterwarnings("ignore:.*copying from a non-meta")  # the fake device does copy
 @pytest.mark.parametrize(
     ("line", "metrics"),
     [
