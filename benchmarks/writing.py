@@ -17,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 
-from landscape.results import RunWriter, labelled
+from landscape.results import RunWriter, labelled, open_run
 from landscape.results.folder import RunFolder, write_note
 
 MEASURE_EVERY, FLUSH_EVERY = 100, 500  # as at scale=paper
@@ -52,6 +52,23 @@ def write(path: Path, steps: int) -> str:
     )
 
 
+def time_opening(path: Path, measurements: int) -> str:
+    """An own loop's file, where each measurement is a segment of its own."""
+    writer, start = RunWriter(path, {}, {}), time.perf_counter()
+    for step in range(measurements):
+        writer.add("train", step, {"loss": 1.0})
+        for group in ("loss", "gradient", "beta"):
+            writer.add(group, step, {"value": labelled(np.ones(4), multiple=[0.5, 1, 2, 4])})
+        writer.flush()
+    writer.suspend()
+    writing, start = time.perf_counter() - start, time.perf_counter()
+    assert len(open_run(path)["beta"].step) == measurements
+    return (
+        f"opening an unfinished run of {measurements:,} measurements: "
+        f"{time.perf_counter() - start:.2f} s; writing one: {writing / measurements * 1e3:.1f} ms"
+    )
+
+
 def time_status(result: Path, runs_dir: Path, runs: int) -> str:
     """The whole command on finished runs, which are the slowest to look at."""
     for number in range(runs):
@@ -75,6 +92,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, nargs="+", default=[15_000, 150_000])
     parser.add_argument("--runs", type=int, default=500)
+    parser.add_argument("--measurements", type=int, default=10_000)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         paths = {steps: Path(scratch, f"{steps}.h5") for steps in arguments.steps}
@@ -83,3 +101,4 @@ if __name__ == "__main__":
             with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
                 print(fresh.submit(write, path, steps).result())
         print(time_status(paths[min(paths)], Path(scratch, "runs"), arguments.runs))
+        print(time_opening(Path(scratch, "unfinished.h5"), arguments.measurements))

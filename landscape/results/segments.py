@@ -8,7 +8,7 @@ was taken twice keeps the segments that the original has merged and deleted.
 
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,8 +16,9 @@ from pathlib import Path
 from landscape.results import hdf5
 from landscape.results.table import Table, same
 
-SUFFIX = ".parts"
+SUFFIX, PACK_SUFFIX = ".parts", ".pack"
 _NAME = re.compile(r"(\d+)(?:-from-(\d+))?\.h5")
+_PACK = re.compile(r"(\d+)\+(\d+)\.pack")
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,32 @@ def sources_of(path: Path, until: float = math.inf) -> list[Source]:
     return sources[::-1]
 
 
+def pack_path(path: Path, first: int, size: int) -> Path:
+    return folder_of(path) / f"{first:06}+{size}{PACK_SUFFIX}"
+
+
+def packs_in(folder: Path) -> dict[tuple[int, int], Path]:
+    """By their first segment, and how many they repeat."""
+    names = filter(None, (_PACK.fullmatch(file.name) for file in folder.glob(f"*{PACK_SUFFIX}")))
+    return {(int(name[1]), int(name[2])): folder / name[0] for name in names}
+
+
+def with_packs(sources: Sequence[Source]) -> list[Source]:
+    """The same rows from fewer files."""
+    names = (
+        _NAME.fullmatch(s.path.name) if s.path.parent.suffix == SUFFIX else None for s in sources
+    )
+    places = {int(name[1]): place for place, name in enumerate(names) if name}
+    packed: list[Source | None] = list(sources)
+    packs = packs_in(sources[-1].path.parent) if places else {}
+    for (first, size), pack in sorted(packs.items(), key=lambda item: item[0][1]):
+        if first in places and (last := places.get(first + size - 1)) is not None:
+            packed[places[first] : last + 1] = [Source(pack, sources[last].until)] + [None] * (
+                size - 1
+            )
+    return [source for source in packed if source is not None]
+
+
 def is_merged(path: Path) -> bool:
     """Whether the result is the one file at `path`."""
     return path.is_file() and len(sources_of(path)) == 1
@@ -82,7 +109,7 @@ def pieces(
     sources: Iterable[Source], only: Iterable[str] | None = None
 ) -> Iterator[dict[str, Table]]:
     """The rows that count, one file at a time."""
-    for source in sources:
+    for source in with_packs(list(sources)):
         with hdf5.opened(source.path) as file:
             tables = hdf5.read_tables(file, only)
         kept = {name: table.select(table.step < source.until) for name, table in tables.items()}

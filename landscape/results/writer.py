@@ -14,7 +14,7 @@ import numpy as np
 from filelock import BaseFileLock, Timeout
 
 from landscape.errors import MismatchWarning
-from landscape.results import hdf5, resuming, segments
+from landscape.results import hdf5, packs, resuming, segments
 from landscape.results.files import lock_for
 from landscape.results.rows import as_row, check_name, conform
 from landscape.results.table import Table, concatenate, merged_attrs, same
@@ -78,6 +78,11 @@ class RunWriter:
             self._header = replace(self._header, warnings=(*self._header.warnings, text))
             self._has_unwritten_warning = True
 
+    def note_seconds(self, seconds: Mapping[str, Any]) -> None:
+        """Keep the time spent since this writer began, for the next write. A resume has its own."""
+        provenance = self._header.provenance
+        (provenance["resumes"] or [provenance])[-1]["seconds"] = as_json(seconds)
+
     def flush(self) -> None:
         """Put all rows and warnings on disk."""
         if self._rows or self._has_unwritten_warning:
@@ -130,6 +135,7 @@ class RunWriter:
         if not self._segment_count:
             self._drop_segments()  # any that are there were merged long ago
         segments.folder_of(self.path).mkdir(exist_ok=True)
+        packs.drop_beyond(self.path, self._segment_count)
         self._write_segment()
 
     def _resume(
@@ -206,6 +212,7 @@ class RunWriter:
         self._rows.clear()
         self.unwritten_rows = 0
         self._has_unwritten_warning = False
+        packs.pack_latest(self.path, self._segment_count, self._header)
 
 
 def _as_json_object(name: str, value: Any) -> dict[str, Any]:
