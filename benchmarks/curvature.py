@@ -15,7 +15,7 @@ from benchmarks.timing import compare, report, seconds
 from benchmarks.workload import Workload
 from landscape.metrics import Sharpness
 from landscape.probing import Probe
-from landscape.probing.subject import Subject
+from landscape.probing.tracked_model import TrackedModel
 from landscape.probing.watch import StepWatch
 from landscape.training.learner import Learner
 
@@ -33,7 +33,7 @@ def curvature(workload: Workload, budget: float) -> None:
 
 
 def _probe(learner: Learner) -> Probe:
-    subject = Subject(learner.model, learner.optimizer, learner.loss)
+    subject = TrackedModel(learner.model, learner.optimizer, learner.loss)
     return StepWatch(subject, 0, [learner.batches[0]]).probe_before()
 
 
@@ -60,6 +60,10 @@ def _eigenvalue(workload: Workload, learner: Learner) -> None:
 
     truth = ours(tol=1e-4)
     report("Largest eigenvalue in eval mode: our error at tol=0.01", f"{ours() / truth - 1:+.2%}")
+    defaults = [_pyhessian(1e-3, model, batch, seed) / truth - 1 for seed in _SEEDS]
+    outcome = f"{_race(partial(_pyhessian, 1e-3, model, batch), ours)}"
+    report("  PyHessian at its defaults / ours", outcome)
+    report("    its largest error", f"{max(defaults, key=abs):+.2%}")
     peers = {
         "PyHessian": {f"tol={t}": partial(_pyhessian, t) for t in (1e-2, 1e-3, 1e-4)},
         "hessian-eigenthings": {

@@ -59,6 +59,7 @@ def tracking(
             every,
             Path(folder, "run.h5"),
             flush_seconds=5,
+            quiet=True,
             reuse_step=not learner.compiled,
         ) as tracker,
     ):

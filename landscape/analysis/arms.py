@@ -104,7 +104,8 @@ def _arm_key(run: Run) -> Hashable:
         for group, table in run.items()
         if "metric" in table.attrs
     }
-    return signature([without(flatten(run.config), ["seed"]), measured])
+    unstored = run.provenance.get("config_digests")  # folders and private attributes
+    return signature([without(flatten(run.config), ["seed"]), unstored, measured])
 
 
 def _arm(members: list[Run]) -> Arm:

@@ -24,10 +24,15 @@ def showing_progress(look: Callable[[], Sequence[RunState]], console: Console) -
     """Bars on a terminal and plain lines elsewhere, for as long as the block runs."""
     view = _Bars(console) if console.is_terminal else _Lines(console)
     done = threading.Event()
+    forecast: set[Path] = set()
 
     def refresh() -> None:
         with suppress(OSError):  # such as a terminal that has been closed
-            view.show(look())
+            view.show(states := look())
+            for state in states:
+                if state.time_shares and state.path not in forecast:
+                    forecast.add(state.path)
+                    console.out(_forecast(state), highlight=False)
 
     def keep_refreshing() -> None:
         while not done.wait(_SECONDS_BETWEEN_REFRESHES):
@@ -52,6 +57,12 @@ def describe(state: RunState) -> str:
     if state.status == "running" and state.seconds_per_step and state.steps:
         parts.append(f"{_clock((state.steps - state.step) * state.seconds_per_step)} left")
     return ", ".join(parts)
+
+
+def _forecast(state: RunState) -> str:
+    shares = dict(state.time_shares)
+    parts = ", ".join(f"{name} {share:.0%}" for name, share in shares.items())
+    return f"{state.path.name}: metrics will take {sum(shares.values()):.0%} of its time ({parts})"
 
 
 def _clock(seconds: float) -> str:

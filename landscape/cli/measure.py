@@ -139,7 +139,7 @@ def _replay(
     with TemporaryDirectory() as scratch:
         path = Path(scratch, "added.h5")
         with Tracker(
-            *subject, measures, every, path, fixed_batch=learner.batches.fixed()
+            *subject, measures, every, path, fixed_batch=learner.batches.fixed(), quiet=True
         ) as tracker:
             for step in steps:
                 tracker.next_step = checkpoint.load(folder.snapshot(step), learner)

@@ -18,7 +18,7 @@ from landscape.metrics.loss_surface import LossSurface, displaced
 from landscape.metrics.settings import check_count
 from landscape.probing import Probe, Vector
 from landscape.probing.provenance import describe_environment
-from landscape.probing.subject import Subject
+from landscape.probing.tracked_model import TrackedModel
 from landscape.probing.watch import StepWatch
 from landscape.results import RunWriter
 from landscape.results.run import read_run
@@ -53,7 +53,7 @@ class Survey:
     def __init__(self, learner: Learner, step: int, settings: Slice, folder: Path) -> None:
         self._learner, self._settings = learner, settings
         batches = _batches(learner, settings)
-        subject = Subject(learner.model, learner.optimizer, learner.loss)
+        subject = TrackedModel(learner.model, learner.optimizer, learner.loss)
         self._probe = StepWatch(subject, step, batches).probe_before().in_mode(settings.mode)
         self.places = settings.places()
         self._attrs = asdict(settings) | {

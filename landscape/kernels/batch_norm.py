@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.overrides import handle_torch_function, has_torch_function
 
 
 def batch_norm(
@@ -20,6 +21,9 @@ def batch_norm(
     eps: float,
 ) -> Tensor:
     """As `torch.nn.functional.batch_norm` with `training=True`. Differentiable twice."""
+    if has_torch_function((x,)):  # one operation to a function mode, which may replace it
+        arguments = (x, running_mean, running_var, gamma, beta, momentum, eps)
+        return handle_torch_function(batch_norm, (x,), *arguments)
     count = x.numel() // x.shape[1]
     mean = _sums(x.detach()) / count
     centred = x - spread(mean, x)  # BN ignores a shift, so the derivatives by x are those by this

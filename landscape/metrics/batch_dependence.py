@@ -6,8 +6,7 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
-from landscape.probing import Probe
-from landscape.probing.layers import tensors_in
+from landscape.probing import Probe, tensors_in
 
 
 @dataclass
@@ -47,14 +46,12 @@ def _outputs(probe: Probe, batch: Any) -> Tensor:
     """What the model returns to the loss function, as one row per example."""
     seen: list[Tensor] = []
 
-    def keep(module: Any, inputs: Any, output: Any) -> None:
+    def keep(name: str, module: Any, output: Any) -> None:
         first = next((tensor for tensor in tensors_in(output) if tensor.ndim), None)
         if first is not None:  # a model may return its loss before its outputs
             seen.append(first.detach().to(torch.float64, copy=True).reshape(len(first), -1))
 
-    objective = probe.objective.on([batch])
-    with objective.model_at({}) as model, model.register_forward_hook(keep):
-        next(objective.losses())
+    probe.on(batch).forward(after=keep, modules={"": probe.modules[""]})
     if len(seen) != 1:
         raise ValueError(f"loss_fn must get outputs from the model once, not {len(seen)} times")
     return seen[0]

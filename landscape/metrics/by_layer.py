@@ -3,25 +3,32 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 from torch.nn.utils.parametrize import is_parametrized
 
-from landscape.metrics.settings import layer_names
+from landscape.metrics.settings import check_count, layer_names
 from landscape.probing import Probe
 
 
 @dataclass
 class ByLayer:
-    """`layers` defaults to those that the step calls."""
+    """`layers` defaults to those that the step calls. `at_most` takes only so many of them,
+    evenly spaced from the first to the last.
+    """
 
     layers: Sequence[str] | None = None
+    at_most: int | None = None
 
     def __post_init__(self) -> None:
         self.layers = layer_names(self.layers)
+        if self.at_most is not None:
+            check_count("at_most", self.at_most, least=2)
 
     def names(self, probe: Probe) -> list[str]:
         if not (names := list(self.layers or probe.layers)):
             raise ValueError("the model calls no layer with a weight of two or more dimensions")
-        return names
+        count = min(self.at_most or len(names), len(names))
+        return [names[round(place)] for place in np.linspace(0, len(names) - 1, count)]
 
 
 def is_trained(probe: Probe, name: str) -> bool:

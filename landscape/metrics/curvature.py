@@ -26,14 +26,11 @@ class Curvature:
     def params(self, probe: Probe) -> Vector:
         if self.layers is None:
             return probe.params
-        present = probe.objective.subject.named_parameters()
-        names = {id(present[name]): name for name in probe.params}
         chosen: set[str] = set()
         for layer in self.layers:
-            own = {names[id(p)] for p in probe.module(layer).parameters() if id(p) in names}
-            if not own:
+            if not (own := probe.parameters_of(probe.module(layer))):
                 raise ValueError(f"the module {layer!r} has no trained parameter")
-            chosen |= own
+            chosen.update(own)
         return {name: value for name, value in probe.params.items() if name in chosen}
 
 

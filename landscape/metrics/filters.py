@@ -4,7 +4,6 @@ import torch
 from torch import Tensor, nn
 
 from landscape.probing import Probe
-from landscape.probing.layers import is_normaliser
 
 
 def kind_of(probe: Probe, name: str) -> str:
@@ -12,7 +11,7 @@ def kind_of(probe: Probe, name: str) -> str:
     if "bias" in name.rpartition(".")[2]:
         return "bias"
     is_vector = probe.params[name].ndim < 2
-    return "gain" if is_vector or is_normaliser(owner_of(probe, name)) else "weight"
+    return "gain" if is_vector or probe.is_normaliser(owner_of(probe, name)) else "weight"
 
 
 def owner_of(probe: Probe, name: str) -> nn.Module:
@@ -21,6 +20,8 @@ def owner_of(probe: Probe, name: str) -> nn.Module:
 
 def filter_norms(weight: Tensor, owner: nn.Module) -> Tensor:
     """The norm of the weights into each output channel or unit, shaped to broadcast over them."""
+    if type(owner).__name__ == "Conv1D":  # GPT-2's linear layer, whose weight is transposed
+        return torch.linalg.vector_norm(weight, dim=0, keepdim=True)
     if not isinstance(owner, nn.modules.conv._ConvTransposeNd):
         return torch.linalg.vector_norm(weight, dim=tuple(range(1, weight.ndim)), keepdim=True)
     grouped = weight.unflatten(0, (owner.groups, -1))  # groups, inputs, outputs, positions

@@ -1,19 +1,16 @@
 from typing import Any
 
-from landscape.metrics.ray import Ray
+from landscape.metrics.ray import GradientRay
 from landscape.probing import Probe
-from landscape.probing.vectors import cosine, distance
 from landscape.results import labelled
 
 
-class GradientPredictiveness(Ray):
+class GradientPredictiveness(GradientRay):
     """‖∇L(w − m·d) − g‖₂ over all parameters, and the cosine of the two gradients."""
 
     def __call__(self, probe: Probe) -> dict[str, Any]:
-        grads = [point.grad for point in self.points(probe)]
-        differences = [distance(grad, probe.grad) for grad in grads]
-        cosines = [cosine(grad, probe.grad) for grad in grads]
+        changes = self.changes(probe)
         return {
-            "difference": labelled(differences, multiple=self.multiples),
-            "cosine": labelled(cosines, multiple=self.multiples),
+            "difference": labelled([at.difference for at in changes], multiple=self.multiples),
+            "cosine": labelled([at.cosine for at in changes], multiple=self.multiples),
         }

@@ -1,3 +1,4 @@
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -18,7 +19,9 @@ class InvariantSharpness(Sharpness):
     """
 
     def hvp(self, probe: Probe) -> Callable[[Vector], Vector]:
-        scales = _scales(probe)
+        if not (scales := _scales(probe)):
+            probe.warn("InvariantSharpness found no trained filter to scale, so it is NaN")
+            scales = {name: math.nan * value for name, value in probe.params.items()}
 
         def scaled(vector: Vector) -> Vector:
             return {name: scales.get(name, 1) * part for name, part in vector.items()}

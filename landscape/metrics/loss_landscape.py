@@ -9,5 +9,5 @@ class LossLandscape(Ray):
     """L(w − m·d) for each multiple m, and L(w) as `base_loss`."""
 
     def __call__(self, probe: Probe) -> dict[str, Any]:
-        losses = [point.loss for point in self.points(probe)]
+        losses = [probe.loss_along(multiple, self.direction) for multiple in self.multiples]
         return {"loss": labelled(losses, multiple=self.multiples), "base_loss": probe.loss}

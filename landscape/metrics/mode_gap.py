@@ -1,17 +1,13 @@
 import math
-from collections.abc import Generator, Sequence
-from contextlib import ExitStack
+from collections.abc import Generator
 from dataclasses import dataclass
-from itertools import count
 from numbers import Real
 from typing import Any
 
 import torch
-from torch import nn
 
-from landscape.probing import Probe
-from landscape.probing.frozen import copy_of
-from landscape.probing.layers import tensors_in
+from landscape.metrics.running_statistics import recompute_running_statistics
+from landscape.probing import Probe, tensors_in
 
 
 @dataclass
@@ -39,41 +35,26 @@ class ModeGap:
         probe = self._shifted(probe)
         row = {f"{mode}_loss": probe.in_mode(mode).loss_at({}) for mode in ("train", "eval")}
         following = yield row | {"recomputed_loss": row["eval_loss"].new_tensor(math.nan)}
-        others = self._shifted(following).batches
-        return row | {"recomputed_loss": _recomputed_loss(probe.in_mode("eval"), others)}
+        other = self._shifted(following)
+        return row | {"recomputed_loss": _recomputed_loss(probe.in_mode("eval"), other)}
 
     def _shifted(self, probe: Probe) -> Probe:
         if (self.gain, self.offset, self.noise) == (1, 0, 0):
             return probe
         generator = torch.Generator().manual_seed(probe.step)
-        batches = [copy_of(batch) for batch in probe.batches]
+        batches = probe.batches
         for batch in batches:
             x = next((part for part in tensors_in(batch) if part.is_floating_point()), None)
             if x is None:
                 raise ValueError("gain, offset and noise need floating-point inputs")
             draws = torch.randn(x.shape, generator=generator).to(x)
             x.detach().mul_(self.gain).add_(self.offset + self.noise * draws)
-        return probe.on(*batches)
+        return probe.on(*batches, weights=probe.weights)
 
 
-def _recomputed_loss(probe: Probe, others: Sequence[Any]) -> torch.Tensor:
-    with probe.model() as model, torch.no_grad():
-        normalisers = list(filter(_keeps_averages, model.modules()))
-        with ExitStack() as hooks:
-            for module in normalisers:
-                module.training = True
-                hooks.enter_context(_averaging_afresh(module))
-            list(probe.objective.on(others).losses())
-        for module in normalisers:
-            module.training = False
-        return torch.stack(list(probe.objective.losses())).sum()
-
-
-def _keeps_averages(module: nn.Module) -> bool:
-    return hasattr(module, "momentum") and getattr(module, "running_mean", None) is not None
-
-
-def _averaging_afresh(module: nn.Module) -> Any:
-    """A momentum of 1/k at the k-th call forgets the past, and weighs all calls alike."""
-    calls = count(1)
-    return module.register_forward_pre_hook(lambda m, _: setattr(m, "momentum", 1 / next(calls)))
+def _recomputed_loss(probe: Probe, other: Probe) -> torch.Tensor:
+    with probe.model():
+        if recompute_running_statistics(probe, other.losses):
+            return torch.stack([loss.detach() for loss in probe.losses()]).sum()
+    probe.warn("ModeGap found no normaliser with running statistics, so recomputed_loss is NaN")
+    return probe.loss_at({}) * math.nan

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Real
 
-from landscape.probing import Point, Probe
+from landscape.probing import Change, Point, Probe
 from landscape.probing.probe import DIRECTIONS
 
 
@@ -27,3 +27,14 @@ class Ray:
 
     def points(self, probe: Probe) -> list[Point]:
         return [probe.along(multiple, self.direction) for multiple in self.multiples]
+
+
+class GradientRay(Ray):
+    """For the metrics that need the gradient at each point."""
+
+    def announce(self, probe: Probe) -> None:
+        """Called before any metric of the step runs, so that they can share these passes."""
+        probe.expect_changes(self.multiples, self.direction)
+
+    def changes(self, probe: Probe) -> list[Change]:
+        return [probe.change_along(multiple, self.direction) for multiple in self.multiples]

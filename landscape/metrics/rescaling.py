@@ -3,9 +3,9 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
+from landscape.metrics.normalised import normalised_parameters
 from landscape.metrics.sharpness import EigenvalueMetric
 from landscape.probing import Probe
-from landscape.probing.normalised import normalised_parameters
 
 
 @dataclass
@@ -13,7 +13,8 @@ class Rescaling(EigenvalueMetric):
     """Loss and sharpness as they are, and with the weights before each normaliser × `factor`.
 
     A normaliser undoes the factor, up to its ε, so the function stays and its sharpness does not.
-    `rescaled_parameters` counts the tensors that were multiplied: 0 in a plain net.
+    `rescaled_parameters` counts the tensors that were multiplied. In a plain net it is 0, and
+    `rescaled_sharpness` is NaN.
     """
 
     factor: float = 4
@@ -24,17 +25,20 @@ class Rescaling(EigenvalueMetric):
             raise ValueError(f"factor must be a number above 0, not {self.factor!r}")
 
     def __call__(self, probe: Probe) -> dict[str, Any]:
-        names = [name for name in normalised_parameters(probe.objective) if name in probe.params]
-        rescaled = {name: self.factor * probe.params[name] for name in names}
-        (before,) = self.search(probe, probe.hvp).ends(both=False)
-        after = before
+        rescaled = {name: self.factor * probe.params[name] for name in normalised_parameters(probe)}
+        found = self.search(probe, probe.hvp).ends(both=False)
         if rescaled:
-            (after,) = self.search(probe, probe.hvp_at(rescaled)).ends(both=False)
+            found += self.search(probe, probe.hvp_at(rescaled)).ends(both=False)
+        else:
+            probe.warn(
+                "Rescaling found no trained linear or convolutional layer that feeds a "
+                "normaliser, so rescaled_sharpness is NaN"
+            )
         return {
             "loss": probe.loss_at({}),
             "rescaled_loss": probe.loss_at(rescaled),
-            "sharpness": before.value,
-            "rescaled_sharpness": after.value,
+            "sharpness": found[0].value,
+            "rescaled_sharpness": found[1].value if rescaled else math.nan,
             "rescaled_parameters": len(rescaled),
-            "converged": self.all_converged([before, after]),
+            "converged": self.all_converged(found),
         }

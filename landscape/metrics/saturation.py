@@ -1,9 +1,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable
-from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import torch
@@ -90,10 +88,8 @@ def _watch_nonlinearities(probe: Probe, note: Callable[[str, str, Tensor], None]
     def leave(*_: Any) -> None:
         callers.pop()
 
-    with probe.model(), ExitStack() as hooks:
-        for name, module in probe.modules.items():
-            hooks.enter_context(module.register_forward_pre_hook(partial(enter, name)))
-            hooks.enter_context(module.register_forward_hook(leave))
-        with Watch():
-            for _ in probe.objective.losses():
-                calls.clear()
+    def for_each_microbatch() -> Watch:
+        calls.clear()
+        return Watch()
+
+    probe.forward(enter, leave, around=for_each_microbatch)

@@ -1,15 +1,12 @@
 import math
 from collections.abc import Mapping
-from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from landscape.probing import Probe
-from landscape.probing.layers import tensors_in
+from landscape.probing import Probe, tensors_in
 from landscape.results import labelled
 
 
@@ -25,6 +22,7 @@ class VarianceShift:
     def __call__(self, probe: Probe) -> dict[str, Any]:
         norms = {name or "model": m for name, m in probe.modules.items() if _is_batch_norm(m)}
         if not norms:
+            probe.warn("VarianceShift found no BN with a running variance, so its shift is NaN")
             return {"shift": math.nan}
         trained, tested = (_ratios(probe.in_mode(mode), norms) for mode in ("train", "eval"))
         factors = [torch.maximum(ratio, 1 / ratio) for ratio in tested.values()]
@@ -42,15 +40,12 @@ def _is_batch_norm(module: nn.Module) -> bool:
 def _ratios(probe: Probe, norms: Mapping[str, nn.Module]) -> dict[str, Tensor]:
     """For the normalisers that are called; averaged over calls, as their running variance is."""
     variances: dict[str, list[Tensor]] = {}
+    running: dict[str, Tensor] = {}
 
-    def note(name: str, module: nn.Module, args: Any, kwargs: Any) -> None:
-        channels = next(tensors_in((args, kwargs))).double().transpose(0, 1).flatten(1)
+    def note(name: str, module: nn.Module, inputs: Any) -> None:
+        running.setdefault(name, module.get_buffer("running_var").double().mean())
+        channels = next(tensors_in(inputs)).detach().double().transpose(0, 1).flatten(1)
         variances.setdefault(name, []).append(channels.var(1).mean())
 
-    with probe.model(), ExitStack() as hooks, torch.no_grad():
-        running = {name: m.get_buffer("running_var").double().mean() for name, m in norms.items()}
-        for name, module in norms.items():
-            hook = module.register_forward_pre_hook(partial(note, name), with_kwargs=True)
-            hooks.enter_context(hook)
-        list(probe.objective.losses())
+    probe.forward(before=note, modules=norms)
     return {name: torch.stack(seen).mean() / running[name] for name, seen in variances.items()}

@@ -1,17 +1,16 @@
 """Record the outputs of named modules during one forward pass."""
 
 from collections import defaultdict
-from collections.abc import Mapping
-from contextlib import ExitStack
-from functools import partial
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from landscape.probing.layers import tensors_in
+from landscape.probing.copies import tensors_in
+from landscape.probing.hooks import hooked
 from landscape.probing.objective import Objective
-from landscape.probing.precision import widened
+from landscape.probing.precision import clone_at_least
 
 _CHANNELS_FIRST = (nn.modules.conv._ConvNd, nn.modules.batchnorm._NormBase, nn.GroupNorm)
 _CHANNELS_LAST = (nn.Linear, nn.Embedding, nn.MultiheadAttention, nn.RNNBase)
@@ -28,12 +27,13 @@ def record(
     outputs = defaultdict(list)
     latest = _Layout(ndim=0, axis=0, channels=0)
 
-    def note_layout(axis: int, module: nn.Module, inputs: Any, output: Any) -> None:
+    def note_layout(name: str, module: nn.Module, output: Any) -> None:
         nonlocal latest
+        axis = 1 if isinstance(module, _CHANNELS_FIRST) else -1
         if (tensor := next(tensors_in(output))).ndim > 1:
             latest = _Layout(tensor.ndim, axis, tensor.shape[axis])
 
-    def keep(label: str, module: nn.Module, inputs: Any, output: Any) -> None:
+    def keep(label: str, module: nn.Module, output: Any) -> None:
         tensor = next(tensors_in(output), None)
         if tensor is None:
             raise ValueError(f"the module {label!r} returns no tensor")
@@ -41,18 +41,17 @@ def record(
         tensor = tensor.movedim(
             latest.axis_of(tensor) if channel_axis is None else channel_axis, -1
         )
-        samples = widened(tensor).contiguous()  # a copy, as the next module may work in place
+        # A copy, as the next module may work in place.
+        samples = clone_at_least(tensor).contiguous()
         outputs[label].append(samples.view(-1, tensor.shape[-1]))
 
-    with objective.model_at({}) as model, ExitStack() as hooks, torch.enable_grad():
-        for module in model.modules():
-            if isinstance(module, _CHANNELS_FIRST + _CHANNELS_LAST):
-                axis = 1 if isinstance(module, _CHANNELS_FIRST) else -1
-                hooks.enter_context(module.register_forward_hook(partial(note_layout, axis)))
-        for label, module in sites.items():
-            hooks.enter_context(module.register_forward_hook(partial(keep, label)))
-        for loss in objective.losses():
-            del loss  # and its graph, before the next one is built
+    def losses() -> Iterator[Tensor]:
+        modules = objective.tracked.named_modules().items()
+        known = {n: m for n, m in modules if isinstance(m, _CHANNELS_FIRST + _CHANNELS_LAST)}
+        with hooked(known, after=note_layout), hooked(sites, after=keep):
+            yield from objective.losses()
+
+    objective.loss({}, losses)
     return {label: _joined(label, outputs[label]) for label in sites if label in outputs}
 
 

@@ -2,86 +2,117 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from landscape.probing import prefix
+from landscape.probing.copies import tensors_in
 from landscape.probing.layers import Layer, Trace
+from landscape.probing.normalisers import is_normaliser
 from landscape.probing.objective import Objective, Point
 from landscape.probing.randomness import RandomState
+
+
+class Structure(NamedTuple):
+    layers: dict[str, Layer]
+    is_chain: bool
 
 
 @dataclass(frozen=True)
 class BasePass:
     point: Point
-    layers: dict[str, Layer]
-    is_chain: bool
+    structure: Structure | None
     random_state_after: RandomState
 
 
 def run_base_pass(objective: Objective, trained: Sequence[str]) -> BasePass:
-    subject = objective.subject
-    seen: dict[str, Any] = {}
+    seen: dict[str, Any] = {"structure": None}
 
-    def traced_losses() -> Iterator[Tensor]:
-        trace = Trace(subject.named_modules(), subject.named_parameters())
-        losses = objective.losses()
-        for _ in objective.microbatches:
-            with trace.watching():
-                loss = next(losses)
-            yield loss
-        seen["layers"] = trace.layers()
-        seen["is_chain"] = trace.is_one_plain_call and prefix.can_share_prefix(subject.model)
+    def watched_losses() -> Iterator[Tensor]:
+        if objective.tracked.reads_layers:
+            trace = _trace(objective)
+            yield from objective.losses(trace.watching)
+            seen["structure"] = _structure(objective, trace)
+        else:
+            yield from objective.losses()
+        if objective.tracked.changes_own_weights is None:
+            objective.tracked.changes_own_weights = _has_changed_weights(objective, trained)
         seen["random_state_after"] = objective.random_state.current()
 
-    return BasePass(objective.evaluate({}, trained, traced_losses), **seen)
+    return BasePass(objective.evaluate({}, trained, watched_losses), **seen)
+
+
+def find_structure(objective: Objective) -> Structure:
+    with objective.model_at(), torch.enable_grad():
+        trace = _trace(objective)
+        for loss in objective.losses(trace.watching):
+            del loss  # and its graph, before the next one is built
+        return _structure(objective, trace)
+
+
+def _has_changed_weights(objective: Objective, trained: Sequence[str]) -> bool:
+    """Or could have, from a tensor that a parameter carries."""
+    present = objective.tracked.named_parameters()
+    return any(
+        not present[name].equal(objective.values[name])
+        or any(True for _ in tensors_in(vars(present[name])))
+        for name in trained
+    )
+
+
+def _trace(objective: Objective) -> Trace:
+    return Trace(objective.tracked.named_modules(), objective.tracked.named_parameters())
+
+
+def _structure(objective: Objective, trace: Trace) -> Structure:
+    tracked = objective.tracked
+    layers = trace.layers(lambda module: is_normaliser(module, tracked.normalisers))
+    return Structure(layers, trace.is_one_plain_call and prefix.can_share_prefix(tracked.model))
 
 
 class RealPass(TorchFunctionMode):
-    """Takes the base pass from the training step itself, at its `loss.backward()`.
+    """Takes the loss and the model's structure from the training step, at its `loss.backward()`."""
 
-    `found` stays `None` unless that was the only one, on a CPU, and in full precision.
-    """
-
-    def __init__(self, objective: Objective, trained: Sequence[str]) -> None:
+    def __init__(self, objective: Objective) -> None:
         super().__init__()
         self._objective = objective
-        self._live = {name: live for name, live in objective.live.items() if name in trained}
-        self._trace = Trace(objective.subject.named_modules(), objective.live)
-        self._passes: list[BasePass] = []
-        self._exact = len(objective.microbatches) == 1 and all(
-            live.is_cpu and live.element_size() >= 4 for live in self._live.values()
-        )
-        self.found: BasePass | None = None
+        self._trace = _trace(objective) if objective.tracked.reads_layers else None
+        self._passes: list[tuple[Tensor, Trace | None, RandomState]] = []
+        self._is_exact = True
+
+    @staticmethod
+    def is_possible(objective: Objective) -> bool:
+        is_whole = len(objective.microbatches) == 1 and objective.weights is None
+        return is_whole and all(p.is_cpu and p.element_size() >= 4 for p in objective.live.values())
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        with self._trace.watching(), self:
-            yield
-        if self._exact and len(self._passes) == 1:
-            (only,) = self._passes
-            is_chain = only.is_chain and prefix.can_share_prefix(self._objective.subject.model)
-            self.found = replace(only, is_chain=is_chain)
+        if self._trace is None:
+            with self:
+                yield
+        else:
+            with self._trace.watching(), self:
+                yield
+
+    def with_gradient(self, grad: dict[str, Tensor]) -> BasePass | None:
+        """None unless there was just one backward pass, in full precision."""
+        if not self._is_exact or len(self._passes) != 1:
+            return None
+        ((loss, trace, random_state),) = self._passes
+        structure = _structure(self._objective, trace) if trace else None
+        return BasePass(Point(loss, grad), structure, random_state)
 
     def __torch_function__(
         self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
-        self._exact = self._exact and not torch.is_autocast_enabled("cpu")
+        self._is_exact = self._is_exact and not torch.is_autocast_enabled("cpu")
         result = function(*args, **(kwargs or {}))
         if function is Tensor.backward:
-            layers, is_chain = self._trace.layers(), self._trace.is_one_plain_call
-            point = Point(args[0].detach().reshape(()).clone(), self._gradient())
-            drawn = self._objective.random_state.current()
-            self._passes.append(BasePass(point, layers, is_chain, drawn))
+            self._is_exact = self._is_exact and args[0].numel() == 1
+            loss, trace = args[0].detach().sum(), self._trace and self._trace.so_far()
+            self._passes.append((loss, trace, self._objective.random_state.current()))
         return result
-
-    def _gradient(self) -> dict[str, Tensor]:
-        """Copied now, before any clipping."""
-        return {
-            name: torch.zeros_like(live) if live.grad is None else live.grad.to_dense().clone()
-            for name, live in self._live.items()
-        }

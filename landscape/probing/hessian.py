@@ -1,14 +1,20 @@
 """Hessian-vector products by double backward; forward-mode ones are wrong through BN."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 
 import torch
 from torch import Tensor
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from landscape.probing.objective import Objective
-from landscape.probing.second_order import FastSecondOrder
+from landscape.probing import hessian_check
+from landscape.probing.known_operations import unknown_operations
+from landscape.probing.memory import is_out_of_memory
+from landscape.probing.notices import listed
+from landscape.probing.objective import Objective, total
+from landscape.probing.precision import grad_within_modes
+from landscape.probing.second_order import FastSecondOrder, Replacing, ThirdOrder
 from landscape.probing.vectors import Vector
 
 
@@ -19,30 +25,27 @@ class Hessian:
     """
 
     def __init__(
-        self, objective: Objective, names: Sequence[str], at: Vector | None = None
+        self,
+        objective: Objective,
+        names: Sequence[str],
+        at: Vector | None = None,
+        checked: bool = True,
     ) -> None:
-        self._objective = objective
-        self._leaves = objective.leaves(at or {}, names)
-        try:
-            self._differentiate(FastSecondOrder())
-        except RuntimeError:  # a gradient penalty, checkpointing or torch.func needs stock layers
-            self._differentiate(nullcontext())
-
-    def _differentiate(self, layers: AbstractContextManager[object]) -> None:
-        objective = self._objective
-        self._gradients = []
-        shares = []
-        with self._differentiable_twice():
-            losses = objective.losses()
-            for _ in objective.microbatches:
-                with layers:
-                    loss = next(losses)
-                self._gradients.append(objective.gradient(loss, self._leaves, create_graph=True))
-                shares.append(loss.detach())
-            drew = objective.random_state.current().moved_since(objective.random_state)
-        self.loss = torch.stack(shares).sum()
-        if drew:
-            self._check_draws(shares, layers)
+        self._objective, self._names = objective, names
+        at = {name: part.detach() for name, part in (at or {}).items()}
+        self._unknown: set[str] = set()
+        with self._naming_missing_derivatives():
+            try:
+                shares = self._differentiate(at, FastSecondOrder())
+            except (
+                RuntimeError
+            ) as error:  # a gradient penalty or torch.func needs a third derivative
+                if is_out_of_memory(error):
+                    raise
+                shares = self._differentiate(at, ThirdOrder())
+        self.loss = total(share.detach() for share in shares)
+        if checked:
+            self._check(at)
 
     def __call__(self, vector: Vector) -> dict[str, Tensor]:
         """The block of the Hessian for the parameters that `vector` names, times `vector`."""
@@ -53,32 +56,79 @@ class Hessian:
             if gradient[name].requires_grad
         ]
         leaves = [self._leaves[name] for name in vector]
-        if not pairs:
-            return {name: torch.zeros_like(self._leaves[name]) for name in vector}
-        outputs, directions = zip(*pairs, strict=True)
-        # Gradient checkpointing runs modules again in this pass: not the live ones, then.
-        with self._differentiable_twice():
-            product = torch.autograd.grad(
-                outputs, leaves, directions, retain_graph=True, materialize_grads=True
-            )
-        return {name: part.detach() for name, part in zip(vector, product, strict=True)}
+        product: Sequence[Tensor | None] = [None] * len(leaves)
+        if pairs:
+            outputs, directions = zip(*pairs, strict=True)
+            with self._naming_missing_derivatives(), self._backward_pass() as grad:
+                product = grad(outputs, leaves, directions, retain_graph=True, allow_unused=True)
+        return {
+            name: torch.zeros_like(leaf) if part is None else part.detach().to_dense()
+            for name, leaf, part in zip(vector, leaves, product, strict=True)
+        }
+
+    def _differentiate(self, at: Vector, forms: Replacing) -> list[Tensor]:
+        objective = self._objective
+        self._forms, self._gradients, shares = forms, [], []
+        self._recomputes, self._unknown = False, set()
+        with objective.conditions(), torch.enable_grad():
+            self._parameters = objective.parameters_at(at, self._names)
+            self._leaves = {n: self._parameters[id(objective.live[n])] for n in self._names}
+            with objective.running(self._parameters):
+                for loss in objective.losses(lambda: forms):
+                    self._unknown |= unknown_operations([loss])
+                    replaced = forms.replacements
+                    with forms:
+                        gradient = objective.gradient(loss, self._leaves, True, create_graph=True)
+                    self._recomputes |= forms.replacements > replaced
+                    self._gradients.append(gradient)
+                    shares.append(loss)
+                now = objective.random_state.current()
+        self._drew = bool(now.moved_since(objective.random_state))
+        return shares
 
     @contextmanager
-    def _differentiable_twice(self) -> Iterator[None]:
-        """Fused attention has no double backward."""
-        model = self._objective.model_at(self._leaves)
-        with torch.enable_grad(), sdpa_kernel(SDPBackend.MATH), model:
-            yield
+    def _backward_pass(self) -> Iterator[Callable[..., Sequence[Tensor | None]]]:
+        """Activation checkpointing runs modules again in there, and must find them as they were."""
+        objective = self._objective
+        with objective.conditions(), objective.running(self._parameters), torch.enable_grad():
+            if self._recomputes or objective.widening.has_acted:
+                with self._forms, objective.widening:
+                    yield grad_within_modes
+            else:
+                yield torch.autograd.grad
 
-    def _check_draws(self, shares: list[Tensor], layers: AbstractContextManager[object]) -> None:
-        """A fused attention kernel draws its dropout mask in its own way."""
-        with torch.enable_grad(), self._objective.model_at(self._leaves), layers:
-            trained = torch.stack([loss.detach() for loss in self._objective.losses()])
-        found = torch.stack(shares)
-        rounding = 64 * torch.finfo(found.dtype).eps * trained.abs().clamp_min(1)
-        if ((found - trained).abs() > rounding).any():
-            raise ValueError(
-                "the Hessian needs attention's math backend, and with it the loss changes, as when "
-                "a fused kernel draws another dropout mask. Measure with mode='eval', or train "
-                "under torch.nn.attention.sdpa_kernel(SDPBackend.MATH)"
+    @contextmanager
+    def _naming_missing_derivatives(self) -> Iterator[None]:
+        try:
+            yield
+        except RuntimeError as error:
+            missing = re.search(r"derivative for '?(?:aten::)?([\w.]+)'? is not impl", str(error))
+            if is_out_of_memory(error) or not (missing or self._unknown):
+                raise
+            named = (
+                missing[1].removesuffix("_backward") if missing else listed(sorted(self._unknown))
             )
+            raise ValueError(
+                f"torch has no second derivative of {'' if missing else 'one of '}{named}, so "
+                "this loss has no Hessian here. Write that operation with simpler ones, or leave "
+                f"out the metrics of curvature ({error!s:.200})"
+            ) from error
+
+    def _check(self, at: Vector) -> None:
+        objective = self._objective
+        if self._drew and self._forms.has_replaced_attention:
+            _check_same_loss(self.loss, objective.loss(at))
+        operations = self._unknown | self._forms.hooked_operations
+        if unchecked := operations - objective.tracked.checked_operations:
+            hessian_check.check(objective, self._names, unchecked, partial(Hessian, checked=False))
+            objective.tracked.checked_operations |= unchecked
+
+
+def _check_same_loss(found: Tensor, trained: Tensor) -> None:
+    """A fused attention kernel draws its dropout mask in its own way."""
+    if (found - trained).abs() > 64 * torch.finfo(found.dtype).eps * trained.abs().clamp_min(1):
+        raise ValueError(
+            "the Hessian needs attention's math backend, and with it the loss changes, as when "
+            "a fused kernel draws another dropout mask. Measure with mode='eval', or train "
+            "under torch.nn.attention.sdpa_kernel(SDPBackend.MATH)"
+        )

@@ -1,5 +1,6 @@
 """Find a model's layers, and the order in which its parameters act, by watching one pass."""
 
+import copy
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
@@ -11,6 +12,7 @@ from typing import Any
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
+from landscape.probing.copies import tensors_in
 from landscape.probing.vectors import Vector
 
 _TEMPLATE_ONLY = re.compile(r"new(_\w+)?|\w+_like")  # weight.new_zeros(3), zeros_like(weight)
@@ -26,11 +28,6 @@ class Layer:
     """The parameters that act before its weights first do."""
     tied: bool
     """Whether another module uses one of its weights too."""
-
-
-def is_normaliser(module: nn.Module) -> bool:
-    """By class name, which covers torch's and other libraries': LayerNorm, BatchNorm2d, RMSNorm."""
-    return any(re.search(r"Norm(\dd)?$", kind.__name__) for kind in type(module).__mro__)
 
 
 def root_name(modules: Mapping[str, nn.Module]) -> str:
@@ -71,7 +68,12 @@ class Trace(TorchFunctionMode):
             with self:
                 yield
 
-    def layers(self) -> dict[str, Layer]:
+    def so_far(self) -> "Trace":
+        other = copy.copy(self)
+        other._uses, other._outermost_calls = dict(self._uses), list(self._outermost_calls)
+        return other
+
+    def layers(self, is_normaliser: Callable[[nn.Module], bool]) -> dict[str, Layer]:
         """Call while the traced parameters are still in the model."""
         users = defaultdict(list)
         for name, user in self._uses:
@@ -80,21 +82,23 @@ class Trace(TorchFunctionMode):
         # Use outside any module, as by a weight penalty, places only what no module uses.
         uses = [(name, user) for name, user in self._uses if user is not None or not users[name]]
         weights = defaultdict(list)
-        for name, user in uses:
+        first_use: dict[str, int] = {}
+        for index, (name, user) in enumerate(uses):
             if user is not None and self._is_weight_of(user, name, users[name]):
                 weights[user].append(name)
+                first_use.setdefault(user, index)
         layers = {}
         for user, names in weights.items():
-            before = uses[: uses.index((names[0], user))]
-            earlier = dict.fromkeys(name for name, other in before if other != user)
-            tied = any(len(users[name]) > 1 for name in names)
-            layers[user or root_name(self._modules)] = Layer(tuple(names), tuple(earlier), tied)
+            if not is_normaliser(self._modules[user]):
+                earlier = dict.fromkeys(n for n, other in uses[: first_use[user]] if other != user)
+                tied = any(len(users[name]) > 1 for name in names)
+                layers[user or root_name(self._modules)] = Layer(tuple(names), tuple(earlier), tied)
         return layers
 
     def _is_weight_of(self, user: str, name: str, users: list[str]) -> bool:
         """Its own matrices count, and those of children that it uses without calling them."""
         module, tensor = self._modules[user], self._params[name]
-        if tensor.ndim < 2 or is_normaliser(module):
+        if tensor.ndim < 2:
             return False
         others = [self._modules[other] for other in users if other != user]
         holders = (child for child in module.modules() if child not in others)
@@ -114,7 +118,8 @@ class Trace(TorchFunctionMode):
         self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         result = function(*args, **(kwargs or {}))
-        if next(tensors_in(result), None) is not None:  # reading a shape or a type is no use
+        # Reading a shape or a type is no use.
+        if isinstance(result, Tensor) or next(tensors_in(result), None) is not None:
             for tensor in tensors_in(_values_read(function, args, kwargs)):
                 if (name := self._names.get(id(tensor))) is not None:
                     self._uses[name, self._stack[-1] if self._stack else None] = None
@@ -127,11 +132,3 @@ def _values_read(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     if _TEMPLATE_ONLY.fullmatch(name):
         return args[1:], kwargs
     return args[:1] if _TEMPLATE_SECOND.fullmatch(name) else (args, kwargs)
-
-
-def tensors_in(value: Any) -> Iterator[Tensor]:
-    if isinstance(value, Tensor):
-        yield value
-    elif isinstance(value, list | tuple | Mapping):
-        for item in value.values() if isinstance(value, Mapping) else value:
-            yield from tensors_in(item)

@@ -1,18 +1,27 @@
-"""The function being trained at one step: the loss on that step's batch, of the weights alone."""
+"""The function being trained at one step: the loss on that step's batch, of the weights alone.
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+Everything that a `Probe` knows comes from three calls: `Objective.loss`, `Objective.evaluate` for
+the gradient too, and `Hessian` for products.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from landscape.errors import InputError
-from landscape.probing.frozen import FrozenModules, copy_of, stand_in
-from landscape.probing.precision import exact
+from landscape.probing.copies import copy_of
+from landscape.probing.precision import AtLeast, at_least, eager_full_precision, grad_within_modes
 from landscape.probing.randomness import RandomState
-from landscape.probing.subject import Subject
+from landscape.probing.snapshot import Flags, ModuleSnapshot
+from landscape.probing.switches import full_precision_cudnn, without_cudnn
+from landscape.probing.tracked_model import TrackedModel
 from landscape.probing.vectors import Vector
 
 
@@ -23,93 +32,188 @@ class Point(NamedTuple):
     grad: Vector
 
 
+class Shift(NamedTuple):
+    """Weights that are written straight into a pass's buffers: w + by · vector, or with
+    `is_target`, w + by · (vector − w).
+    """
+
+    vector: Vector
+    by: Mapping[str, float]
+    is_target: bool = False
+
+    def write(self, name: str, start: Tensor, out: Tensor) -> Tensor:
+        start, part = start.to(out.dtype), self.vector[name].to(out.dtype)
+        if self.is_target:
+            return torch.lerp(start, part, self.by[name], out=out)
+        if abs(by := self.by[name]) > torch.finfo(out.dtype).max:
+            by *= math.inf
+        return torch.add(start, part, alpha=by, out=out)
+
+
+Weights = Vector | Shift
+"""Parameters that are left out keep their values."""
+UNMOVED: Vector = MappingProxyType({})
+Losses = Callable[[], Iterator[Tensor]]
+"""Stands in for `Objective.losses`, to watch or shorten the forward pass."""
+
+
 @dataclass(frozen=True)
 class Objective:
     """Every evaluation has the same batch, module state and random draws, and leaves no trace."""
 
-    subject: Subject
+    tracked: TrackedModel
     live: dict[str, nn.Parameter]
     values: dict[str, Tensor]
     """Every parameter's value before the step, frozen ones included."""
-    modules: FrozenModules
+    snapshot: ModuleSnapshot
     random_state: RandomState
     microbatches: Sequence[Any]
+    weights: Sequence[float] | None = None
+    """Each microbatch's share of the loss, unless they are equal."""
+    least: torch.dtype = torch.float32
+    spare_buffers: list[dict[int, Tensor]] = field(default_factory=list)
 
     @classmethod
     @torch.inference_mode(False)
-    def capture(cls, subject: Subject, microbatches: Sequence[Any]) -> "Objective":
-        live = subject.named_parameters()
+    def capture(
+        cls,
+        tracked: TrackedModel,
+        microbatches: Sequence[Any],
+        weights: Sequence[float] | None = None,
+    ) -> "Objective":
+        live = tracked.named_parameters()
         if any(map(nn.parameter.is_lazy, live.values())):
             raise InputError("the model has lazy modules; call it once before the first step")
-        modules, generators = subject.modules_and_generators()
-        frozen = FrozenModules(modules, uncopied=generators)
-        values = {name: frozen.parameters[id(p)].detach() for name, p in live.items()}
-        return cls(subject, live, values, frozen, RandomState(generators), copy_of(microbatches))
+        tracked.refuse_unsafe_devices()
+        belongings = tracked.belongings()
+        snapshot = ModuleSnapshot(belongings)
+        values = {name: snapshot.values[id(parameter)] for name, parameter in live.items()}
+        random_state = RandomState(belongings.generators)
+        batches = [copy_of(batch) for batch in microbatches]
+        return cls(tracked, live, values, snapshot, random_state, batches, weights)
+
+    def with_flags(self, flags: Flags) -> "Objective":
+        return replace(self, snapshot=self.snapshot.with_flags(flags))
 
     def in_mode(self, training: bool) -> "Objective":
         """The model alone changes mode: a teacher that the loss function brings keeps its own."""
-        return self.in_modes(dict.fromkeys(self.subject.model.modules(), training))
-
-    def in_modes(self, modes: Mapping[nn.Module, bool]) -> "Objective":
-        return replace(self, modules=self.modules.in_modes(modes))
+        return self.with_flags(Flags(dict.fromkeys(self.tracked.model.modules(), training)))
 
     @torch.inference_mode(False)
-    def on(self, microbatches: Sequence[Any]) -> "Objective":
-        return replace(self, microbatches=copy_of(microbatches))
+    def on(
+        self, microbatches: Sequence[Any], weights: Sequence[float] | None = None
+    ) -> "Objective":
+        batches = [copy_of(batch) for batch in microbatches]
+        return replace(self, microbatches=batches, weights=weights)
+
+    def in_float64(self) -> "Objective":
+        return replace(self, least=torch.float64, spare_buffers=[])
+
+    def loss(self, at: Weights = UNMOVED, losses: Losses | None = None) -> Tensor:
+        # Not under no_grad, where attention takes another path and gradient penalties fail.
+        with self._pass(at):
+            return total(loss.detach() for loss in (losses or self.losses)())
+
+    def evaluate(self, at: Weights, wrt: Sequence[str], losses: Losses | None = None) -> Point:
+        """The loss, and its gradient for the parameters in `wrt`."""
+        shares = []
+        grad: dict[str, Tensor] = {}
+        with self._pass(at, wrt) as parameters:
+            leaves = {name: parameters[id(self.live[name])] for name in wrt}
+            for loss in (losses or self.losses)():
+                shares.append(loss.detach())
+                found = self.gradient(loss, leaves)
+                # One by one, so that there are never three gradients.
+                grad = {n: found.pop(n) + grad.pop(n) for n in wrt} if grad else found
+            return Point(total(shares), grad)
 
     @contextmanager
-    def model_at(self, params: Vector) -> Iterator[nn.Module]:
-        """The model as it was before the step, but for these parameters. Changes are discarded."""
-        substitutes = {id(self.live[name]): value for name, value in params.items()}
-        with exact(), self.random_state.replayed(), self.modules.standing_in(substitutes):
-            yield self.subject.model
+    def model_at(self, at: Weights = UNMOVED) -> Iterator[nn.Module]:
+        """The model as it was before the step, but for these weights. Changes are discarded."""
+        with self.conditions(), self.running(self.parameters_at(at)):
+            yield self.tracked.model
 
-    def losses(self) -> Iterator[Tensor]:
-        """Each microbatch's share of the mean loss. Call inside `model_at`."""
-        for batch in self.microbatches:
-            loss = self.subject.loss_fn(self.subject.model, copy_of(batch))
+    def parameters_at(
+        self, at: Weights, wrt: Sequence[str] = (), buffers: dict[int, Tensor] | None = None
+    ) -> dict[int, Tensor]:
+        """Stand-ins for all parameters, by the id of the live ones.
+
+        Each is a copy, since a forward pass may change a parameter, as a momentum encoder's does.
+        Only a given tensor that is being differentiated goes in as it is.
+        """
+        buffers = {} if buffers is None else buffers
+        moved = {id(self.live[n]): n for n in (at.vector if isinstance(at, Shift) else at)}
+        parameters = {}
+        for key, value in self.snapshot.values.items():
+            name = moved.get(key)
+            if name is not None and not isinstance(at, Shift) and at[name].requires_grad:
+                parameters[key] = at[name]
+                continue
+            if (out := buffers.get(key)) is None:
+                out = torch.empty_like(value, dtype=at_least(value.dtype, self.least))
+                buffers[key] = out
+            if name is None:
+                out.copy_(value)
+            elif isinstance(at, Shift):
+                at.write(name, value, out)
+            else:
+                out.copy_(at[name])
+            parameters[key] = nn.Parameter(out, self.snapshot.flags.requires_grad[key])
+        for name in wrt:
+            parameters[id(self.live[name])].requires_grad_()
+        return parameters
+
+    @contextmanager
+    def running(self, parameters: Mapping[int, Tensor]) -> Iterator[None]:
+        """The step's module state and random state, around these parameters."""
+        with self.random_state.replayed(), self.snapshot.swapped_in(parameters, self.least):
+            self.tracked.swaps += 1
+            try:
+                yield
+            finally:
+                self.tracked.swaps -= 1
+
+    @contextmanager
+    def conditions(self) -> Iterator[None]:
+        with eager_full_precision(), ExitStack() as switches:
+            if self.is_on_gpu:
+                switches.enter_context(full_precision_cudnn)
+                if self.tracked.recurrent_on_gpu():  # no double backward, and none in eval mode
+                    switches.enter_context(without_cudnn)
+            yield
+
+    def losses(
+        self, around: Callable[[], AbstractContextManager[Any]] = nullcontext
+    ) -> Iterator[Tensor]:
+        """Each microbatch's share of the loss. Call inside `model_at`.
+
+        `around` is entered around each call of the loss function.
+        """
+        count = len(self.microbatches)
+        for index, batch in enumerate(self.microbatches):
+            batch = copy_of(batch, least=self.least)
+            with self.widening, around():
+                loss = self.tracked.loss_fn(self.tracked.model, batch)
             if not isinstance(loss, Tensor) or loss.numel() != 1:
                 got = f"shape {tuple(loss.shape)}" if isinstance(loss, Tensor) else repr(type(loss))
                 raise TypeError(f"loss_fn must return a tensor of one number, not {got}")
-            count = len(self.microbatches)
-            yield loss.reshape(()) if count == 1 else loss.reshape(()) / count
+            if self.weights is not None:
+                yield loss.reshape(()) * self.weights[index]
+            else:
+                yield loss.reshape(()) if count == 1 else loss.reshape(()) / count
 
-    def leaves(self, params: Vector, wrt: Sequence[str]) -> dict[str, Tensor]:
-        """`params`, with those named in `wrt` ready to be differentiated."""
-        chosen = {name: params.get(name, self.values[name]) for name in wrt}
-        return {**params} | {
-            name: stand_in(value, self.live[name]).requires_grad_()
-            for name, value in chosen.items()
-        }
-
-    def evaluate(
-        self,
-        params: Vector,
-        wrt: Sequence[str],
-        losses: Callable[[], Iterator[Tensor]] | None = None,
-    ) -> Point:
-        """The loss, and its gradient for the parameters in `wrt`.
-
-        `losses` stands in for `self.losses`, to watch or shorten the forward pass.
-        """
-        leaves = self.leaves(params, wrt)
-        total: Point | None = None
-        with torch.enable_grad(), self.model_at(leaves):
-            for loss in (losses or self.losses)():
-                grad = self.gradient(loss, {name: leaves[name] for name in wrt})
-                if total is not None:
-                    loss, grad = loss + total.loss, {n: g + total.grad[n] for n, g in grad.items()}
-                total = Point(loss.detach(), grad)
-        assert total is not None
-        return total
-
-    def gradient(self, loss: Tensor, leaves: Vector, create_graph: bool = False) -> Vector:
+    def gradient(
+        self, loss: Tensor, leaves: Vector, within_modes: bool = False, **options: Any
+    ) -> dict[str, Tensor]:
         """Zero for parameters that the loss does not use."""
         live = [self.live[name] for name in leaves if self.live[name].requires_grad]
         inputs = [*leaves.values(), *live]
         found: Sequence[Tensor | None] = [None] * len(inputs)
-        if loss.requires_grad:
-            found = torch.autograd.grad(loss, inputs, allow_unused=True, create_graph=create_graph)
+        if loss.requires_grad and (within_modes or self.widening.has_acted):
+            with self.widening:
+                found = grad_within_modes([loss], inputs, allow_unused=True, **options)
+        elif loss.requires_grad:
+            found = torch.autograd.grad(loss, inputs, allow_unused=True, **options)
         if any(part is not None for part in found[len(leaves) :]):
             raise ValueError(
                 "the loss uses parameters through a list or a view that was made earlier, so they "
@@ -119,3 +223,43 @@ class Objective:
             name: torch.zeros_like(leaf) if part is None else part.to_dense()
             for (name, leaf), part in zip(leaves.items(), found, strict=False)
         }
+
+    @cached_property
+    def widening(self) -> AtLeast:
+        types = {parameter.dtype for parameter in self.snapshot.live.values()} | {torch.float32}
+        return AtLeast(self.least, {kind for kind in types if at_least(kind, self.least) != kind})
+
+    @cached_property
+    def is_on_gpu(self) -> bool:
+        return any(value.is_cuda for value in self.snapshot.values.values())
+
+    @contextmanager
+    def _pass(self, at: Weights, wrt: Sequence[str] = ()) -> Iterator[dict[int, Tensor]]:
+        """Passes that follow one another share one set of buffers for their parameters."""
+        buffers = self.spare_buffers.pop() if self.spare_buffers else {}
+        with self.conditions(), torch.enable_grad():
+            parameters = self.parameters_at(at, wrt, buffers)
+            with self.running(parameters):
+                yield parameters
+        self.spare_buffers.append(buffers)
+
+
+def total(shares: Iterable[Tensor]) -> Tensor:
+    first, *others = shares
+    return sum(others, first.clone())
+
+
+def checked_weights(weights: Any, count: int) -> list[float] | None:
+    """The `weights=` of `count` microbatches, as numbers."""
+    if weights is None:
+        return None
+    try:
+        numbers = [float(weight) for weight in weights]
+    except (TypeError, ValueError):
+        numbers = []
+    if len(numbers) != count or not all(0 <= n < math.inf for n in numbers) or not any(numbers):
+        raise InputError(
+            f"weights must list each microbatch's share of the loss: {count} in all, none "
+            f"negative and not all 0, not {weights!r:.80}"
+        )
+    return numbers

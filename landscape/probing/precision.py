@@ -1,62 +1,106 @@
-"""The conditions under which every probe runs: eager, and in at least float32."""
+"""Keep a pass in at least float32, or float64, whatever the model and its loss ask for."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from types import SimpleNamespace
 from typing import Any
 
 import torch
-import torch.utils.checkpoint
 from torch import Tensor
+from torch.autograd.graph import get_gradient_edge
+from torch.overrides import TorchFunctionMode
+
+from landscape.probing.eager import eagerly, is_eager
+from landscape.probing.switches import full_precision_products
+
+_CASTS = {Tensor.half: torch.float16, Tensor.bfloat16: torch.bfloat16, Tensor.float: torch.float32}
 
 
-def widened(tensor: Tensor) -> Tensor:
-    """A detached copy, in float32 if the tensor is in a narrower floating type."""
-    narrow = tensor.is_floating_point() and tensor.element_size() < 4
-    return tensor.detach().to(torch.float32 if narrow else tensor.dtype, copy=True)
+def at_least(dtype: torch.dtype, least: torch.dtype = torch.float32) -> torch.dtype:
+    return least if dtype.is_floating_point and dtype.itemsize < least.itemsize else dtype
+
+
+def clone_at_least(tensor: Tensor, least: torch.dtype = torch.float32) -> Tensor:
+    """A detached copy, in `least` if the tensor is in a narrower floating type."""
+    return tensor.detach().to(at_least(tensor.dtype, least), copy=True)
 
 
 @contextmanager
-def exact() -> Iterator[None]:
-    """Turn off compilation, autocast and TF32, even where the loss function asks for them."""
+def eager_full_precision() -> Iterator[None]:
+    """Turn off compilation, TF32, inference mode and the autocast that is on now."""
     with ExitStack() as stack:
-        stack.enter_context(torch.compiler.set_stance("force_eager"))
+        if not is_eager():
+            stack.enter_context(eagerly())
+            stack.enter_context(full_precision_products)
         if torch.is_inference_mode_enabled():
             stack.enter_context(torch.inference_mode(False))
         for device in ("cpu", "cuda"):
             if torch.is_autocast_enabled(device):
                 stack.enter_context(torch.autocast(device, enabled=False))
-        # An autocast block inside the user's code would switch it back on through this function.
-        stack.enter_context(temporarily(torch, "set_autocast_enabled", lambda *arguments: None))
-        # Re-entrant checkpoints work only with `.backward()`, which would write to `.grad`.
-        checkpoints = SimpleNamespace(apply=_checkpoint_without_reentry)
-        stack.enter_context(temporarily(torch.utils.checkpoint, "CheckpointFunction", checkpoints))
-        for owner, name, value in _full_precision_settings():
-            stack.enter_context(temporarily(owner, name, value))
         yield
 
 
-def _checkpoint_without_reentry(function: Any, preserve_rng_state: bool, *arguments: Any) -> Any:
-    return torch.utils.checkpoint.checkpoint(
-        function, *arguments, use_reentrant=False, preserve_rng_state=preserve_rng_state
-    )
+class AtLeast(TorchFunctionMode):
+    """Undoes what would narrow a pass from within: autocast, narrow inputs, and casts to a type
+    in `widened`, which are those that the model's weights really have.
+
+    A cast to another type is part of the function, as in quantisation-aware training. It still
+    rounds, and its result is widened where it is used.
+    """
+
+    def __init__(self, least: torch.dtype, widened: Collection[torch.dtype]) -> None:
+        super().__init__()
+        self._least, self._widened = least, widened
+        self.has_acted = False
+
+    def __torch_function__(
+        self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        name = getattr(function, "__name__", "")
+        if name in ("__get__", "__set__", "grad", "backward", "register_hook", "data_ptr"):
+            return function(*args, **(kwargs or {}))
+        if _CASTS.get(function) in self._widened:
+            function, args = Tensor.to, (args[0], _CASTS[function])
+        if name != "view":  # whose dtype says how to read the bits
+            written = int(name == "__setitem__" or _works_in_place(name))
+            args = (*args[:written], *map(self._wide, args[written:]))
+        kwargs = {k: v if k == "out" else self._wide(v) for k, v in (kwargs or {}).items()}
+        if not torch._C._is_any_autocast_enabled():
+            return function(*args, **kwargs)
+        self.has_acted = True
+        with torch._C._DisableAutocast():
+            return function(*args, **kwargs)
+
+    def _wide(self, value: Any) -> Any:
+        if isinstance(value, Tensor):
+            if at_least(value.dtype, self._least) == value.dtype:
+                return value
+            self.has_acted = True
+            return value.to(self._least)
+        if isinstance(value, torch.dtype) and value in self._widened:
+            self.has_acted = True
+            return self._least
+        if type(value) in (list, tuple) and value and isinstance(value[0], Tensor):
+            return type(value)(map(self._wide, value))
+        return value
 
 
-def _full_precision_settings() -> list[tuple[Any, str, Any]]:
-    backends: Any = torch.backends
-    if not hasattr(backends.cudnn, "conv"):  # before torch 2.9
-        return [(backends.cuda.matmul, "allow_tf32", False), (backends.cudnn, "allow_tf32", False)]
-    gpu = [backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn]
-    cpu = [backends.mkldnn.matmul, backends.mkldnn.conv, backends.mkldnn.rnn]
-    reduced = [owner for owner in gpu + cpu if owner.fp32_precision in ("tf32", "bf16")]
-    return [(owner, "fp32_precision", "ieee") for owner in reduced]
+def _works_in_place(name: str) -> bool:
+    if name.startswith("__"):
+        return name in ("__iadd__", "__isub__", "__imul__", "__idiv__", "__itruediv__", "__ipow__")
+    return name.endswith("_")
 
 
-@contextmanager
-def temporarily(owner: Any, name: str, value: Any) -> Iterator[None]:
-    before = getattr(owner, name)
-    setattr(owner, name, value)
-    try:
-        yield
-    finally:
-        setattr(owner, name, before)
+def grad_within_modes(
+    outputs: Sequence[Tensor],
+    inputs: Sequence[Tensor],
+    grad_outputs: Sequence[Tensor] | None = None,
+    **options: Any,
+) -> Sequence[Tensor | None]:
+    """`torch.autograd.grad`, with this thread's function modes still on.
+
+    Activation checkpointing repeats the forward pass in there. Given tensors, torch would leave
+    the modes first; given their edges, it does not.
+    """
+    seeds = grad_outputs or [torch.ones_like(output) for output in outputs]
+    edges: Any = [[get_gradient_edge(tensor) for tensor in group] for group in (outputs, inputs)]
+    return torch.autograd.grad(edges[0], edges[1], seeds, **options)

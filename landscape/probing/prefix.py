@@ -11,10 +11,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from landscape.probing.frozen import copy_of, variable_keys
+from landscape.probing.copies import copy_of
 from landscape.probing.layers import Layer
 from landscape.probing.objective import Objective
 from landscape.probing.randomness import RandomState
+from landscape.probing.snapshot import variable_keys
 from landscape.probing.vectors import Vector
 
 
@@ -49,9 +50,9 @@ def shifted_gradients(
     objective: Objective, layers: Mapping[str, Layer], updated: Vector
 ) -> Iterator[tuple[str, Vector]]:
     """Each layer's gradient with the earlier parameters updated. Needs `can_share_prefix`."""
-    stages = stages_of(objective.subject.model)
+    stages = stages_of(objective.tracked.model)
     stage_of = {id(p): index for index, stage in enumerate(stages) for p in stage.parameters()}
-    params = objective.subject.named_parameters()
+    params = objective.tracked.named_parameters()
     starts = {name: stage_of[id(params[layer.weights[0]])] for name, layer in layers.items()}
     inputs = _stage_inputs(objective, stages, set(starts.values()), updated)
     for name, layer in layers.items():
@@ -60,31 +61,26 @@ def shifted_gradients(
         yield name, objective.evaluate(earlier, layer.weights, rest).grad
 
 
-class _Reached(BaseException):
-    """Ends the shared pass at the last input that is needed."""
-
-
 def _stage_inputs(
     objective: Objective, stages: Sequence[nn.Module], wanted: set[int], updated: Vector
 ) -> dict[int, tuple[Any, RandomState]]:
     inputs = {}
 
-    def forward(value: Any) -> None:
+    def forward(value: Any) -> Any:
         for index, stage in enumerate(stages):
             if index in wanted:
                 inputs[index] = (copy_of(value), objective.random_state.current())
-            if index == max(wanted):
-                raise _Reached
-            with torch.no_grad():
+            # The loss function gets an output with a graph, as it may take a gradient.
+            with torch.set_grad_enabled(index >= max(wanted)):
                 value = stage(value)
+        return value
 
-    with torch.enable_grad(), objective.model_at(updated) as model:
-        vars(model)["forward"] = forward
-        try:
-            next(objective.losses())
-        except _Reached:
-            return inputs
-    raise AssertionError("the loss function did not call the model")
+    def losses() -> Iterator[Tensor]:
+        vars(objective.tracked.model)["forward"] = forward
+        return objective.losses()
+
+    objective.loss(updated, losses)
+    return inputs
 
 
 def _losses_from(
@@ -97,5 +93,5 @@ def _losses_from(
             value = stage(value)
         return value
 
-    vars(objective.subject.model)["forward"] = forward
+    vars(objective.tracked.model)["forward"] = forward
     return objective.losses()

@@ -1,8 +1,9 @@
 """What a metric sees: the loss around one training step, computed on demand and remembered."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import cached_property
 from types import MappingProxyType
@@ -12,12 +13,15 @@ import torch
 from torch import Tensor, nn
 
 from landscape.probing import activations, prefix
-from landscape.probing.base_pass import BasePass, run_base_pass
-from landscape.probing.frozen import copy_of
+from landscape.probing.base_pass import BasePass, Structure, find_structure, run_base_pass
+from landscape.probing.copies import copy_of
 from landscape.probing.hessian import Hessian
+from landscape.probing.hooks import After, Before, hooked
 from landscape.probing.layers import Layer, root_name
-from landscape.probing.objective import Objective, Point
-from landscape.probing.randomness import RandomState
+from landscape.probing.normalisers import is_normaliser
+from landscape.probing.objective import Objective, Point, checked_weights, total
+from landscape.probing.rays import Change, Ray
+from landscape.probing.update import Update
 from landscape.probing.vectors import Vector
 
 DIRECTIONS = ("gradient", "update")
@@ -35,7 +39,7 @@ class Probe:
         step: int,
         objective: Objective,
         lrs: Mapping[str, float],
-        updated: Vector | None,
+        updated: Update | Vector | None,
         skipped: bool = False,
         real_pass: BasePass | None = None,
     ) -> None:
@@ -46,65 +50,64 @@ class Probe:
         """Each parameter's learning rate."""
         self.lr = next(iter(lrs.values()))
         """The learning rate of the first parameter group."""
-        self.params: Vector = MappingProxyType(
-            {name: value for name, value in objective.values.items() if name in lrs}
-        )
         self.objective = objective
-        self._updated = updated and MappingProxyType(updated)
-        self._real_pass = real_pass
-        self._rays: dict[tuple[float, str], Point] = {}
+        self._update = Update(updated) if isinstance(updated, Mapping) else updated
+        self._given_pass = real_pass
+        self._rays: dict[str, Ray] = {}
         self._activations: dict[Any, Mapping[str, Tensor]] = {}
         self._modes: dict[str, Probe] = {}
-        self._shared: list[tuple[Tensor, int]] = []
-        self._share(self.params)
-        self._share(updated or {})
+        self._shared: dict[int, tuple[Tensor, int]] = {}
+        self.params = self._share({n: w for n, w in objective.values.items() if n in lrs})
 
     @property
     def loss(self) -> Tensor:
-        return self._base.point.loss
+        return self.base_pass.point.loss
 
     @property
     def grad(self) -> Vector:
-        return self._base.point.grad
+        return self.base_pass.point.grad
 
     @cached_property
     def update(self) -> Vector:
         """What the optimiser really did: the weights after the step minus those before."""
-        return self._share({name: self.updated[name] - w for name, w in self.params.items()})
+        updated = self._known_update().to_read()
+        return self._share({name: updated[name] - w for name, w in self.params.items()})
 
-    @property
+    @cached_property
     def updated(self) -> Vector:
         """The weights after the step."""
-        if self._updated is None:
-            raise ValueError("the next step's update is not known yet; only its start can be seen")
-        return self._updated
+        return self._share(self._known_update().keep())
 
     @property
     def mode(self) -> str:
         """`train`, `eval`, or `mixed` if the model's modules differ."""
-        modes = set(self.objective.modules.modes[: len(self.modules)])
+        training = self.objective.snapshot.flags.training
+        modes = {training[module] for module in self.modules.values()}
         return "mixed" if len(modes) > 1 else "train" if True in modes else "eval"
 
     @cached_property
     def modules(self) -> Mapping[str, nn.Module]:
         """The model's modules by name. While a metric runs, they are as before the step."""
-        return self.objective.subject.named_modules()
+        return self.objective.tracked.named_modules()
 
     @property
     def layers(self) -> Mapping[str, Layer]:
         """The layers that this step calls, in order."""
-        return self._base.layers
+        return self._structure.layers
 
     @property
     def batches(self) -> Sequence[Any]:
         """A copy of the step's batch, or of its microbatches."""
-        return copy_of(self.objective.microbatches)
+        return tuple(copy_of(batch) for batch in self.objective.microbatches)
+
+    @property
+    def weights(self) -> Sequence[float] | None:
+        """Each microbatch's share of the loss, or None if they are equal."""
+        return self.objective.weights
 
     def descent(self, direction: str = "gradient") -> Vector:
         """The step d that `along` takes multiples of: lr · g, or minus the real update."""
-        if direction not in DIRECTIONS:
-            raise ValueError(f"direction must be one of {DIRECTIONS}, not {direction!r}")
-        if direction == "update":
+        if _checked_direction(direction) == "update":
             return {name: -change for name, change in self.update.items()}
         return {name: self.lrs[name] * part for name, part in self.grad.items()}
 
@@ -112,21 +115,36 @@ class Probe:
         """The loss and gradient at w − multiple · d. NaN along an update that was skipped."""
         if direction == "update" and self.skipped:
             return Point(self.loss * math.nan, {n: g * math.nan for n, g in self.grad.items()})
-        if (key := (float(multiple), direction)) not in self._rays:
-            step = self.descent(direction)
-            point = self.at({name: w - multiple * step[name] for name, w in self.params.items()})
-            self._rays[key] = self._share_point(point)
-        return self._rays[key]
+        return self._share_point(self._ray(direction).point(float(multiple)))
+
+    def loss_along(self, multiple: float, direction: str = "gradient") -> Tensor:
+        """As `along`, without the cost of a gradient."""
+        if direction == "update" and self.skipped:
+            return self.loss * math.nan
+        return self._ray(direction).loss(float(multiple)).clone()
+
+    def change_along(self, multiple: float, direction: str = "gradient") -> Change:
+        """As `along`, but the gradient is compared with g and not kept.
+
+        A step that would be lost in the weights' rounding is taken in float64.
+        """
+        if direction == "update" and self.skipped:
+            unknown = self.loss.double() * math.nan
+            return Change(self.loss * math.nan, unknown, unknown, unknown)
+        return Change(*(part.clone() for part in self._ray(direction).change(float(multiple))))
+
+    def expect_changes(self, multiples: Iterable[float], direction: str = "gradient") -> None:
+        """Say that `change_along` will be asked for these, so that `loss_along` shares its pass."""
+        self._ray(direction).expected.update(map(float, multiples))
 
     def at(self, params: Vector) -> Point:
         """The loss and gradient at other weights. Parameters left out keep their values."""
-        return self.objective.evaluate(self._checked(params), list(self.params))
+        at = {name: part.detach() for name, part in self._checked(params).items()}
+        return self.objective.evaluate(at, list(self.params))
 
     def loss_at(self, params: Vector) -> Tensor:
         """As `at`, without the cost of a gradient."""
-        # Not under no_grad, where attention takes another path and gradient penalties fail.
-        with self.model(params), torch.enable_grad():
-            return torch.stack([loss.detach() for loss in self.objective.losses()]).sum()
+        return self.objective.loss(self._checked(params))
 
     def hvp(self, vector: Vector) -> Vector:
         """The Hessian times `vector`; for a vector of only some parameters, their block of it."""
@@ -145,11 +163,14 @@ class Probe:
                 yield name, {weight: self.grad[weight] for weight in layer.weights}
             else:
                 shifted[name] = layer
-        if shifted and self._base.is_chain:
-            yield from prefix.shifted_gradients(self.objective, shifted, self.updated)
+        if not shifted:
+            return
+        updated = self._known_update().to_read()
+        if self._structure.is_chain:
+            yield from prefix.shifted_gradients(self.objective, shifted, updated)
             return
         for name, layer in shifted.items():
-            earlier = {key: self.updated[key] for key in layer.earlier if key in self.params}
+            earlier = {key: updated[key] for key in layer.earlier if key in self.params}
             yield name, self.objective.evaluate(earlier, layer.weights).grad
 
     def activations(
@@ -161,9 +182,8 @@ class Probe:
         `activation_sites()` that maps layer names to module names.
         """
         if (key := (layers and tuple(layers), channel_axis)) not in self._activations:
-            sites: dict[str, str] = getattr(
-                self.objective.subject.model, "activation_sites", dict
-            )()
+            model = self.objective.tracked.model
+            sites: dict[str, str] = getattr(model, "activation_sites", dict)()
             labels = layers or sites or self.layers
             modules = {label: self.module(sites.get(label, label)) for label in labels}
             recorded = activations.record(self.objective, modules, channel_axis)
@@ -171,10 +191,20 @@ class Probe:
         return self._activations[key]
 
     def module(self, name: str) -> nn.Module:
-        modules = {root_name(self.modules): self.objective.subject.model, **self.modules}
+        modules = {root_name(self.modules): self.objective.tracked.model, **self.modules}
         if name not in modules:
             raise ValueError(f"there is no module {name!r}; the layers are {list(self.layers)}")
         return modules[name]
+
+    def parameters_of(self, module: nn.Module, recurse: bool = True) -> list[str]:
+        """The names of the module's trained parameters."""
+        own = set(map(id, module.parameters(recurse)))
+        present = self.objective.tracked.named_parameters()
+        return [name for name in self.params if id(present[name]) in own]
+
+    def is_normaliser(self, module: nn.Module) -> bool:
+        """Whether the module's output ignores the scale of its input, as BN's and RMSNorm's do."""
+        return is_normaliser(module, self.objective.tracked.normalisers)
 
     def model(self, params: Vector | None = None) -> AbstractContextManager[nn.Module]:
         """A `with` block in which the model is as it was before the step, and free to be run.
@@ -182,6 +212,33 @@ class Probe:
         What the block does to buffers, modes and random generators is discarded.
         """
         return self.objective.model_at(self._checked(params or {}))
+
+    def losses(
+        self, around: Callable[[], AbstractContextManager[Any]] = nullcontext
+    ) -> Iterator[Tensor]:
+        """Inside `with probe.model()`: each microbatch's share of the loss, of that model.
+
+        `around()` is entered for each call of the loss function.
+        """
+        if not self.objective.tracked.swaps:
+            raise ValueError("call probe.losses() inside `with probe.model():`")
+        return self.objective.losses(around)
+
+    def forward(
+        self,
+        before: Before | None = None,
+        after: After | None = None,
+        modules: Mapping[str, nn.Module] | None = None,
+        around: Callable[[], AbstractContextManager[Any]] = nullcontext,
+    ) -> Tensor:
+        """Run the step's forward pass, and return its loss.
+
+        `before(name, module, inputs)` and `after(name, module, output)` are called for each call
+        of one of the `modules`, by default all.
+        """
+        modules = self.modules if modules is None else modules
+        with self.model(), hooked(modules, before, after), torch.enable_grad():
+            return total(loss.detach() for loss in self.losses(around))
 
     def in_mode(self, mode: str) -> "Probe":
         """The same step with every module in `train` or `eval` mode."""
@@ -191,35 +248,65 @@ class Probe:
             return self
         if mode not in self._modes:
             objective = self.objective.in_mode(mode == "train")
-            self._modes[mode] = Probe(self.step, objective, self.lrs, self._updated, self.skipped)
+            self._modes[mode] = Probe(self.step, objective, self.lrs, self._update, self.skipped)
         return self._modes[mode]
 
-    def on(self, *microbatches: Any) -> "Probe":
+    def on(self, *microbatches: Any, weights: Sequence[float] | None = None) -> "Probe":
         """The same step on another batch."""
-        objective = self.objective.on(microbatches)
-        return Probe(self.step, objective, self.lrs, self._updated, self.skipped)
+        objective = self.objective.on(microbatches, checked_weights(weights, len(microbatches)))
+        return Probe(self.step, objective, self.lrs, self._update, self.skipped)
+
+    def warn(self, text: str) -> None:
+        """Give a `MismatchWarning`, once in the run, and note it in the file."""
+        self.objective.tracked.notices.warn(text, text)
 
     def was_modified(self) -> bool:
         """Whether one of the shared tensors has been changed in place."""
-        changed = any(tensor._version != version for tensor, version in self._shared)
+        changed = any(tensor._version != version for tensor, version in self._shared.values())
         return changed or any(probe.was_modified() for probe in self._modes.values())
 
-    def drew_like(self, after_step: RandomState) -> bool:
+    def drew_like(self, after_step: Any) -> bool:
         """Whether the generators that the loss draws from ended where the real step left them."""
-        if "_base" not in vars(self):
+        if not self.has_base_pass:
             return True  # not worth a pass of its own
-        after_probe = self._base.random_state_after
+        after_probe = self.base_pass.random_state_after
         drawn_from = after_probe.moved_since(self.objective.random_state)
         return drawn_from.isdisjoint(after_probe.moved_since(after_step))
 
     @cached_property
-    def _base(self) -> BasePass:
-        base = self._real_pass or run_base_pass(self.objective, list(self.params))
+    def base_pass(self) -> BasePass:
+        base = self._given_pass or run_base_pass(self.objective, list(self.params))
         return replace(base, point=self._share_point(base.point))
+
+    @property
+    def has_base_pass(self) -> bool:
+        return "base_pass" in vars(self)
+
+    @property
+    def has_read_layers(self) -> bool:
+        return "_structure" in vars(self) or any(p.has_read_layers for p in self._modes.values())
+
+    @cached_property
+    def _structure(self) -> Structure:
+        self.objective.tracked.reads_layers = True
+        return self.base_pass.structure or find_structure(self.objective)
 
     @cached_property
     def _hessian(self) -> Hessian:
         return Hessian(self.objective, list(self.params))
+
+    def _ray(self, direction: str) -> Ray:
+        if _checked_direction(direction) not in self._rays:
+            me = weakref.proxy(self)  # a cycle would keep the copies until Python collects it
+            updated = (lambda: me._known_update().to_read()) if direction == "update" else None
+            lrs = {name: self.lrs[name] for name in self.params}
+            self._rays[direction] = Ray(self.objective, lambda: me.base_pass.point, lrs, updated)
+        return self._rays[direction]
+
+    def _known_update(self) -> Update:
+        if self._update is None:
+            raise ValueError("the next step's update is not known yet; only its start can be seen")
+        return self._update
 
     def _checked(self, vector: Vector) -> Vector:
         for name, part in vector.items():
@@ -229,10 +316,17 @@ class Probe:
                 raise ValueError(f"{name!r} has shape {tuple(shape)}, not {tuple(part.shape)}")
         return {name: part.to(self.params[name]) for name, part in vector.items()}
 
-    def _share(self, tensors: Mapping[str, Tensor]) -> Mapping[str, Tensor]:
-        self._shared += [(tensor, tensor._version) for tensor in tensors.values()]
+    def _share(self, tensors: Mapping[str, Tensor]) -> Vector:
+        for tensor in tensors.values():
+            self._shared.setdefault(id(tensor), (tensor, tensor._version))
         return MappingProxyType(tensors)
 
     def _share_point(self, point: Point) -> Point:
         self._share({"loss": point.loss})
         return Point(point.loss, self._share(point.grad))
+
+
+def _checked_direction(direction: str) -> str:
+    if direction not in DIRECTIONS:
+        raise ValueError(f"direction must be one of {DIRECTIONS}, not {direction!r}")
+    return direction

@@ -2,19 +2,20 @@
 
 import copy
 import inspect
-import warnings
-from collections.abc import Generator, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 
-from landscape.probing.measure import Measure, MetricError
-from landscape.probing.precision import temporarily
+from landscape.probing.costs import Costs
+from landscape.probing.metric import Measure, MetricError
 from landscape.probing.probe import Probe
-from landscape.probing.randomness import RandomState
+from landscape.probing.switches import temporarily
 from landscape.results import RunWriter
+
+_OWN_DRAWS = {True: "the step's own", False: "shared by the probes, but maybe not the step's own"}
 
 
 @dataclass(frozen=True)
@@ -31,27 +32,26 @@ class Recorder:
     """If a metric fails, the others still run, and the first failure is raised afterwards."""
 
     def __init__(
-        self, writer: RunWriter, measures: Mapping[str, Measure], fixed_batch: Any
+        self, writer: RunWriter, measures: Mapping[str, Measure], fixed_batch: Any, costs: Costs
     ) -> None:
         self._writer, self._measures, self._fixed_batch = writer, measures, fixed_batch
+        self._costs = costs
         self._settings = {name: measure.settings() for name, measure in measures.items()}
         self._waiting: dict[str, _Waiting] = {}
         self._failures: list[MetricError] = []
-        self.is_running = False
 
     @property
     def is_waiting(self) -> bool:
         return bool(self._waiting)
 
-    def measure(self, probe: Probe, names: list[str]) -> None:
-        after_step = probe.objective.random_state.current()
+    def measure(self, probe: Probe, names: list[str], has_own_draws: Callable[[], bool]) -> None:
         for name, view in self._views(probe, names):
             with self._running(name, probe.step, view):
                 result = self._measures[name].metric(view)
                 row = _first_row(result, view) if isinstance(result, Generator) else result
                 attrs = self._settings[name] | _conditions(view)
                 if view is probe:
-                    attrs["draws"] = _compare_draws(probe, after_step)
+                    attrs["draws"] = _OWN_DRAWS[has_own_draws()]
                 if (
                     isinstance(result, Generator)
                     and inspect.getgeneratorstate(result) != "GEN_CLOSED"
@@ -85,30 +85,29 @@ class Recorder:
         self._raise_first_failure()
 
     def _views(self, probe: Probe, names: list[str]) -> Iterator[tuple[str, Probe]]:
-        probes = {"step": probe}
+        probes, views = {"step": probe}, {}
         for name in names:
             measure = self._measures[name]
             if measure.batch not in probes:
                 probes[measure.batch] = probe.on(self._fixed_batch)
             view = probes[measure.batch]
-            yield name, view.in_mode(measure.mode) if measure.mode else view
+            views[name] = view.in_mode(measure.mode) if measure.mode else view
+            if announce := getattr(measure.metric, "announce", None):
+                announce(views[name])
+        for name, view in views.items():
+            yield name, view
             if view.was_modified():
                 return  # the remaining metrics would read wrong numbers
 
     @contextmanager
     def _running(self, name: str, step: int, probe: Probe) -> Iterator[None]:
-        """Even a metric that reaches for the model by itself finds only a disposable copy."""
         try:
-            with probe.model(), torch.enable_grad(), ExitStack() as stack:
-                stack.enter_context(temporarily(self, "is_running", True))
-                for optimizer in probe.objective.subject.optimizers:  # a look-up adds an entry
-                    stack.enter_context(temporarily(optimizer, "state", copy.copy(optimizer.state)))
-                yield
+            with self._costs.metric(name, step == probe.step), torch.enable_grad():
+                with guarded(self._measures[name].metric, probe):
+                    yield
                 _check_unmodified(probe)
         except Exception as error:
-            failure = MetricError(name, step, f"{type(error).__name__}: {error}")
-            failure.__cause__ = error
-            self._failures.append(failure)
+            self._failures.append(MetricError.caused_by(error, name, step))
 
     def _store(self, name: str, step: int, row: Any, attrs: dict[str, Any], probe: Probe) -> None:
         _check_unmodified(probe)
@@ -122,13 +121,29 @@ class Recorder:
             raise failures[0]
 
 
+@contextmanager
+def guarded(metric: Any, probe: Probe) -> Iterator[None]:
+    """Even a metric that reaches for the model by itself finds only a disposable copy.
+
+    The built-in metrics use nothing but the probe, and are spared that copy.
+    """
+    with ExitStack() as stack:
+        if not type(metric).__module__.startswith("landscape.metrics."):
+            stack.enter_context(probe.model())
+            for optimizer in probe.objective.tracked.optimizers:  # a look-up adds an entry
+                if isinstance(state := getattr(optimizer, "state", None), dict):
+                    with suppress(AttributeError):  # a wrapper's may be read-only
+                        stack.enter_context(temporarily(optimizer, "state", copy.copy(state)))
+        yield
+
+
 def _first_row(metric: Generator[Any, Any, Any], probe: Probe) -> Any:
-    state = vars(probe.objective.subject.model)
+    state = vars(probe.objective.tracked.model)
     try:
         row = next(metric)
     except StopIteration as finished:
         return finished.value
-    if vars(probe.objective.subject.model) is not state:
+    if vars(probe.objective.tracked.model) is not state:
         metric.close()
         raise ValueError("it yielded inside `with probe.model()`; leave that block first")
     return row
@@ -137,19 +152,6 @@ def _first_row(metric: Generator[Any, Any, Any], probe: Probe) -> Any:
 def _check_unmodified(probe: Probe) -> None:
     if probe.was_modified():
         raise ValueError("it changed one of the probe's tensors in place; clone it first")
-
-
-def _compare_draws(probe: Probe, after_step: RandomState) -> str:
-    if probe.drew_like(after_step):
-        return "the step's own"
-    warnings.warn(
-        "the training step drew other random numbers than loss_fn does, so the probes, which all "
-        "share one draw, may not have the step's own dropout or noise. Draw anything else, such "
-        "as augmentation, outside tracker.step; under torch.compile, set "
-        "torch._inductor.config.fallback_random = True",
-        stacklevel=1,
-    )
-    return "shared by the probes, but maybe not the step's own"
 
 
 def _conditions(probe: Probe) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Find the modules and random generators that a loss function can reach by itself."""
+"""Find what a loss function or a hook can reach by itself."""
 
 import inspect
 import sys
@@ -10,23 +10,20 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from landscape.probing.randomness import GENERATORS
-
 _DEPTH = 5
-_LONGEST_CONTAINER = 100  # longer ones hold data
+LONGEST_CONTAINER = 100  # longer ones hold data
 _LIBRARIES = sys.stdlib_module_names - {"types", "argparse"} | {"torch", "numpy", "landscape"}
 
 
-def reachable_from(function: Any) -> list[Any]:
+def reachable_from(*roots: Any) -> list[Any]:
     """Through closures, globals, helper functions, attributes and small containers."""
-    seen, found = {id(function): function}, []
-    frontier = [function]
-    for depth in range(_DEPTH):
-        found += [value for value in frontier if isinstance(value, (nn.Module, *GENERATORS))]
+    seen = {id(root): root for root in roots}
+    frontier = list(roots)
+    for depth in range(_DEPTH - 1):
         held = {id(part): part for value in frontier for part in _held_by(value, depth == 0)}
         frontier = [part for key, part in held.items() if key not in seen]
         seen |= held
-    return found
+    return list(seen.values())
 
 
 def _held_by(value: Any, is_root: bool) -> list[Any]:
@@ -34,35 +31,35 @@ def _held_by(value: Any, is_root: bool) -> list[Any]:
         return []
     if isinstance(value, list | tuple | dict):
         items = value.values() if isinstance(value, dict) else value
-        return list(items) if len(value) <= _LONGEST_CONTAINER else []
+        return list(items) if len(value) <= LONGEST_CONTAINER else []
     if isinstance(value, partial):
         return [value.func, *value.args, *value.keywords.values()]
     if inspect.ismethod(value):
         return [value.__self__, value.__func__]
     if inspect.isfunction(value):
         value = inspect.unwrap(value)  # from under torch.compile, autocast and the like
-    if not is_root and _is_from_a_library(value):
+    if not is_root and is_from_a_library(value):
         return []
     if inspect.isfunction(value):
         return list(_named_by(value))
     return [type(value).__call__, *getattr(value, "__dict__", {}).values()]
 
 
-def _is_from_a_library(value: Any) -> bool:
+def is_from_a_library(value: Any) -> bool:
     home = (value if inspect.isfunction(value) else type(value)).__module__
     return str(home).partition(".")[0] in _LIBRARIES
 
 
 def _named_by(function: FunctionType) -> Iterator[Any]:
     yield from (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values())
-    yield from (function.__globals__.get(name) for name in _names_in(function.__code__))
+    yield from (function.__globals__.get(name) for name in names_in(function.__code__))
     for cell in function.__closure__ or ():
         with suppress(ValueError):  # a variable that has no value yet
             yield cell.cell_contents
 
 
-def _names_in(code: CodeType) -> Iterator[str]:
+def names_in(code: CodeType) -> Iterator[str]:
     yield from code.co_names
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _names_in(constant)
+            yield from names_in(constant)

@@ -1,10 +1,10 @@
-"""Give any model the layers of `landscape.kernels` while its Hessian is taken.
+"""The forms that a model's operations take while its Hessian is taken.
 
-torch differentiates the backward passes of convolution and batch normalisation through general,
-slow code. These have the same values and derivatives, up to rounding.
+Some are replaced because torch's second derivative is wrong or missing. Convolution and batch
+normalisation are replaced by `landscape.kernels` because torch's is slow.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
@@ -14,17 +14,59 @@ from torch.overrides import TorchFunctionMode
 
 from landscape.kernels.batch_norm import batch_norm, spread
 from landscape.kernels.convolution import conv2d
+from landscape.probing.equivalents import FOR_SECOND_DERIVATIVES, FOR_THIRD_DERIVATIVES
 
 
-class FastSecondOrder(TorchFunctionMode):
-    """For a forward pass. One that takes gradients itself would need a third derivative."""
+class Replacing(TorchFunctionMode):
+    def __init__(self, forms: Mapping[Any, Any]) -> None:
+        super().__init__()
+        self._forms = forms
+        self.replacements = 0
+        self.has_replaced_attention = False
+        self.hooked_operations: set[str] = set()
+        """A hook on an activation may change its gradient in a way that has no derivative."""
 
     def __torch_function__(
         self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
-        if function is torch.autograd.grad:
-            raise NotImplementedError("these layers can be differentiated only twice")
-        return _REPLACEMENTS.get(function, function)(*args, **(kwargs or {}))
+        kwargs = kwargs or {}
+        if function is functional.multi_head_attention_forward:
+            return self._multi_head_attention(types, args, kwargs)
+        if function is Tensor.register_hook:
+            self.hooked_operations.add("a hook on an activation")
+        if function not in self._forms:
+            return function(*args, **kwargs)
+        self.replacements += 1
+        self.has_replaced_attention |= function is functional.scaled_dot_product_attention
+        return self._forms[function](*args, **kwargs)
+
+    def _multi_head_attention(self, types: Any, args: Any, kwargs: Any) -> Any:
+        """It calls the fused attention itself, where a mode does not reach by default."""
+        function = functional.multi_head_attention_forward
+        if redispatch := getattr(torch.overrides, "redispatch_function", None):
+            with self:
+                return redispatch(function, types, args, kwargs)
+        self.replacements += 1
+        self.has_replaced_attention = True
+        output, weights = function(*args, **kwargs | {"need_weights": True})
+        return output, weights if kwargs["need_weights"] else None
+
+
+class FastSecondOrder(Replacing):
+    """For a loss that takes no gradient itself."""
+
+    def __init__(self) -> None:
+        fast = {torch.conv2d: _conv2d, functional.batch_norm: _batch_norm}
+        super().__init__(FOR_SECOND_DERIVATIVES | fast | {torch.autograd.grad: _refuse})
+
+
+class ThirdOrder(Replacing):
+    def __init__(self) -> None:
+        super().__init__(FOR_THIRD_DERIVATIVES | {batch_norm: _plain_batch_norm})
+
+
+def _refuse(*args: Any, **kwargs: Any) -> None:
+    raise NotImplementedError("these layers can be differentiated only twice")
 
 
 def _conv2d(
@@ -61,7 +103,6 @@ def _batch_norm(
     return torch.addcmul(spread(bias - running_mean * scale, input), input, spread(scale, input))
 
 
-_REPLACEMENTS: dict[Any, Callable[..., Tensor]] = {
-    torch.conv2d: _conv2d,
-    functional.batch_norm: _batch_norm,
-}
+def _plain_batch_norm(*arguments: Any) -> Tensor:
+    *tensors, momentum, eps = arguments
+    return FOR_THIRD_DERIVATIVES[functional.batch_norm](*tensors, True, momentum, eps)

@@ -1,8 +1,12 @@
 """Measure a training loop without changing it."""
 
-import time
+import atexit
+import os
+import sys
+import warnings
+import weakref
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
@@ -10,19 +14,25 @@ from types import TracebackType
 from typing import Any
 
 from filelock import BaseFileLock
-from torch import Tensor, nn
+from torch import nn
 from torch.optim import Optimizer
 
 from landscape.errors import InputError
 from landscape.probing import provenance as origin
-from landscape.probing.measure import Measure, Metric, check_spacing
+from landscape.probing.checks import Checks
+from landscape.probing.configs import stored_config
+from landscape.probing.costs import Costs
+from landscape.probing.eager import is_eager
+from landscape.probing.logbook import Logbook
+from landscape.probing.metric import Measure, Metric, check_interval
+from landscape.probing.objective import checked_weights
 from landscape.probing.recorder import Recorder
-from landscape.probing.subject import LossFunction, Subject
+from landscape.probing.snapshot import Flags
+from landscape.probing.tracked_model import LossFunction, TrackedModel
 from landscape.probing.watch import StepWatch
 from landscape.results import RunWriter, open_run
 from landscape.results.rows import check_name
 
-_MOST_UNWRITTEN_ROWS = 2000
 _MOST_UNWRITTEN_SECONDS = 10
 
 
@@ -39,14 +49,18 @@ class Tracker:
     Args:
         loss_fn: `loss_fn(model, batch)` is the loss that the loop trains.
         metrics: By the name of their group in the file. `Measure` gives one its own options.
+        state: What holds the state that `loss_fn` changes outside the model, such as a dict with
+            a carried hidden state, or a list of such objects. Probes leave it as it was.
         resume_at: Continue the file from this step, dropping later rows. Without it, an
             existing file is refused.
         fixed_batch: The batch for metrics with `Measure(..., batch="fixed")`.
-        config, provenance: Stored with the result. Figures pool the files whose configs differ
-            in `seed` alone, and use `label` in legends.
+        config: A dict, `argparse.Namespace`, dataclass or the like, stored with the result.
+            Figures pool the files whose configs differ in `seed` alone, and show `label`.
+        provenance: Stored with the result.
         flush_seconds: The least time between writes. At 0, each measurement is on disk at once.
         reuse_step: Saves one pass. It is your promise that the block zeroes the gradients and
             calls `loss_fn(model, batch).backward()`, uncompiled and unscaled.
+        quiet: Do not print what share of the time the metrics will take.
         lock: The path's lock, for a caller that holds it already.
     """
 
@@ -59,38 +73,47 @@ class Tracker:
         every: int = 1,
         path: str | PathLike[str] = "run.h5",
         *,
+        state: Any = None,
         resume_at: int | None = None,
         fixed_batch: Any = None,
-        config: Mapping[str, Any] | None = None,
+        config: Any = None,
         provenance: Mapping[str, Any] | None = None,
         flush_seconds: float = 0,
         reuse_step: bool = False,
+        quiet: bool = False,
         lock: BaseFileLock | None = None,
     ) -> None:
-        check_spacing(every)
+        check_interval(every)
         path = Path(path).expanduser().absolute()
         if resume_at is not None:
             _check_resumable(path, resume_at)
-        self._subject = Subject(model, optimizer, loss_fn)
+        self._tracked = TrackedModel(model, optimizer, loss_fn, state)
         measures = _as_measures(metrics, fixed_batch)
-        self._spacings = {name: measure.every or every for name, measure in measures.items()}
+        self._intervals = {name: measure.every or every for name, measure in measures.items()}
+        config, digests = stored_config(config)
         environment = origin.describe_environment(next(model.parameters()).device)
+        if digests and "arm" not in (provenance or {}):
+            environment["config_digests"] = digests
         self._writer = RunWriter(
             path,
-            config or {},
+            config,
             environment | {**(provenance or {})},
             resume_at=resume_at,
             lock=lock,
             settings={name: measure.settings() for name, measure in measures.items()},
+            every=self._intervals,
         )
-        self._recorder = Recorder(self._writer, measures, fixed_batch)
-        self.path, self._reuse_step = path, reuse_step
-        self.next_step = resume_at or 0
-        self._log_step = self.next_step
-        self._logged_on_device: list[tuple[str, int, dict[str, Any]]] = []
-        self._flush_seconds, self._flushed_at = flush_seconds, time.monotonic()
+        self._tracked.notices.note_in_file = self._writer.warn
+        self._logbook, self._checks = Logbook(self._writer), Checks()
+        self._costs, self._owes_forecast = Costs(self._intervals), not quiet
+        self._recorder = Recorder(self._writer, measures, fixed_batch, self._costs)
+        self.path, self._reuse_step, self._flush_seconds = path, reuse_step, flush_seconds
+        self.next_step = self._log_step = resume_at or 0
         self._in_step = self._closed = False
-        self._measured_modes: dict[nn.Module, bool] = {}
+        self._measured_flags = Flags()
+        unclosed = (self._writer, self._logbook, self._recorder, os.getpid())
+        self._rescue = weakref.finalize(self, _rescue_rows, *unclosed)
+        atexit.register(self._rescue)  # finalize's own turn may come after h5py has shut down
 
     def __enter__(self) -> "Tracker":
         return self
@@ -106,13 +129,17 @@ class Tracker:
             self.suspend()
 
     @contextmanager
-    def step(self, *microbatches: Any) -> Iterator[None]:
-        """Wrap one update, from its first forward pass to `optimizer.step()`."""
+    def step(self, *microbatches: Any, weights: Sequence[float] | None = None) -> Iterator[None]:
+        """Wrap one update, from its first forward pass to `optimizer.step()`.
+
+        `weights` are what the loop multiplies each microbatch's loss by; by default 1/n each.
+        """
         self._check_between_steps(microbatches)
+        self._costs.start()
         step = self._log_step = self.next_step
-        due = [name for name, every in self._spacings.items() if step % every == 0]
-        self.peek(*microbatches)
-        watch = StepWatch(self._subject, step, microbatches, self._reuse_step) if due else None
+        due = [name for name, every in self._intervals.items() if step % every == 0]
+        self.peek(*microbatches, weights=weights)
+        watch = self._watch(microbatches, weights, self._reuse_step) if due else None
         self._in_step = True
         try:
             if watch is None:
@@ -124,46 +151,45 @@ class Tracker:
             self._in_step = False
         self.next_step += 1
         if watch is not None:
-            probe = watch.probe_after()
-            self._measured_modes = probe.objective.modules.modes_by_module()
-            self._recorder.measure(probe, due)
+            with self._costs.measuring(), watch.probing():
+                self._measure(watch, due)
+            watch.end()
+        self._costs.end_step()
+        if self._costs.can_forecast:
+            self._forecast()
         self._flush_after(self._flush_seconds if due else _MOST_UNWRITTEN_SECONDS)
 
-    def peek(self, *microbatches: Any) -> None:
+    def peek(self, *microbatches: Any, weights: Sequence[float] | None = None) -> None:
         """Show the next step's batch to the metrics that wait for it, without taking the step.
 
         `step` does this itself. Call it before a checkpoint or the end, to complete their rows.
         """
         self._check_between_steps(microbatches)
         if self._recorder.is_waiting:
-            watch = StepWatch(self._subject, self.next_step, microbatches)
-            # A loop that has just validated may call model.train() only inside its block.
-            self._recorder.show_next_step(watch.probe_before(self._measured_modes))
+            watch = self._watch(microbatches, weights)
+            with self._costs.measuring(), watch.probing():
+                # A loop that has just validated may call model.train() only inside its block.
+                self._recorder.show_next_step(watch.probe_before(self._measured_flags))
             self._flush_after(self._flush_seconds)
 
     def log(self, group: str, /, step: int | None = None, **values: Any) -> None:
         """Store the loop's own numbers, by default at the step that is running or just ran."""
         self._check_open()
-        if self._recorder.is_running:
+        if is_eager():
             return  # from a loss function, at a probe point
-        if group in self._spacings:
+        if group in self._intervals:
             raise InputError(f"{group!r} is a metric's name; log to another group")
-        step = self._log_step if step is None else step
-        if self._logged_on_device or any(map(_is_on_device, values.values())):
-            # Reading them now would make the host wait for the GPU at every step.
-            kept = {
-                k: v.detach().clone() if isinstance(v, Tensor) else v for k, v in values.items()
-            }
-            self._logged_on_device.append((group, step, kept))
-        else:
-            self._add_logged(group, step, values)
+        self._logbook.add(group, self._log_step if step is None else step, values)
+
+    def time_shares(self) -> dict[str, float]:
+        """The share of a long run's time that each metric will take, by what it took so far."""
+        return self._costs.shares()
 
     def flush(self) -> None:
         """Put every complete row on disk. Call it before saving a checkpoint of your own."""
         self._check_open()
-        self._fetch_logged()
-        self._writer.flush()
-        self._flushed_at = time.monotonic()
+        self._writer.note_seconds(self._costs.seconds())
+        self._logbook.flush()
 
     def close(self, status: str = "finished", error: str | None = None) -> None:
         """End the run as `finished`, `diverged` or `failed`, and merge it into one file."""
@@ -179,30 +205,51 @@ class Tracker:
             self._store_the_rest()
             self._writer.suspend()
 
+    def _watch(self, microbatches: Sequence[Any], weights: Any, reuse: bool = False) -> StepWatch:
+        shares = checked_weights(weights, len(microbatches))
+        with self._costs.measuring():
+            return StepWatch(self._tracked, self.next_step, microbatches, reuse, shares)
+
+    def _measure(self, watch: StepWatch, due: list[str]) -> None:
+        self._checks.start_measurement()
+        probe = watch.probe_after(self._checks)
+        self._measured_flags = probe.objective.snapshot.flags
+
+        def has_own_draws() -> bool:
+            watch.compare_if_free(probe, self._checks)
+            return watch.has_own_draws
+
+        try:
+            self._recorder.measure(probe, due, has_own_draws)
+        finally:
+            self._tracked.reads_layers = probe.has_read_layers
+            probe.objective.spare_buffers.clear()
+
+    def _forecast(self) -> None:
+        if self._owes_forecast and (shares := self.time_shares()):
+            self._owes_forecast = False
+            parts = ", ".join(f"{name} {share:.0%}" for name, share in shares.items())
+            whole = sum(shares.values())
+            print(
+                f"landscape: metrics will take {whole:.0%} of the time ({parts})", file=sys.stderr
+            )
+
     def _store_the_rest(self) -> None:
         self._closed = True
+        self._rescue.detach()
+        atexit.unregister(self._rescue)
+        self._forecast()
+        self._writer.note_seconds(self._costs.seconds())
         try:
-            self._fetch_logged()
+            self._logbook.fetch()
             self._recorder.stop_waiting()
         except Exception as error:
             self._writer.finish("failed", origin.without_paths(origin.describe_error(error)))
             raise
 
     def _flush_after(self, seconds: float) -> None:
-        rows = self._writer.unwritten_rows + len(self._logged_on_device)
-        if rows >= _MOST_UNWRITTEN_ROWS or time.monotonic() - self._flushed_at >= seconds:
+        if self._logbook.is_due(seconds):
             self.flush()
-
-    def _fetch_logged(self) -> None:
-        logged, self._logged_on_device = self._logged_on_device, []
-        for entry in logged:
-            self._add_logged(*entry)
-
-    def _add_logged(self, group: str, step: int, values: dict[str, Any]) -> None:
-        try:
-            self._writer.add(group, step, values)
-        except ValueError as error:
-            raise InputError(f"cannot log {group!r} at step {step}: {error}") from None
 
     def _check_open(self) -> None:
         if self._closed:
@@ -214,6 +261,20 @@ class Tracker:
             raise InputError("steps cannot be nested; pass all microbatches to one tracker.step")
         if not microbatches:
             raise InputError("pass the step's batch, as loss_fn takes it")
+
+
+def _rescue_rows(writer: RunWriter, logbook: Logbook, recorder: Recorder, owner: int) -> None:
+    """For a tracker that is dropped, or still open at exit. Whether its run was over is unknown."""
+    if os.getpid() == owner:  # not in a data loader's forked worker
+        with suppress(FileNotFoundError):  # its folder was temporary
+            logbook.fetch()
+            recorder.stop_waiting()
+            writer.suspend()
+            warnings.warn(
+                f"the tracker of {writer.path} was never closed. Its rows are saved, but the run "
+                "counts as interrupted: use `with Tracker(...)`, or call close()",
+                stacklevel=1,
+            )
 
 
 def _check_resumable(path: Path, step: Any) -> None:
@@ -235,7 +296,3 @@ def _as_measures(metrics: Mapping[str, Metric | Measure], fixed_batch: Any) -> d
         if measure.batch == "fixed" and fixed_batch is None:
             raise InputError(f"{name!r} is measured on the fixed batch, so pass fixed_batch=")
     return measures
-
-
-def _is_on_device(value: Any) -> bool:
-    return isinstance(value, Tensor) and value.device.type != "cpu"

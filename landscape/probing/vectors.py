@@ -1,11 +1,17 @@
-"""Arithmetic on vectors in parameter space, which are dicts keyed by parameter name."""
+"""Arithmetic on vectors in parameter space, which are dicts keyed by parameter name.
 
-from collections.abc import Mapping
+Sums are taken in float64, where squares of large float32 gradients do not overflow. Vectors are
+widened piece by piece, so none is ever copied whole.
+"""
+
+from collections.abc import Iterator, Mapping
 
 import torch
 from torch import Tensor
 
 Vector = Mapping[str, Tensor]
+
+_CPU_PIECE, _GPU_PIECE = 2**15, 2**23  # numbers; a CPU's pieces stay in its cache
 
 
 def flatten(vector: Vector, like: Vector | None = None) -> Tensor:
@@ -19,19 +25,53 @@ def unflatten(flat: Tensor, like: Vector) -> dict[str, Tensor]:
 
 
 def dot(a: Vector, b: Vector) -> Tensor:
-    """Summed in float64, where squares of large float32 gradients do not overflow."""
-    return torch.stack([(a[name].double() * b[name].double()).sum() for name in a]).sum()
+    return _total([x @ y for x, y in _pieces(a, b)])
 
 
 def norm(vector: Vector) -> Tensor:
-    parts = [torch.linalg.vector_norm(part, dtype=torch.float64) for part in vector.values()]
-    return torch.linalg.vector_norm(torch.stack(parts))
+    return _total([x @ x for (x,) in _pieces(vector)]).sqrt()
 
 
 def distance(a: Vector, b: Vector) -> Tensor:
-    return norm({name: a[name] - b[name] for name in a})
+    return _total([(gap := x - y) @ gap for x, y in _pieces(a, b)]).sqrt()
 
 
 def cosine(a: Vector, b: Vector) -> Tensor:
     """NaN if either vector is zero."""
-    return (dot(a, b) / norm(a) / norm(b)).clamp(-1, 1)
+    return distance_and_cosine(a, b)[1]
+
+
+def distance_and_cosine(
+    a: Vector, b: Vector, norm_of_b: Tensor | None = None
+) -> tuple[Tensor, Tensor]:
+    """Both from one reading of the vectors."""
+    sums = []
+    for x, y in _pieces(a, b):
+        sums += [(gap := x - y) @ gap, x @ y, x @ x]
+    gaps, products, squares = torch.stack(sums).view(-1, 3).sum(0)
+    if norm_of_b is None:
+        norm_of_b = norm({name: b[name] for name in a})
+    return gaps.sqrt(), (products / squares.sqrt() / norm_of_b).clamp(-1, 1)
+
+
+def _total(terms: list[Tensor]) -> Tensor:
+    return terms[0] if len(terms) == 1 else torch.stack(terms).sum()
+
+
+def _pieces(*vectors: Vector) -> Iterator[list[Tensor]]:
+    """Matching stretches of the vectors in float64: small tensors joined, and large ones split."""
+    small: list[list[Tensor]] = []
+    count = 0
+    for name, first in vectors[0].items():
+        flat = [vector[name].reshape(-1) for vector in vectors]
+        size = _CPU_PIECE if first.is_cpu else _GPU_PIECE
+        if first.numel() > size:
+            for parts in zip(*(part.split(size) for part in flat), strict=True):
+                yield [part.double() for part in parts]
+            continue
+        small.append(flat)
+        if (count := count + first.numel()) >= size:
+            yield [torch.cat(parts).double() for parts in zip(*small, strict=True)]
+            small, count = [], 0
+    if small:
+        yield [torch.cat(parts).double() for parts in zip(*small, strict=True)]

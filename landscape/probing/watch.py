@@ -1,69 +1,170 @@
-"""Watch one real training step, and make its probe."""
+"""Watch one real training step, make its probe, and check the one against the other."""
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+import weakref
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 
 import torch
-from torch import nn
 
-from landscape.probing.base_pass import RealPass
+from landscape.errors import InputError
+from landscape.probing import checks
+from landscape.probing.agreement import Comparison, Disagreement
+from landscape.probing.base_pass import BasePass, RealPass
+from landscape.probing.checks import Checks
+from landscape.probing.leftovers import leftovers_kept
 from landscape.probing.objective import Objective
-from landscape.probing.precision import widened
+from landscape.probing.observer import Observer
 from landscape.probing.probe import Probe
-from landscape.probing.subject import Subject
+from landscape.probing.snapshot import Flags
+from landscape.probing.tracked_model import TrackedModel
+from landscape.probing.update import Update
 
 
 class StepWatch:
     """Made just before the step."""
 
     def __init__(
-        self, subject: Subject, step: int, microbatches: Sequence[Any], reuse: bool = False
+        self,
+        subject: TrackedModel,
+        step: int,
+        microbatches: Sequence[Any],
+        reuse: bool = False,
+        weights: Sequence[float] | None = None,
     ) -> None:
-        self._subject, self._step = subject, step
-        self._objective = Objective.capture(subject, microbatches)
-        self._lrs = subject.learning_rates()
-        self._stepped = False
-        self._real_pass = RealPass(self._objective, list(self._lrs)) if reuse else None
+        self._tracked, self._step = subject, step
+        self._objective = objective = Objective.capture(subject, microbatches, weights)
+        self._real_pass = RealPass(objective) if reuse and RealPass.is_possible(objective) else None
+        self._observer = Observer(objective, keeps_gradient=self._real_pass is not None)
+        self._is_compared = False
+        self.has_own_draws = True
+        """False once the step is known to have had other dropout or noise than its probes."""
 
-    def probe_before(self, modes: Mapping[nn.Module, bool] = {}) -> Probe:
-        return Probe(self._step, self._objective.in_modes(modes), self._lrs, updated=None)
+    def probe_before(self, flags: Flags | None = None) -> Probe:
+        objective = self._objective.with_flags(flags or Flags())
+        return Probe(self._step, objective, self._trained_rates(objective), updated=None)
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        with ExitStack() as hooks:
-            for optimizer in self._subject.optimizers:
-                hooks.enter_context(optimizer.register_step_pre_hook(self._note_conditions))
-            if self._real_pass:
-                hooks.enter_context(self._real_pass.watching())
+        real_pass = self._real_pass.watching() if self._real_pass else nullcontext()
+        with self._observer.watching(), real_pass:
+            yield
+
+    @contextmanager
+    def probing(self) -> Iterator[None]:
+        """Around all work with this step's probes."""
+        with leftovers_kept(self._objective.snapshot.reached), self._objective.conditions():
             yield
 
     @torch.inference_mode(False)
-    def probe_after(self) -> Probe:
-        before = self._objective.values
-        updated = {name: widened(self._objective.live[name]) for name in self._lrs}
-        # A loop may also move the weights by hand, and a fused optimiser may skip inside its step.
-        skipped = (not self._stepped or self._is_fused()) and all(
-            torch.equal(value, before[name]) for name, value in updated.items()
-        )
-        if skipped:
-            warnings.warn(
-                "a measured step made no update, so what depends on the update is stored as NaN. "
-                "Unless a GradScaler skipped it, call optimizer.step() inside tracker.step, and "
-                "pass all of an update's microbatches at once",
-                stacklevel=1,
+    def probe_after(self, schedule: Checks | None = None) -> Probe:
+        """With a `schedule`, the checks that are due have been made."""
+        self._after_step = self._objective.random_state.current()
+        objective = self._candidate(schedule.modes if schedule else "backward")
+        self._rates = self._trained_rates(objective)
+        self.update = Update({name: objective.live[name] for name in self._rates})
+        self._skipped = self._made_no_update()
+        real_pass = self._real_base_pass()
+        if schedule is None or not schedule.are_due:
+            if schedule and schedule.has_seen_mismatch:
+                real_pass = None
+            self._is_compared = real_pass is not None
+            return self._probe(objective, real_pass)
+        probe = self._probe(objective)
+        try:
+            return self._checked(probe, real_pass, schedule)
+        except (InputError, Warning):
+            raise
+        except Exception:
+            return probe  # the metrics that need the loss will say why, each under its name
+
+    def compare_if_free(self, probe: Probe, schedule: Checks) -> None:
+        """If a metric has taken the gradient anyway."""
+        if probe.has_base_pass and not self._is_compared:
+            self._report(probe, schedule.disagreement(probe, self._observer), schedule)
+
+    def end(self) -> None:
+        """A metric may have kept its probe, which must not read the next step's weights."""
+        update = weakref.ref(self.update)
+        del self.update
+        if (still_needed := update()) is not None:
+            still_needed.keep()
+
+    def _probe(self, objective: Objective, real_pass: BasePass | None = None) -> Probe:
+        return Probe(self._step, objective, self._rates, self.update, self._skipped, real_pass)
+
+    def _checked(self, probe: Probe, real_pass: BasePass | None, schedule: Checks) -> Probe:
+        if real_pass is None or not checks.is_same_loss(real_pass.point.loss, probe.loss):
+            checks.refuse_unless_repeatable(probe.loss, probe.objective.loss())
+        if schedule.is_first and self._tracked.changes_own_weights:
+            checks.warn_of_overwritten_weights(probe.objective, list(self._rates))
+        found = schedule.disagreement(probe, self._observer)
+        tried = [probe.objective.snapshot.flags]
+        for modes in ("backward", "start", "train") if found else ():
+            other = self._probe(self._candidate(modes))
+            if other.objective.snapshot.flags not in tried:
+                tried.append(other.objective.snapshot.flags)
+                with suppress(ValueError):  # such as BN's refusal to train on one example
+                    if not Comparison(self._observer, other.objective, other.grad).disagreement():
+                        probe, found, schedule.modes = other, None, modes
+                        break
+        self._report(probe, found, schedule)
+        return probe
+
+    def _candidate(self, modes: str) -> Objective:
+        """With the modes of the loop's `backward` pass, those at the block's `start`, or `train`.
+
+        The last two are for a loop that switches between its forward and its backward pass.
+        """
+        objective = self._objective.with_flags(self._flags_of_the_step())
+        if modes == "start":
+            return objective.with_flags(Flags(self._objective.snapshot.flags.training))
+        return objective.in_mode(True) if modes == "train" else objective
+
+    def _report(self, probe: Probe, found: Disagreement | None, schedule: Checks) -> None:
+        self._is_compared = True
+        if found:
+            self.has_own_draws = probe.drew_like(self._after_step)
+            schedule.report(probe, found, self._after_step)
+
+    def _flags_of_the_step(self) -> Flags:
+        flags = self._observer.flags or self._observer.flags_at_update or Flags()
+        live = self._objective.live
+        had_gradient = {id(live[name]): True for name in self._observer.sketches}
+        return Flags(flags.training, {**flags.requires_grad, **had_gradient})
+
+    def _trained_rates(self, objective: Objective) -> dict[str, float]:
+        is_trained = objective.snapshot.flags.requires_grad
+        rates = {
+            n: lr for n, lr in self._observer.rates.items() if is_trained[id(objective.live[n])]
+        }
+        if not rates:
+            raise InputError(
+                "the optimiser trains none of the model's parameters in this step: all of its own "
+                "have requires_grad=False"
             )
-        real_pass = self._real_pass.found if self._real_pass else None
-        return Probe(self._step, self._objective, self._lrs, updated, skipped, real_pass)
+        return rates
 
-    def _is_fused(self) -> bool:
-        return any(optimizer.defaults.get("fused") for optimizer in self._subject.optimizers)
+    def _made_no_update(self) -> bool:
+        """A loop may also move the weights by hand, and a fused optimiser may skip in its step."""
+        defaults = (getattr(optimizer, "defaults", {}) for optimizer in self._tracked.optimizers)
+        if self._observer.has_stepped and not any(each.get("fused") for each in defaults):
+            return False
+        before = self._objective.values
+        if not all(after.equal(before[name]) for name, after in self.update.to_read().items()):
+            return False
+        warnings.warn(
+            "a measured step made no update, so what depends on the update is stored as NaN. "
+            "Unless a GradScaler skipped it, call optimizer.step() inside tracker.step, and "
+            "pass all of an update's microbatches at once",
+            stacklevel=1,
+        )
+        return True
 
-    def _note_conditions(self, *_: Any) -> None:
-        """A loop may set the rate or call `model.train()` inside the block, before it steps."""
-        if not self._stepped:
-            self._stepped = True
-            self._lrs = self._subject.learning_rates()
-            modules = self._objective.modules.modes_by_module()
-            self._objective = self._objective.in_modes({m: m.training for m in modules})
+    def _real_base_pass(self) -> BasePass | None:
+        seen, values = self._observer.whole_gradient, self._objective.values
+        if self._real_pass is None or not seen or self._observer.product_eps:
+            return None
+        grad = {n: seen.pop(n) if n in seen else torch.zeros_like(values[n]) for n in self._rates}
+        return self._real_pass.with_gradient(grad)

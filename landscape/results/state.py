@@ -27,6 +27,8 @@ class RunState:
     error: str | None = None
     seconds_per_step: float | None = None
     warnings: tuple[str, ...] = ()
+    time_shares: tuple[tuple[str, float], ...] = ()
+    """The share of the run's time that each metric will take."""
 
 
 def states_of(
@@ -114,6 +116,7 @@ def _in_progress(folder: RunFolder, state: RunState) -> RunState:
         steps=_planned_steps(read_note(folder.job).get("config", {})),
         loss=progress.get("loss"),
         seconds_per_step=progress.get("seconds_per_step"),
+        time_shares=tuple(progress.get("shares", {}).items()),
     )
 
 

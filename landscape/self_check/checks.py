@@ -117,7 +117,7 @@ def probes_keep_full_precision(network: str, device: torch.device, place: Path) 
 
     prepare_device(device, deterministic=True, tf32=True)
     subject = (learner.model, learner.optimizer, with_autocast)
-    tracker = Tracker(*subject, {"numbers": numbers}, path=place / "run.h5")
+    tracker = Tracker(*subject, {"numbers": numbers}, path=place / "run.h5", quiet=True)
     with tracker, tracker.step(batch := learner.batches[0]):
         with_autocast(learner.model, batch).backward()
         learner.optimizer.step()
@@ -200,7 +200,7 @@ def _many_metrics() -> dict[str, Any]:
 
 def _track(learner: Learner, chosen: Mapping[str, Any], place: Path, steps: int) -> Run:
     subject = (learner.model, learner.optimizer, learner.loss)
-    with Tracker(*subject, chosen, _EVERY, place / "run.h5") as tracker:
+    with Tracker(*subject, chosen, _EVERY, place / "run.h5", quiet=True) as tracker:
         for step in range(steps):
             with tracker.step(batch := learner.batches[step]):
                 tracker.log("train", **learner.update(step, batch))

@@ -89,6 +89,7 @@ def _run(
         provenance={**provenance, "tf32": uses_tf32(learner.device)},
         flush_seconds=_FLUSH_SECONDS,
         reuse_step=not learner.compiled,
+        quiet=True,
         lock=lock,
     ) as tracker:
         status = train(learner, tracker, setup.timetable, folder, should_stop)

@@ -32,7 +32,7 @@ def train(
 ) -> str:
     """Train on from the tracker's step. Returns `finished`, `diverged` or `interrupted`."""
     start, end = tracker.next_step, timetable.steps
-    progress = Progress(folder, start)
+    progress = Progress(folder, start, tracker.time_shares)
     read_every = _steps_between_reads(learner.device)
     unread_losses: list[torch.Tensor] = []
     diverged = False

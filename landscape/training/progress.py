@@ -1,6 +1,7 @@
 """Tell whoever is watching how far a run has come."""
 
 import time
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 from landscape.results.folder import RunFolder, write_note
@@ -9,8 +10,10 @@ _SECONDS_BETWEEN_NOTES = 0.5
 
 
 class Progress:
-    def __init__(self, folder: RunFolder, start: int) -> None:
-        self._folder, self._start = folder, start
+    def __init__(
+        self, folder: RunFolder, start: int, shares: Callable[[], Mapping[str, float]] = dict
+    ) -> None:
+        self._folder, self._start, self._shares = folder, start, shares
         self._started_at = self._noted_at = time.monotonic()
 
     def note(self, step: int, loss: float, *, now: bool = False) -> None:
@@ -18,6 +21,6 @@ class Progress:
         if now or moment - self._noted_at >= _SECONDS_BETWEEN_NOTES:
             self._noted_at = moment
             pace = (moment - self._started_at) / (step - self._start)
-            note = {"step": step, "loss": loss, "seconds_per_step": pace}
+            note = {"step": step, "loss": loss, "seconds_per_step": pace, "shares": self._shares()}
             with suppress(OSError):  # no run should fail for the sake of a display
                 write_note(self._folder.progress, note)

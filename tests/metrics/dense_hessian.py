@@ -11,7 +11,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import cross_entropy
 
 from landscape.models import Noise
-from landscape.probing.subject import Subject
+from landscape.probing.tracked_model import TrackedModel
 from landscape.probing.watch import StepWatch
 
 DRAWS = 7  # the seed of the step's dropout and noise
@@ -24,7 +24,7 @@ def classify(model, batch):
 def probe_of(model, batches, loss_fn=classify, lr=0.1, step=0):
     optimizer = torch.optim.SGD(model.parameters(), lr=lr)
     torch.manual_seed(DRAWS)
-    return StepWatch(Subject(model, optimizer, loss_fn), step, batches).probe_before()
+    return StepWatch(TrackedModel(model, optimizer, loss_fn), step, batches).probe_before()
 
 
 def quadratic(eigenvalues, at=1.0, step=0):

@@ -54,7 +54,7 @@ def test_the_three_ray_metrics_cost_one_pass_per_multiple(tmp_path):
     calls = []
     metrics = {name: kind(MULTIPLES) for name, kind in RAYS.items()}
     quadratic(steps=4, calls=calls.append).track(metrics, tmp_path / "run.h5", every=2)
-    assert len(calls) == 4 + 2 * (1 + len(MULTIPLES))  # training, then w and each multiple
+    assert len(calls) == 4 + 2 * (2 + len(MULTIPLES))  # training; w, its check, each multiple
 
 
 def test_covariate_shift_of_two_numbers(tmp_path):

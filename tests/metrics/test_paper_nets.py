@@ -82,4 +82,4 @@ def test_covariate_shift_shares_the_updated_layers(make, tmp_path, monkeypatch):
         type(first), "forward", lambda self, x: uses.append(self is first) or forward(self, x)
     )
     loop.track({"shift": CovariateShift()}, tmp_path / "run.h5")
-    assert sum(uses) == 3  # the step itself, the pass at w, and the one at the updated weights
+    assert sum(uses) == 4  # the step itself, the pass at w, its check, and the updated weights

@@ -4,10 +4,11 @@ from functools import partial
 import pytest
 import torch
 from torch import nn
-from torch.nn.functional import dropout
+from torch.nn.functional import scaled_dot_product_attention
 from torch.testing import assert_close
 from torch.utils.checkpoint import checkpoint
 
+from landscape.probing.equivalents import FOR_SECOND_DERIVATIVES
 from landscape.probing.vectors import flatten, unflatten
 from tests.metrics.dense_hessian import MIDDLES, make_problem, problem
 
@@ -68,15 +69,15 @@ def test_reentrant_checkpointing_gives_the_same_products():
     assert_matches_finite_differences(usual, reentrant.probe())
 
 
-class FusedDropout(nn.Module):
-    """Draws another mask unless fused attention is off, as CUDA's kernels do."""
+def test_a_backend_that_changes_the_draws_is_refused(monkeypatch):
+    """CUDA's fused attention draws another mask than the math backend; a mock does so here."""
+    math_backend = FOR_SECOND_DERIVATIVES[scaled_dot_product_attention]
 
-    def forward(self, x):
-        fused = torch.backends.cuda.flash_sdp_enabled()
-        return dropout(x.flip(0), 0.3).flip(0) if fused else dropout(x, 0.3)
+    def drawing_otherwise(*args, **kwargs):
+        torch.rand(3)
+        return math_backend(*args, **kwargs)
 
-
-def test_a_backend_that_changes_the_draws_is_refused():
-    net = make_problem(lambda: [FusedDropout()])
+    monkeypatch.setitem(FOR_SECOND_DERIVATIVES, scaled_dot_product_attention, drawing_otherwise)
+    net = make_problem(MIDDLES["attention_dropout"])
     with pytest.raises(ValueError, match="math backend"):
         product(net.probe(), net.weights)

@@ -1,3 +1,4 @@
+import copy
 from contextlib import nullcontext
 
 import pytest
@@ -6,7 +7,7 @@ from torch import nn
 from torch.utils.checkpoint import checkpoint
 
 from landscape.probing.second_order import FastSecondOrder
-from landscape.probing.subject import Subject
+from landscape.probing.tracked_model import TrackedModel
 from landscape.probing.watch import StepWatch
 
 IMAGES = (5, 4, 7, 6)
@@ -98,14 +99,19 @@ def checkpointed(model, x):
 
 @pytest.mark.parametrize("loss_fn", [gradient_penalty, checkpointed])
 @pytest.mark.parametrize("name", ["convolutions", "bn on images"])
-def test_losses_that_need_stock_layers_get_them(loss_fn, name):
+def test_gradient_penalties_and_checkpoints_match_finite_differences(loss_fn, name):
     torch.manual_seed(0)
     net, x = nn.Sequential(*NETS[name][0]()).double(), torch.randn(IMAGES, dtype=torch.float64)
     vector = {key: torch.randn_like(weight) for key, weight in net.named_parameters()}
-    subject = Subject(net, torch.optim.SGD(net.parameters()), loss_fn)
+    subject = TrackedModel(net, torch.optim.SGD(net.parameters()), loss_fn)
     found = StepWatch(subject, 0, [x]).probe_before().hvp(vector)
-    weights = list(net.parameters())
-    gradient = torch.autograd.grad(loss_fn(net, x), weights, create_graph=True)
-    slope = sum((g * v).sum() for g, v in zip(gradient, vector.values(), strict=True))
-    expected = torch.autograd.grad(slope, weights, materialize_grads=True)
-    torch.testing.assert_close(tuple(found.values()), expected, rtol=1e-9, atol=1e-9)
+    # Not by torch's own third derivative, which is wrong through BN.
+    gradients = []
+    for step in (1e-6, -1e-6):
+        moved = copy.deepcopy(net)
+        for key, weight in moved.named_parameters():
+            weight.data += step * vector[key]
+        weights = list(moved.parameters())
+        gradients.append(torch.autograd.grad(loss_fn(moved, x), weights, materialize_grads=True))
+    expected = tuple((ahead - behind) / 2e-6 for ahead, behind in zip(*gradients, strict=True))
+    torch.testing.assert_close(tuple(found.values()), expected, rtol=1e-7, atol=1e-6)

@@ -77,7 +77,8 @@ def test_a_run_stopped_at_every_step_ends_as_one_never_stopped(tmp_path, monkeyp
 @pytest.mark.filterwarnings("ignore:the training step drew")
 def test_the_comparison_notices_a_generator_that_is_not_restored(job, reference, monkeypatch):
     run_for(job, 5)
-    monkeypatch.setattr(np.random, "set_state", lambda state: None)
+    restore = checkpoint.restore
+    monkeypatch.setattr(checkpoint, "restore", lambda *a: (restore(*a), np.random.seed(0))[0])
     run_for(job, bench.STEPS)
     wrong = differences(job.folder.path, reference.folder.path)
     assert {"/rows/train/loss", "/state/model/0.weight"} < set(wrong)

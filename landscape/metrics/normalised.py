@@ -1,13 +1,10 @@
 """Find the layers whose scale a normaliser removes, by watching one pass."""
 
-from contextlib import ExitStack
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 
-from landscape.probing.layers import is_normaliser
-from landscape.probing.objective import Objective
+from landscape.probing import Probe
 
 _AFFINE = (nn.Linear, nn.modules.conv._ConvNd)
 # f(c·x) = c·f(x) for c > 0, so a layer's scale passes through these to the normaliser.
@@ -23,29 +20,25 @@ _HOMOGENEOUS = (
 )
 
 
-def normalised_parameters(objective: Objective) -> list[str]:
+def normalised_parameters(probe: Probe) -> list[str]:
     """The weights and biases of the linear and convolutional layers that feed a normaliser."""
     # By id: the tensor, kept so that its id stays its own; its version; the layer that made it.
     outputs: dict[int, tuple[Tensor, int, nn.Module]] = {}
     feeders: dict[nn.Module, nn.Module | None] = {}
     found: set[nn.Module | None] = set()
 
-    def before(module: nn.Module, inputs: tuple[Any, ...]) -> None:
+    def before(name: str, module: nn.Module, inputs: tuple[Any, ...]) -> None:
         tensor, version, layer = outputs.get(id(inputs[0]) if inputs else 0, (None, 0, None))
         feeders[module] = layer if tensor is not None and tensor._version == version else None
-        if is_normaliser(module):
+        if feeders[module] is not None and probe.is_normaliser(module):
             found.add(feeders[module])
 
-    def after(module: nn.Module, inputs: Any, output: Any) -> None:
+    def after(name: str, module: nn.Module, output: Any) -> None:
         passed_on = feeders[module] if isinstance(module, _HOMOGENEOUS) else None
         layer = module if isinstance(module, _AFFINE) else passed_on
         if layer is not None and isinstance(output, Tensor):
             outputs[id(output)] = (output, output._version, layer)
 
-    with objective.model_at({}) as model, ExitStack() as hooks, torch.no_grad():
-        for module in model.modules():
-            hooks.enter_context(module.register_forward_pre_hook(before))
-            hooks.enter_context(module.register_forward_hook(after))
-        next(objective.losses())
-    owned = {id(p) for layer in found if layer is not None for p in layer.parameters(recurse=False)}
-    return [name for name, p in objective.subject.named_parameters().items() if id(p) in owned]
+    probe.on(probe.batches[0]).forward(before, after)
+    owned = {name for layer in found if layer for name in probe.parameters_of(layer, recurse=False)}
+    return [name for name in probe.params if name in owned]

@@ -1,0 +1,154 @@
+"""The points w − m·d. Each one's gradient is reduced to two numbers as soon as it is made."""
+
+import math
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import cached_property
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from landscape.probing.objective import Objective, Point, Shift
+from landscape.probing.precision import at_least
+from landscape.probing.vectors import Vector, distance, distance_and_cosine, norm
+
+_MOST_ROUNDING = 0.005  # of the step's length
+_LEAST_CHANGE = 256  # in units of the gradient's own rounding
+
+
+class Change(NamedTuple):
+    """How the loss's gradient differs at w − m·d from g, the one at w."""
+
+    loss: Tensor
+    difference: Tensor
+    """‖∇L(w − m·d) − g‖₂"""
+    cosine: Tensor
+    distance: Tensor
+    """‖m·d‖₂"""
+
+
+class Ray:
+    """The points along one direction: lr · g, or with `updated`, minus the real update."""
+
+    def __init__(
+        self,
+        objective: Objective,
+        base: Callable[[], Point],
+        lrs: Mapping[str, float],
+        updated: Callable[[], Vector] | None,
+    ) -> None:
+        self._objective, self._base, self._lrs, self._updated = objective, base, lrs, updated
+        self._params = {name: objective.values[name] for name in lrs}
+        types = {at_least(value.dtype, objective.least) for value in self._params.values()}
+        self._eps = max(torch.finfo(kind).eps for kind in types)
+        self._losses: dict[float, Tensor] = {}
+        self._changes: dict[float, Change] = {}
+        self.points: dict[float, Point] = {}
+        self.expected: set[float] = set()
+
+    def point(self, multiple: float) -> Point:
+        if multiple not in self.points:
+            self.points[multiple] = self._evaluate(multiple)
+            if self._is_rounded_away(multiple):
+                self._objective.tracked.notices.warn(
+                    "rounded point",
+                    f"probe.along({multiple:g}) moves the weights by little more than their "
+                    "rounding, so differences from the gradient at w are noise. Use "
+                    "probe.change_along, which then works in float64, or a larger multiple",
+                )
+        return self.points[multiple]
+
+    def loss(self, multiple: float) -> Tensor:
+        if multiple in self.expected:
+            return self.change(multiple).loss
+        if multiple not in self._losses:
+            self._losses[multiple] = self._objective.loss(self._shift(multiple))
+        return self._losses[multiple]
+
+    def change(self, multiple: float) -> Change:
+        if multiple not in self._changes:
+            self._changes[multiple] = self._change(multiple)
+        return self._changes[multiple]
+
+    def _change(self, multiple: float) -> Change:
+        length = abs(multiple) * self._length
+        if not self._is_rounded_away(multiple):
+            loss, grad = self.points.get(multiple) or self._evaluate(multiple)
+            difference, cosine = distance_and_cosine(grad, self._base().grad, self._gradient_norm)
+            noise = _LEAST_CHANGE * self._eps * self._gradient_norm
+            # No change at all is real where the loss is linear, and float64 can tell.
+            if not (difference < noise and length > 0) or self._is_float64:
+                return Change(loss, difference, cosine, length)
+            del grad
+        if (wide := self._in_float64) is not None:
+            loss, difference, cosine, _ = wide.change(multiple)
+            return Change(loss.to(self._base().loss.dtype), difference, cosine, length)
+        self._objective.tracked.notices.warn(
+            "rounded step",
+            "a probe's step is too small for the precision of the weights, and it cannot be "
+            "taken in a wider type, so the change of the gradient is stored as NaN. Use larger "
+            "multiples, or direction='update'",
+        )
+        unknown = length * math.nan
+        return Change(self._objective.loss(self._shift(multiple)), unknown, unknown, length)
+
+    def _evaluate(self, multiple: float) -> Point:
+        point = self._objective.evaluate(self._shift(multiple), list(self._lrs))
+        self._losses[multiple] = point.loss
+        return point
+
+    def _shift(self, multiple: float) -> Shift:
+        if self._updated:
+            return Shift(self._updated(), dict.fromkeys(self._lrs, multiple), is_target=True)
+        return Shift(self._base().grad, {name: -multiple * lr for name, lr in self._lrs.items()})
+
+    def _is_rounded_away(self, multiple: float) -> bool:
+        """Whether the point that can be stored lies far from the point that is meant."""
+        length = abs(multiple) * self._length
+        if not 0 < _MOST_ROUNDING * length < self._eps * self._weight_norm / 2:
+            return False  # even if every weight were rounded as far as it can be
+        shift, errors = self._shift(multiple), {}
+        for name, value in self._params.items():
+            start = value.to(at_least(value.dtype, self._objective.least))
+            meant = shift.vector[name] - start if shift.is_target else shift.vector[name]
+            taken = shift.write(name, start, torch.empty_like(start)).sub_(start)
+            errors[name] = norm({name: taken.sub_(meant, alpha=shift.by[name])})
+        return bool(norm(errors) > _MOST_ROUNDING * length)
+
+    @cached_property
+    def _in_float64(self) -> "Ray | None":
+        """None where the loss does not run in float64, or is then another function."""
+        if self._is_float64:
+            return None
+        wide = self._objective.in_float64()
+        with suppress(RuntimeError, TypeError):
+            base = wide.evaluate({}, list(self._lrs))
+            is_wide = base.loss.dtype == torch.float64
+            if is_wide and distance(base.grad, self._base().grad) <= 0.01 * self._gradient_norm:
+                return Ray(wide, lambda: base, self._lrs, self._updated)
+        return None
+
+    @property
+    def _is_float64(self) -> bool:
+        return self._eps == torch.finfo(torch.float64).eps
+
+    @cached_property
+    def _length(self) -> Tensor:
+        """‖d‖₂"""
+        if self._updated:
+            return distance(self._params, self._updated())
+        rates, grad = set(self._lrs.values()), self._base().grad
+        if len(rates) == 1 or any(map(math.isnan, rates)):
+            return abs(sum(rates)) * self._gradient_norm
+        groups = {rate: {n: grad[n] for n in grad if self._lrs[n] == rate} for rate in rates}
+        return norm({str(rate): rate * norm(groups[rate]) for rate in sorted(rates)})
+
+    @cached_property
+    def _gradient_norm(self) -> Tensor:
+        return norm(self._base().grad)
+
+    @cached_property
+    def _weight_norm(self) -> Tensor:
+        norms = torch._foreach_norm(list(self._params.values()))  # roughly will do
+        return torch.linalg.vector_norm(torch.stack(norms), dtype=torch.float64)

@@ -1,0 +1,118 @@
+"""torch's switches for TF32 and cuDNN. They belong to the process, so only those that are on are
+touched, and each is put back exactly as it was.
+"""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from typing import Any
+
+import torch
+
+_EPS = {"tf32": 2.0**-10, "bf16": 2.0**-7}
+_HAS_NEW_SWITCHES = hasattr(torch.backends.cudnn, "conv")  # from torch 2.9
+_MATMULS = [("cuda", "matmul"), ("mkldnn", "matmul")]
+_ON_CPU = [("mkldnn", "matmul"), ("mkldnn", "conv"), ("mkldnn", "rnn")]
+_CUDNN = [("cuda", "conv"), ("cuda", "rnn")]
+
+
+class Shared:
+    """A change to the process that several threads may need. The last to leave undoes it."""
+
+    def __init__(self, change: Callable[[], AbstractContextManager[Any]]) -> None:
+        self._change, self._undo = change, ExitStack()
+        self._lock, self._users = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._undo.enter_context(self._change())
+            self._users += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._undo.close()
+
+
+@contextmanager
+def temporarily(owner: Any, name: str, value: Any) -> Iterator[None]:
+    before = getattr(owner, name)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        setattr(owner, name, before)
+
+
+def product_eps(on_gpu: bool) -> float:
+    """The precision to which float32 products are rounded now, or 0 if they are left whole."""
+    if not _HAS_NEW_SWITCHES:
+        allowed = torch.backends.cuda.matmul.allow_tf32 or torch.backends.cudnn.allow_tf32
+        return _EPS["tf32"] if on_gpu and allowed else 0
+    switches = [("cuda", "matmul"), *_CUDNN] if on_gpu else _ON_CPU
+    return max(_EPS.get(_get(*switch), 0) for switch in switches)
+
+
+@Shared
+@contextmanager
+def full_precision_products() -> Iterator[None]:
+    with ExitStack() as undo:
+        switches = {*_MATMULS, *_ON_CPU} if _HAS_NEW_SWITCHES else set()
+        reduced = [switch for switch in switches if _get(*switch) in _EPS]
+        if reduced:
+            undo.enter_context(_put_back(list(switches)))
+        with suppress(RuntimeError):  # the old switch cannot be read once it was contradicted
+            if (old := torch.get_float32_matmul_precision()) != "highest":
+                undo.callback(torch.set_float32_matmul_precision, old)
+                torch.set_float32_matmul_precision("highest")
+        for switch in reduced:
+            _set(*switch, "ieee")
+        yield
+
+
+@Shared
+@contextmanager
+def full_precision_cudnn() -> Iterator[None]:
+    """Only for a model on a GPU: torch cannot go back to cuDNN's defaults, just to their values."""
+    with ExitStack() as undo:
+        if _HAS_NEW_SWITCHES:
+            undo.enter_context(_put_back(_CUDNN))
+        for switch in _CUDNN if _HAS_NEW_SWITCHES else ():
+            _set(*switch, "tf32")  # so that the old switch can be read if it is on
+        with suppress(RuntimeError):
+            undo.enter_context(temporarily(torch.backends.cudnn, "allow_tf32", False))
+        for switch in _CUDNN if _HAS_NEW_SWITCHES else ():
+            _set(*switch, "ieee")
+        yield
+
+
+without_cudnn = Shared(lambda: temporarily(torch.backends.cudnn, "enabled", False))
+
+
+@contextmanager
+def _put_back(switches: list[tuple[str, str]]) -> Iterator[None]:
+    """A switch that inherits its value goes on inheriting it."""
+    parents = [("generic", "all"), *sorted({(backend, "all") for backend, _ in switches})]
+    with ExitStack() as undo:
+        for parent in parents:
+            undo.callback(_set, *parent, _get(*parent))
+            _set(*parent, "none")
+        own = {switch: _get(*switch) for switch in switches}
+    seen = {switch: _get(*switch) for switch in switches}
+    try:
+        yield
+    finally:
+        for switch, value in own.items():
+            _set(*switch, value)
+            if _get(*switch) != seen[switch]:  # cuDNN's default, under a parent that is set
+                _set(*switch, "none")
+
+
+def _get(backend: str, operation: str) -> str:
+    return torch._C._get_fp32_precision_getter(backend, operation)
+
+
+def _set(backend: str, operation: str, precision: str) -> None:
+    torch._C._set_fp32_precision_setter(backend, operation, precision)
