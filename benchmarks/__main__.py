@@ -4,12 +4,12 @@ import argparse
 
 import torch
 
-from benchmarks import measuring, steps, sweep
+from benchmarks import measuring, other_models, steps, sweep
 from benchmarks.workload import Workload
 from landscape.probing.provenance import describe_environment
 from landscape.training.device import choose_device
 
-_USUAL = ["step", "measurement", "memory", "curvature", "sweep"]
+_USUAL = ["step", "measurement", "models", "memory", "curvature", "sweep"]
 _NETS = [Workload(11, 8), Workload(11, 16), Workload(16, 8), Workload(11, 64)]
 
 
@@ -19,6 +19,9 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=4, help="to spend on each comparison")
     parser.add_argument("--narrow", action="store_true", help="only VGG-11 at width 8")
     parser.add_argument("--cifar10", metavar="PATH", help="local files for --only paper")
+    parser.add_argument(
+        "--models", nargs="+", choices=other_models.LOOPS, default=other_models.LOOPS
+    )
     arguments = parser.parse_args()
     parts, budget, nets = (
         arguments.only,
@@ -37,6 +40,9 @@ def main() -> None:
         for net in nets:
             measuring.same_numbers(net)
             measuring.measurement(net, budget)
+    if "models" in parts:
+        for name in arguments.models:
+            other_models.other_model(name, budget)
     if "memory" in parts:
         measuring.peak_memory(nets[-1])
     if "curvature" in parts:
