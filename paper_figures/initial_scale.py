@@ -10,11 +10,11 @@ from landscape.paper_figures.style.grids import against, if_it_learned
 def draw(sheet: Sheet, study: Study) -> None:
     arms, key = study.select(at_least=2), "model.init_scale"
     accuracy, beta = sheet.panels(1, 2, height=1.9)
-    against(sheet, accuracy, arms, key, final_test_accuracy)
+    against(sheet, accuracy, arms, key, final_test_accuracy, worst="low")
     against(sheet, beta, arms, key, if_it_learned(BETA.median), log=True)
     accuracy.set(xlabel="Factor on the initial weights", ylabel="Test accuracy", ylim=(0, 1))
     beta.set(xlabel="Factor on the initial weights", ylabel="Median β")
-    sheet.note("A diverged run scores chance. β leaves out runs that diverged or stayed at chance.")
+    sheet.note("β leaves out runs that diverged or stayed at chance.")
 
 
 FIGURE = Script(draw, INIT_SCALE, "The scale of the initial weights")
