@@ -39,7 +39,7 @@ paper: .venv/installed
 bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks $(ARGS)
 
-.venv/installed: pyproject.toml constraints.txt
+.venv/installed: pyproject.toml setup.py constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(PIP) --editable .
 	touch $@

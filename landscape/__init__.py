@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from landscape import moved
 from landscape.errors import MismatchWarning
 
 if TYPE_CHECKING:
@@ -10,6 +11,8 @@ if TYPE_CHECKING:
     from landscape.results import labelled, open_run
 
 __all__ = ["Measure", "MetricError", "MismatchWarning", "Probe", "Tracker", "labelled", "open_run"]
+
+moved.install()
 
 
 def __getattr__(name: str) -> Any:

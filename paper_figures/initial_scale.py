@@ -1,10 +1,11 @@
 """An MLP's accuracy and β against the scale of its initial weights, with and without BN."""
 
+from landscape.paper_figures.style import Script, Sheet
+from landscape.paper_figures.style.grids import against, if_it_learned
+
 from landscape.analysis import Study
 from landscape.analysis.folklore import INIT_SCALE
 from landscape.analysis.statistics import BETA, final_test_accuracy
-from landscape.paper_figures.style import Script, Sheet
-from landscape.paper_figures.style.grids import against, if_it_learned
 
 
 def draw(sheet: Sheet, study: Study) -> None:

@@ -1,11 +1,12 @@
 """BN ÷ plain for the three smoothness statistics, under the choices that the paper leaves open."""
 
+from landscape.paper_figures.style import Script, Sheet, log_scale
+
 from landscape.analysis import MissingRuns, Study, Test, ratio
 from landscape.analysis.outcomes import carry_out
 from landscape.analysis.paper import BN, PLAIN, VGG
 from landscape.analysis.sensitivity import variations
 from landscape.analysis.statistics import BETA, SMOOTHNESS, failure_to_learn
-from landscape.paper_figures.style import Script, Sheet, log_scale
 
 
 def draw(sheet: Sheet, study: Study) -> None:

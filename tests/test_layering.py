@@ -1,11 +1,10 @@
 """Imports point one way, as docs/architecture.md says."""
 
 import ast
+from importlib import import_module
 from pathlib import Path
 
 import pytest
-
-import landscape
 
 ALLOWED = {
     "results": set(),
@@ -33,7 +32,7 @@ def imported_by(file):
 
 @pytest.mark.parametrize("package", ALLOWED)
 def test_a_package_imports_only_what_lies_below_it(package):
-    files = list((Path(landscape.__file__).parent / package).rglob("*.py"))
+    files = list(Path(import_module(f"landscape.{package}").__path__[0]).rglob("*.py"))
     assert files
     forbidden = WATCHED - ALLOWED[package] - {package}
     assert [(f.name, name) for f in files for name in imported_by(f) if name in forbidden] == []

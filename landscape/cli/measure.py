@@ -20,12 +20,12 @@ from typing import Any
 import torch
 from filelock import Timeout
 
-from landscape.cli import build, compose, own_code
-from landscape.cli.checks import checked
-from landscape.cli.overrides import key_of
 from landscape.cli.run import add_config_dir
-from landscape.cli.stored import check_same_network, for_each_run
 from landscape.errors import InputError
+from landscape.experiment import build, compose, own_code
+from landscape.experiment.checks import checked
+from landscape.experiment.overrides import key_of
+from landscape.experiment.stored import check_same_network, for_each_run
 from landscape.probing import Measure, MetricError, Tracker
 from landscape.results import Run, hdf5
 from landscape.results.files import lock_for

@@ -22,9 +22,9 @@ from typing import TYPE_CHECKING
 from omegaconf import OmegaConf
 from rich.console import Console
 
-from landscape.cli.checks import checked
-from landscape.cli.compose import compose_jobs, group_options
 from landscape.errors import InputError
+from landscape.experiment.checks import checked
+from landscape.experiment.compose import compose_jobs, group_options
 from landscape.locks import has_locks
 from landscape.results.files import discard_lock, lock_for
 from landscape.results.queue import Sweep, sweeps_folder
@@ -32,7 +32,7 @@ from landscape.results.run import COMPLETE
 from landscape.results.state import ACTIVE, RunState, states_of
 
 if TYPE_CHECKING:
-    from landscape.cli.plan import Job
+    from landscape.experiment.planning import PlannedRun
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -67,9 +67,9 @@ def main(arguments: argparse.Namespace) -> int:
     if len({(c["runs_dir"], str(j.launcher)) for c, j in zip(configs, composed, strict=True)}) > 1:
         raise InputError("a sweep has one runs_dir and one launcher")
     # These load torch, so they come after the mistakes that can be found at once.
-    from landscape.cli.launch import Launcher
-    from landscape.cli.plan import claim, plan
-    from landscape.cli.supervise import supervise
+    from landscape.experiment.launch import Launcher
+    from landscape.experiment.planning import claim, plan
+    from landscape.experiment.supervise import supervise
 
     launcher, runs_dir = Launcher(composed[0].launcher), Path(configs[0]["runs_dir"])
     launcher.check(runs_dir, configs)
@@ -114,12 +114,14 @@ def _new_sweep(runs_dir: Path) -> Iterator[Sweep]:
             shutil.rmtree(sweep.path, ignore_errors=True)
 
 
-def _states(jobs: Sequence["Job"]) -> list[RunState]:
+def _states(jobs: Sequence["PlannedRun"]) -> list[RunState]:
     return states_of(job.folder.result for job in jobs)
 
 
-def _announce(jobs: Sequence["Job"], claimed: Sequence["Job"], console: Console) -> None:
-    from landscape.cli.plan import edited_since
+def _announce(
+    jobs: Sequence["PlannedRun"], claimed: Sequence["PlannedRun"], console: Console
+) -> None:
+    from landscape.experiment.planning import edited_since
 
     taken = {job.folder for job in claimed}
     skipped = [job for job in jobs if job.folder not in taken]

@@ -31,11 +31,11 @@ from rich.console import Console
 from rich.markup import escape
 from rich.progress import Progress
 
-from landscape.cli import build, compose, identity
-from landscape.cli.checks import checked, number
-from landscape.cli.stored import check_same_network, for_each_run
-from landscape.cli.survey import Slice, Survey
 from landscape.errors import InputError
+from landscape.experiment import build, compose, identity
+from landscape.experiment.checks import checked, number
+from landscape.experiment.stored import check_same_network, for_each_run
+from landscape.experiment.surface_job import Slice, SurfaceJob
 from landscape.results.folder import RunFolder, read_note
 from landscape.results.run import read_run
 from landscape.training import checkpoint
@@ -87,7 +87,9 @@ def _survey(folder: RunFolder, settings: Slice, circumstances: dict[str, Any]) -
     with suppress(FileNotFoundError):  # the weights are enough for a surface
         check_same_network(read_run(folder.result, ["train"]), config, fingerprint)
     learner = build.build_learner(config, fingerprint)
-    survey = Survey(learner, checkpoint.restore(state, learner), settings, folder.path / "surfaces")
+    survey = SurfaceJob(
+        learner, checkpoint.restore(state, learner), settings, folder.path / "surfaces"
+    )
     start, complete = survey.stored()
     if not complete:
         points = survey.compute(start, identity.shareable(job["config"]), job["provenance"])

@@ -3,13 +3,13 @@
 import logging
 from pathlib import Path
 
-from landscape.data import published
 from landscape.data.dataset import Dataset
-from landscape.data.files import list_path
-from landscape.data.formats import npz
-from landscape.data.options import Options
-from landscape.data.published import Published, caption, recognise
-from landscape.data.reading import read_images
+from landscape.data.image_files import published
+from landscape.data.image_files.files import list_path
+from landscape.data.image_files.formats import npz
+from landscape.data.image_files.options import Options
+from landscape.data.image_files.published import Published, caption, recognise
+from landscape.data.image_files.reading import read_images
 from landscape.errors import InputError
 
 log = logging.getLogger(__name__)

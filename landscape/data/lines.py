@@ -9,11 +9,10 @@ import numpy as np
 import torch
 
 from landscape.data.dataset import Dataset, Split, fingerprint
-from landscape.data.files import blaming
 from landscape.data.masking import PADDING, MaskedBytes
 from landscape.data.memory import require_memory
 from landscape.data.seeding import generator
-from landscape.errors import InputError
+from landscape.errors import InputError, read_errors
 
 _ONE_TEST_LINE_IN = 10
 _WORKING_COPIES = 12  # Python's strings, the array, and each epoch's draws
@@ -57,7 +56,7 @@ def cut(content: str, length: int) -> list[bytes]:
 
 
 def _read(path: Path) -> str:
-    with blaming(path):
+    with read_errors(path):
         require_memory(_WORKING_COPIES * path.stat().st_size, path)
         try:
             content = path.read_text(encoding="utf-8-sig")

@@ -26,7 +26,7 @@ _FLUSH_SECONDS = 5  # checkpoints make the run safe; this only keeps readers up 
 
 
 @dataclass(frozen=True)
-class Setup:
+class BuiltRun:
     """A run's config, built into objects."""
 
     learner: Learner
@@ -37,7 +37,7 @@ class Setup:
 
 def attempt(
     folder: RunFolder,
-    build: Callable[[], Setup],
+    build: Callable[[], BuiltRun],
     config: Mapping[str, Any],
     provenance: Mapping[str, Any],
     should_stop: Callable[[], bool],
@@ -63,7 +63,7 @@ def attempt(
 
 def _run(
     folder: RunFolder,
-    build: Callable[[], Setup],
+    build: Callable[[], BuiltRun],
     config: Mapping[str, Any],
     provenance: Mapping[str, Any],
     should_stop: Callable[[], bool],
@@ -129,3 +129,6 @@ def _record_failure(
             writer = RunWriter(folder.result, config, provenance, lock=lock)
             writer.finish("failed", without_paths(report))
     return report.splitlines()[0]
+
+
+Setup = BuiltRun  # the released name

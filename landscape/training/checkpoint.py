@@ -1,4 +1,4 @@
-"""All that a run needs to go on bit for bit. Batches and rates follow from the step."""
+"""All that a run needs to go on bit for bit. Batches and lr follow from the step."""
 
 import io
 import pickle
@@ -30,7 +30,7 @@ def save(path: Path, learner: Learner, step: int) -> None:
         "model": weights,
         "other_buffers": {name: buffer.cpu() for name, buffer in buffers if name not in weights},
         "optimizer": _on_cpu(learner.optimizer.state_dict()),
-        "random": _random_state(learner.device),
+        "random": _rng_state(learner.device),
     }
     image = io.BytesIO()  # written straight to a full disk, torch would hide the cause
     torch.save(state, image)
@@ -72,7 +72,7 @@ def restore(state: dict[str, Any], learner: Learner) -> int:
         owner, _, attribute = name.rpartition(".")
         setattr(learner.model.get_submodule(owner), attribute, value.to(learner.device))
     learner.optimizer.load_state_dict(state["optimizer"])
-    _restore_random_state(state["random"], learner.device)
+    _restore_rng_state(state["random"], learner.device)
     return state["step"]
 
 
@@ -81,7 +81,7 @@ def _on_cpu(state: Any) -> Any:
     return tree_map_only(torch.Tensor, lambda tensor: tensor.cpu(), state)
 
 
-def _random_state(device: torch.device) -> dict[str, Any]:
+def _rng_state(device: torch.device) -> dict[str, Any]:
     name, key, *rest = np.random.get_state()
     return {
         "torch": torch.get_rng_state(),
@@ -91,7 +91,7 @@ def _random_state(device: torch.device) -> dict[str, Any]:
     }
 
 
-def _restore_random_state(state: dict[str, Any], device: torch.device) -> None:
+def _restore_rng_state(state: dict[str, Any], device: torch.device) -> None:
     torch.set_rng_state(state["torch"])
     if device.type == "cuda" and state["cuda"] is not None:
         torch.cuda.set_rng_state(state["cuda"], device)

@@ -22,11 +22,11 @@ class Learner:
     dataset: Dataset
     batches: Batches
     compiled: bool = False
-    _base_rates: list[float] = field(init=False)
+    _base_lrs: list[float] = field(init=False)
     _forward: Callable[[Tensor], Tensor] = field(init=False)
 
     def __post_init__(self) -> None:
-        self._base_rates = [group["lr"] for group in self.optimizer.param_groups]
+        self._base_lrs = [group["lr"] for group in self.optimizer.param_groups]
         self._forward = torch.compile(self.model) if self.compiled else self.model
 
     @property
@@ -40,8 +40,8 @@ class Learner:
     def update(self, step: int, batch: Batch) -> dict[str, Any]:
         """Take one step, and return its row of `/train`. Nothing here waits for a GPU."""
         factor = self.schedule(step)
-        for group, rate in zip(self.optimizer.param_groups, self._base_rates, strict=True):
-            group["lr"] = rate * factor
+        for group, lr in zip(self.optimizer.param_groups, self._base_lrs, strict=True):
+            group["lr"] = lr * factor
         inputs, targets = batch
         self.optimizer.zero_grad()
         outputs = self._forward(inputs)
@@ -49,7 +49,7 @@ class Learner:
         loss.backward()
         self.optimizer.step()
         scores = self._scores(loss.detach(), outputs.detach(), targets)
-        return scores | {"lr": float(self._base_rates[0] * factor)}
+        return scores | {"lr": float(self._base_lrs[0] * factor)}
 
     @torch.no_grad()
     def test(self) -> dict[str, Tensor]:

@@ -42,7 +42,7 @@ def check_first_steps(build: Callable[[], Learner], run: Run, code: Mapping[str,
     step = next(step for step in range(len(stored)) if not agree(replayed[step], stored[step]))
     found = f"the loss at step {step} is now {replayed[step]:.7g}, and {stored[step]:.7g} is stored"
     edited = changed_code(run.provenance, code)
-    if edited or _draws_alike(then, now):
+    if edited or _same_random_numbers(then, now):
         raise another_network(found, edited)
     log.warning("%s: %s; another device or torch draws other random numbers", run.path, found)
 
@@ -63,7 +63,7 @@ def _first_losses(learner: Learner, count: int) -> list[float]:
     return [float(learner.update(step, learner.batches[step])["loss"]) for step in range(count)]
 
 
-def _draws_alike(then: Mapping[str, Any], now: Mapping[str, Any]) -> bool:
+def _same_random_numbers(then: Mapping[str, Any], now: Mapping[str, Any]) -> bool:
     same_torch = then.get("versions", {}).get("torch") == now["versions"]["torch"]
     on_cpus = then.get("device") == now["device"] == "cpu"
     # A GPU run that records nothing had cuDNN's default, which is TF32.
@@ -72,4 +72,6 @@ def _draws_alike(then: Mapping[str, Any], now: Mapping[str, Any]) -> bool:
 
 
 def _rounds_alike(then: Mapping[str, Any], now: Mapping[str, Any]) -> bool:
-    return _draws_alike(then, now) and all(then.get(k) == now[k] for k in ("hardware", "threads"))
+    return _same_random_numbers(then, now) and all(
+        then.get(k) == now[k] for k in ("hardware", "threads")
+    )

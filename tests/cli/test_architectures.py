@@ -8,10 +8,10 @@ import torch
 from pytest import approx
 
 from landscape import open_run
-from landscape.cli import build
-from landscape.cli.compose import compose_jobs
 from landscape.cli.main import main
-from landscape.cli.plan import plan
+from landscape.experiment import build
+from landscape.experiment.compose import compose_jobs
+from landscape.experiment.planning import plan
 from scripts.soak import differences
 from tests.training import bench
 from tests.training.test_resume import run_for

@@ -9,12 +9,12 @@ from omegaconf import OmegaConf
 from landscape.analysis import group_arms, names
 from landscape.analysis.labels import describe, kind_of
 from landscape.analysis.studies import ANY
-from landscape.cli import identity
-from landscape.cli.checks import checked
-from landscape.cli.compose import BUILT_IN, compose_jobs
 from landscape.cli.main import main
-from landscape.cli.plan import plan
 from landscape.errors import InputError
+from landscape.experiment import identity
+from landscape.experiment.checks import checked
+from landscape.experiment.compose import BUILT_IN, compose_jobs
+from landscape.experiment.planning import plan
 from tests.analysis.made_up import run
 
 GLOBAL = "# @package _global_\n"

@@ -5,11 +5,11 @@ import pytest
 import torch
 
 from landscape import open_run
-from landscape.cli import build, identity
-from landscape.cli.checks import checked
-from landscape.cli.compose import compose_jobs
 from landscape.cli.main import main
 from landscape.errors import InputError
+from landscape.experiment import build, identity
+from landscape.experiment.checks import checked
+from landscape.experiment.compose import compose_jobs
 
 PINNED_HASH = "b5df1e8113"
 
@@ -122,7 +122,7 @@ def test_the_hash_is_pinned_and_covers_only_what_changes_a_number():
 
 
 def test_a_later_key_counts_only_when_it_changes_the_behaviour(monkeypatch):
-    monkeypatch.setitem(identity.LATER_KEYS, "optimizer.nesterov", False)
+    monkeypatch.setitem(identity.LEGACY_DEFAULTS, "optimizer.nesterov", False)
     assert hash_of("+optimizer.nesterov=false") == PINNED_HASH
     assert hash_of("+optimizer.nesterov=true") != PINNED_HASH
 

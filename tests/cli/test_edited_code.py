@@ -9,8 +9,8 @@ from pathlib import Path
 import h5py
 import pytest
 
-from landscape.cli import own_code
 from landscape.cli.main import main
+from landscape.experiment import own_code
 from landscape.results.run import read_run
 
 NET = """

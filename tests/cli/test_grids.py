@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 import torch
 
-from landscape.cli.compose import compose_jobs
 from landscape.data import regression
 from landscape.errors import InputError
+from landscape.experiment.compose import compose_jobs
 from landscape.models import vgg
 
 

@@ -1,5 +1,5 @@
-from landscape.cli.identity import run_hash, shareable
 from landscape.cli.main import main
+from landscape.experiment.identity import run_hash, shareable
 
 
 def test_a_run_from_before_the_model_keys_keeps_its_folder(tmp_path, capsys):

@@ -2,15 +2,15 @@ import shutil
 
 import numpy as np
 import pytest
+from landscape.paper_figures.hessian_spectrum import smoothed
+from landscape.paper_figures.loss_surfaces import comparable_slices
 from pytest import approx
 
 from landscape import open_run
 from landscape.analysis.loading import load_arms
 from landscape.analysis.studies import ANY
-from landscape.cli import survey
 from landscape.cli.main import main
-from landscape.paper_figures.hessian_spectrum import smoothed
-from landscape.paper_figures.loss_surfaces import comparable_slices
+from landscape.experiment import surface_job
 from landscape.results import find_results
 
 TINY = ["train.steps=4", "snapshots.every=3", "metrics=[]"]
@@ -79,7 +79,7 @@ def test_settings_are_recorded_and_the_run_is_left_alone(run, surface):
 def test_an_interrupted_slice_goes_on_to_the_same_bits(run, surface, monkeypatch):
     expected = surface(run)["surface"]["loss"]
     shutil.rmtree(run / "surfaces")
-    scores, calls = survey._scores, []
+    scores, calls = surface_job._scores, []
 
     def interrupted_once(*arguments):
         calls.append(None)
@@ -87,7 +87,7 @@ def test_an_interrupted_slice_goes_on_to_the_same_bits(run, surface, monkeypatch
             raise KeyboardInterrupt
         return scores(*arguments)
 
-    monkeypatch.setattr(survey, "_scores", interrupted_once)
+    monkeypatch.setattr(surface_job, "_scores", interrupted_once)
     assert main(["surface", str(run), "points=3", "batches=2"]) == 130
     assert surface(run)["surface"]["loss"].tolist() == expected.tolist()
     surface(run)

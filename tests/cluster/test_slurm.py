@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 import torch
 
-from landscape.cli import supervise
 from landscape.cli.main import main
+from landscape.experiment import supervise
 from landscape.results import open_run, watch
 from landscape.results.folder import RunFolder
 from landscape.training import checkpoint

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from landscape.cli import supervise
 from landscape.cli.main import main
+from landscape.experiment import supervise
 from landscape.results import RunWriter, queue, watch
 from landscape.results.folder import RunFolder
 from tests.training import bench

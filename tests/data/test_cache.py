@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from landscape.data import images
-from landscape.data.formats.source import Source
+from landscape.data.image_files.formats.source import ImageSource
 from tests.data.writers import arrays, assert_holds, flip_byte, write_folders, write_npz
 
 DATA = arrays()
@@ -13,14 +13,14 @@ DATA = arrays()
 
 @pytest.fixture
 def decodes(monkeypatch):
-    calls, read = [], Source.read
+    calls, read = [], ImageSource.read
 
     def counted(source, options):
         calls.append(source.where)
         time.sleep(0.05)  # lets parallel jobs overlap, and the file system's clock tick
         return read(source, options)
 
-    monkeypatch.setattr(Source, "read", counted)
+    monkeypatch.setattr(ImageSource, "read", counted)
     return calls
 
 

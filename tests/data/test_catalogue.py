@@ -7,9 +7,10 @@ from hydra.utils import instantiate
 from omegaconf import OmegaConf
 from scipy import stats
 
-from landscape.data import cifar10, cifar100, fashion_mnist, fashion_sample, published, regression
+from landscape.data import cifar10, cifar100, fashion_mnist, fashion_sample, regression
 from landscape.data.dataset import PixelStatistics
-from landscape.data.decoded import Decoded
+from landscape.data.image_files import published
+from landscape.data.image_files.decoded import Decoded
 from tests.data.writers import (
     arrays,
     assert_holds,

@@ -10,8 +10,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pooch
 import pytest
 
-from landscape.data import cifar10, published
-from landscape.data.download import Download
+from landscape.data import cifar10
+from landscape.data.image_files import published
+from landscape.data.image_files.download import Download
 from tests.data.writers import assert_holds, cifar_arrays, flip_byte, pack, refusal, write_cifar
 
 DATA = cifar_arrays()

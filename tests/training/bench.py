@@ -13,10 +13,10 @@ from pathlib import Path
 import numpy as np
 from joblib.externals.loky import get_reusable_executor
 
-from landscape.cli.compose import compose_jobs
 from landscape.cli.main import main
-from landscape.cli.plan import claim, plan
-from landscape.cli.worker import Task
+from landscape.experiment.compose import compose_jobs
+from landscape.experiment.planning import claim, plan
+from landscape.experiment.worker import WorkerTask
 from landscape.results import find_results
 from landscape.results.files import lock_for
 from landscape.results.folder import RunFolder
@@ -69,7 +69,9 @@ def work(job):
     sweep.path.mkdir(parents=True)
     with lock_for(sweep.path):
         return (
-            Task((job.folder.path,), sweep, "serial")({"index": 0}) if claim([job], sweep) else None
+            WorkerTask((job.folder.path,), sweep, "serial")({"index": 0})
+            if claim([job], sweep)
+            else None
         )
 
 

@@ -5,10 +5,10 @@ import pytest
 import torch
 
 from landscape import Tracker, open_run
-from landscape.cli import build
-from landscape.cli.checks import checked
-from landscape.cli.compose import compose_jobs, group_options
 from landscape.data import Batches, text
+from landscape.experiment import build
+from landscape.experiment.checks import checked
+from landscape.experiment.compose import compose_jobs, group_options
 from landscape.metrics import BetaSmoothness, LossSurface
 from landscape.models import Transformer
 from landscape.results.folder import RunFolder

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 import torch
 
-from landscape.cli import build
-from landscape.cli.worker import Task
+from landscape.experiment import build
+from landscape.experiment.worker import WorkerTask
 from landscape.probing import provenance
 from landscape.results import open_run, segments
 from landscape.results.files import lock_for
@@ -171,7 +171,7 @@ def test_a_time_limit_that_comes_while_torch_loads_still_requeues(job, monkeypat
     previous = signal.signal(signal.SIGUSR2, lambda number, frame: requeued.append(number))
     try:
         with pytest.raises(SystemExit, match=str(128 + signal.SIGUSR2)):
-            Task((job.folder.path,), Sweep(Path("sweep")), "slurm")({"index": 0})
+            WorkerTask((job.folder.path,), Sweep(Path("sweep")), "slurm")({"index": 0})
     finally:
         signal.signal(signal.SIGUSR2, previous)
     assert (requeued, bench.statuses()) == ([signal.SIGUSR2], ["interrupted"])

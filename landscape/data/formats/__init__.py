@@ -1,1 +1,0 @@
-"""One module per file format. Each has `find(files)`, which yields a `Source` per data set."""

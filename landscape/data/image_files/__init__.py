@@ -1,0 +1,1 @@
+"""Labelled images from files: finding, decoding, caching and downloading them."""

@@ -1,0 +1,1 @@
+"""Compose, name, plan, launch and replay runs."""

@@ -1,0 +1,248 @@
+"""From a command line to the resolved config of each job."""
+
+import difflib
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import hydra
+import yaml
+from hydra.core.config_loader import ConfigLoader
+from hydra.core.global_hydra import GlobalHydra
+from hydra.errors import HydraException, MissingConfigException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+import landscape.conf
+from landscape.analysis import names
+from landscape.errors import InputError
+from landscape.experiment.limits import check_runs
+from landscape.experiment.overrides import expand, key_of, quoted
+from landscape.experiment.resolvers import register_resolvers
+from landscape.experiment.yaml_files import search_path_entry
+
+BUILT_IN = Path(landscape.conf.__file__).parent
+_SCRATCH_KEYS = ("hydra", "size", "sizes", "grids")  # they shape a sweep, and are no part of a run
+# A model's own file cannot choose these, since the scale's choice of data would beat it.
+_COMPANIONS = {"model=transformer": ("data=text", "norm=layer", "optimizer=adam")}
+
+
+@dataclass(frozen=True)
+class Composed:
+    config: dict[str, Any]
+    launcher: dict[str, Any]
+    """Hydra's `hydra.launcher` settings."""
+    typed: frozenset[str]
+    """The keys that were overridden."""
+
+
+def compose_jobs(overrides: Sequence[str], config_dir: Path | None) -> list[Composed]:
+    """Every job of the sweep. What is typed replaces the same key in an experiment's grid."""
+    allow_local_imports()
+    register_resolvers()
+    jobs: list[Composed] = []
+    with _hydra(config_dir) as search_path:
+        loader = GlobalHydra.instance().config_loader()
+        combinations, compose = expand(overrides, loader), _composer(search_path)
+        for done, typed in enumerate(combinations):
+            typed = _with_companions(_with_own_model(typed))
+            keys = frozenset(map(key_of, typed))
+            base = compose(typed)
+            points = _grid_points(base, typed, loader)
+            check_runs(len(jobs) + len(points) * (len(combinations) - done))
+            for point in points:
+                config = compose(point + typed) if point else base
+                jobs.append(job := _resolved(config, keys))
+                _check_names(job.config, config.hydra.runtime.choices, {*keys, *map(key_of, point)})
+    return jobs
+
+
+def _composer(search_path: list[str]) -> Callable[[list[str]], DictConfig]:
+    """Composing is slow, so runs that differ in the seed alone share a config: read it at once."""
+    cached = lru_cache(maxsize=64)(lambda overrides: _compose([*search_path, *overrides]))
+
+    def compose(overrides: list[str]) -> DictConfig:
+        seeds = [override for override in overrides if key_of(override) == "seed"]
+        if len(seeds) != 1 or not re.fullmatch(r"seed=(0|[1-9][0-9]*)", seeds[0]):
+            return cached(tuple(overrides))
+        config = cached(tuple("seed=0" if each in seeds else each for each in overrides))
+        config.seed = int(seeds[0].removeprefix("seed="))
+        return config
+
+    return compose
+
+
+def _grid_points(base: DictConfig, typed: list[str], loader: ConfigLoader) -> list[list[str]]:
+    """An experiment's `grids` each add to its `hydra.sweeper.params`, and are run in turn.
+
+    What is typed picks the grids that agree with it best, so a typed arm keeps its own seeds.
+    """
+    params, keys = dict(base.hydra.sweeper.params or {}), set(map(key_of, typed))
+    grids = [params | dict(grid) for grid in base.get("grids") or [{}]]
+    sweeps = [[f"{key}={values}" for key, values in grid.items()] for grid in grids]
+
+    def agreement(sweep: list[str]) -> int:
+        retyped = [override for override in sweep if key_of(override) in keys - {"seed"}]
+        return max(len(set(point) & set(typed)) for point in expand(retyped, loader))
+
+    scores = list(map(agreement, sweeps)) if len(sweeps) > 1 else [0]
+    points = (
+        point
+        for sweep, score in zip(sweeps, scores, strict=True)
+        if score == max(scores)
+        for point in expand([part for part in sweep if key_of(part) not in keys], loader)
+    )
+    return list(map(list, dict.fromkeys(map(tuple, points))))
+
+
+def _check_names(config: dict[str, Any], choices: DictConfig, typed: set[str]) -> None:
+    """A group's `name` is only its label: setting it changes nothing that is trained."""
+    for group in (group for group in names.GROUPS if isinstance(config.get(group), dict)):
+        name, true = config[group].get("name"), names.built_in_name(group, config[group])
+        if name == true or (group == "model" and true is None):
+            continue
+        choice, is_reserved = choices.get(group), names.is_reserved(group, name)
+        in_a_file = is_reserved and names.is_reserved(group, choice) and name != choice
+        if in_a_file or (f"{group}.name" in typed and name != choice and (true or is_reserved)):
+            example = name if is_reserved else "NAME"
+            raise InputError(
+                f"{group}.name={name} would change the label and not the {group}; choose it with "
+                f"{group}={example}, or in a YAML file with '- override /{group}: {example}'"
+            )
+
+
+def with_other_metrics(
+    config: dict[str, Any], overrides: Sequence[str], config_dir: Path | None
+) -> dict[str, Any]:
+    """A run's config with the typed metrics alone. They interpolate the run's own values."""
+    allow_local_imports()
+    register_resolvers()
+    with _hydra(config_dir) as search_path:
+        typed, *others = expand(overrides, GlobalHydra.instance().config_loader())
+        if others:
+            raise InputError("this command takes no sweep; write a list as 'KEY=[A,B]'")
+        keys = list(map(key_of, typed))
+        composed = _compose(search_path + ([] if "metrics" in keys else ["metrics=[]"]) + typed)
+        metrics = OmegaConf.to_container(composed.metrics) if "metrics" in composed else {}
+        merged = OmegaConf.create(config | {"metrics": metrics})
+        for key in (key for key in keys if key.partition(".")[0] != "metrics"):
+            OmegaConf.update(merged, key, OmegaConf.select(composed, key), merge=False)
+        values: Any = OmegaConf.to_container(merged, resolve=True, throw_on_missing=True)
+    return values
+
+
+def allow_local_imports(folder: str | None = None) -> None:
+    """Let a `_target_` name a module in the working directory, which must shadow nothing."""
+    if (folder := folder or str(Path.cwd())) not in sys.path:
+        sys.path.append(folder)
+
+
+def group_options() -> dict[str, list[str]]:
+    groups = (group for group in sorted(BUILT_IN.iterdir()) if any(group.glob("*.yaml")))
+    return {group.name: sorted(file.stem for file in group.glob("*.yaml")) for group in groups}
+
+
+def _with_own_model(typed: list[str]) -> list[str]:
+    """A user's factory must not inherit the default VGG's keys."""
+    keys = set(map(key_of, typed))
+    return ["model=custom", *typed] if "model._target_" in keys and "model" not in keys else typed
+
+
+def _with_companions(typed: list[str]) -> list[str]:
+    """Add the groups that a typed model needs, unless they or an experiment are typed too."""
+    keys = set(map(key_of, typed))
+    if "arm" in keys:
+        keys.add("norm")
+    companions = (other for override in typed for other in _COMPANIONS.get(override, ()))
+    return [c for c in companions if keys.isdisjoint((key_of(c), "experiment"))] + typed
+
+
+@contextmanager
+def _hydra(config_dir: Path | None) -> Iterator[list[str]]:
+    """Yields the overrides that add the user's config folder."""
+    given = config_dir or os.environ.get("LANDSCAPE_CONFIG_DIR")
+    search_path = []
+    if given and (folder := Path(given).expanduser().resolve()) != BUILT_IN.resolve():
+        _check_config_dir(folder)
+        search_path = [f"hydra.searchpath=[{quoted(search_path_entry(folder))}]"]
+    try:
+        with hydra.initialize_config_dir(str(BUILT_IN), "landscape", version_base="1.3"):
+            yield search_path
+    except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
+        ours = (each for each in (error, error.__cause__) if isinstance(each, InputError))
+        raise next(ours, None) or InputError(_explain(error)) from None
+
+
+def _check_config_dir(folder: Path) -> None:
+    if not folder.is_dir():
+        raise InputError(f"the config folder {folder} does not exist")
+    for file in folder.glob("*/*.y*ml"):
+        if file.suffix == ".yml":
+            raise InputError(f"{file} must end in .yaml, or Hydra will not find it")
+        if (BUILT_IN / file.relative_to(folder)).exists():
+            raise InputError(f"{file} has a built-in config's name, which would win; rename it")
+
+
+def _compose(overrides: list[str]) -> DictConfig:
+    try:
+        return hydra.compose("config", overrides, return_hydra_config=True)
+    except HydraException as error:
+        if unknown := re.match(r"Could not override '([^']+)'\.\nTo append", str(error)):
+            raise InputError(_unknown_key(unknown[1], overrides)) from None
+        raise
+
+
+def _unknown_key(key: str, overrides: list[str]) -> str:
+    others = [override for override in overrides if key_of(override) != key]
+    known = list(_keys(OmegaConf.to_container(_compose(others)))) + list(group_options())
+    close = difflib.get_close_matches(key, known, n=1)
+    hint = f"did you mean {close[0]!r}? " if close else ""
+    return f"unknown key {key!r}; {hint}(A key of your own is added with +{key}=…)"
+
+
+def _keys(node: Any, prefix: str = "") -> Iterator[str]:
+    for key, value in node.items():
+        yield from (
+            _keys(value, f"{prefix}{key}.") if isinstance(value, dict) else [prefix + str(key)]
+        )
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, MissingConfigException):
+        group, _, choice = str(error.missing_cfg_file).rpartition("/")
+        if options := error.options or group_options().get(group):  # Hydra has none for a list
+            return f"unknown {group} {choice!r}; choose from {', '.join(options)}"
+    lines = [line.strip() for line in str(error).partition("Config search path")[0].splitlines()]
+    cause = f": {str(error.__cause__).splitlines()[0]}" if str(error.__cause__ or "") else ""
+    return " ".join(line for line in lines if line and "object_type=" not in line) + cause
+
+
+def _resolved(config: DictConfig, typed: frozenset[str]) -> Composed:
+    def plain(node: Any) -> Any:
+        if not OmegaConf.is_config(node):
+            return node
+        return OmegaConf.to_container(node, resolve=True, throw_on_missing=True)
+
+    try:
+        values = {str(key): plain(config[key]) for key in config if key not in _SCRATCH_KEYS}
+    except OmegaConfBaseException as error:
+        if "Missing mandatory value" in str(error):
+            raise InputError(f"{error.full_key} needs a value") from None
+        raise
+    if "metrics" in typed:  # an arm's settings for a metric that the typed list leaves out
+        values["metrics"] = {
+            name: node
+            for name, node in values.get("metrics", {}).items()
+            if "_target_" in (node or {}) or any(key.startswith(f"metrics.{name}") for key in typed)
+        }
+    experiment = config.hydra.runtime.choices.get("experiment")
+    if "experiment" in values:  # Hydra put the file's keys there, where they would do nothing
+        raise InputError(f"experiment/{experiment}.yaml must begin with '# @package _global_'")
+    values["experiment"] = experiment
+    return Composed(values, plain(config.hydra.launcher), typed)

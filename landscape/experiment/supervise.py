@@ -1,0 +1,87 @@
+"""See a launched sweep through to its end, whatever happens to its workers."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from joblib.externals.loky.process_executor import TerminatedWorkerError
+from rich.console import Console
+
+from landscape.cli.display import showing_progress
+from landscape.experiment.launch import Launcher
+from landscape.experiment.planning import PlannedRun
+from landscape.results.queue import Sweep
+from landscape.results.state import states_of
+from landscape.results.watch import SlurmWatch, Watch
+from landscape.training.signals import StopSignals
+
+_SECONDS_BETWEEN_LOOKS = 5  # at folders on a shared file system
+_KILLED = "its process was killed, perhaps for lack of memory"
+
+
+def supervise(
+    launcher: Launcher, jobs: Sequence[PlannedRun], sweep: Sweep, planned: int, console: Console
+) -> dict[Path, str]:
+    """Returns the failures that the workers reported."""
+    results = [job.folder.result for job in jobs]
+    if launcher.kind == "slurm":
+        _submit(launcher, jobs, sweep, console)
+        watch = SlurmWatch(results)
+        with showing_progress(watch.latest, console):
+            _wait_for_slurm(watch)
+        return {}
+    with StopSignals(on_signal=sweep.request_stop), showing_progress(Watch(results).look, console):
+        return _run_here(launcher, jobs, sweep, planned)
+
+
+def _run_here(
+    launcher: Launcher, jobs: Sequence[PlannedRun], sweep: Sweep, planned: int
+) -> dict[Path, str]:
+    """One killed worker takes joblib's whole pool down. The runs not yet begun then go on, and
+    those that were under way resume one at a time, which shows whose fault it was."""
+    failures: dict[Path, str] = {}
+    batches = [jobs]
+    while batches and not sweep.stop_request.exists():
+        batch = batches.pop(0)
+        try:
+            failures |= launcher.run(batch, sweep, planned)
+        except TerminatedWorkerError:
+            if sweep.stop_request.exists():
+                break
+            states = states_of(job.folder.result for job in batch)
+            waiting = [job for job in batch if sweep.has_ticket(job.folder)]
+            suspects = [
+                job
+                for job, state in zip(batch, states, strict=True)
+                if state.status in ("interrupted", "running")
+            ]
+            if len(batch) == 1 or len(waiting) == len(batch):
+                for job in suspects + waiting:
+                    job.folder.record_failure(_KILLED)
+                continue
+            for job in suspects:
+                sweep.issue_ticket(job.folder, 0)
+            batches += filter(None, [waiting, *([job] for job in suspects)])
+    return failures
+
+
+def _submit(launcher: Launcher, jobs: Sequence[PlannedRun], sweep: Sweep, console: Console) -> None:
+    # A job needs a file that submitit puts in place after sbatch, so Ctrl-C has to wait for that.
+    with StopSignals() as signals:
+        launcher.submit(jobs, sweep)
+    job_id, cluster = sweep.slurm_job(), sweep.slurm_cluster()
+    cancel = f"scancel -M {cluster} {job_id}" if cluster else f"scancel {job_id}"
+    console.out(
+        f"Submitted as Slurm job {job_id}, with logs in {sweep.logs}\n"
+        f"Ctrl-C stops watching, and the jobs go on. To stop them: {cancel}",
+        highlight=False,
+    )
+    if signals.received:
+        raise KeyboardInterrupt
+
+
+def _wait_for_slurm(watch: SlurmWatch) -> None:
+    watch.look()
+    while not watch.is_over():
+        time.sleep(_SECONDS_BETWEEN_LOOKS)
+        watch.look()
