@@ -1,6 +1,7 @@
 """`Probe` evaluates the loss around one step; `Tracker` decides when, and stores the rows."""
 
 from landscape.probing.copies import tensors_in
+from landscape.probing.feed import Row
 from landscape.probing.metric import Measure, Metric, MetricError
 from landscape.probing.objective import Point
 from landscape.probing.probe import Probe
@@ -15,6 +16,7 @@ __all__ = [
     "MetricError",
     "Point",
     "Probe",
+    "Row",
     "Tracker",
     "Vector",
     "tensors_in",

@@ -21,7 +21,7 @@ from landscape.probing.precision import AtLeast, at_least, eager_full_precision,
 from landscape.probing.randomness import RandomState
 from landscape.probing.snapshot import Flags, ModuleSnapshot
 from landscape.probing.switches import full_precision_cudnn, without_cudnn
-from landscape.probing.tracked_model import TrackedModel
+from landscape.probing.tracked_model import LossFunction, TrackedModel
 from landscape.probing.vectors import Vector
 
 
@@ -57,6 +57,14 @@ Losses = Callable[[], Iterator[Tensor]]
 """Stands in for `Objective.losses`, to watch or shorten the forward pass."""
 
 
+class Arrival(NamedTuple):
+    """How a microbatch was met that was given during its step."""
+
+    random_state: RandomState
+    """A data loader may have drawn since the microbatch before."""
+    loss_fn: LossFunction
+
+
 @dataclass(frozen=True)
 class Objective:
     """Every evaluation has the same batch, module state and random draws, and leaves no trace."""
@@ -72,6 +80,7 @@ class Objective:
     """Each microbatch's share of the loss, unless they are equal."""
     least: torch.dtype = torch.float32
     spare_buffers: list[dict[int, Tensor]] = field(default_factory=list)
+    arrivals: Sequence[Arrival] = ()
 
     @classmethod
     @torch.inference_mode(False)
@@ -97,14 +106,25 @@ class Objective:
 
     def in_mode(self, training: bool) -> "Objective":
         """The model alone changes mode: a teacher that the loss function brings keeps its own."""
-        return self.with_flags(Flags(dict.fromkeys(self.tracked.model.modules(), training)))
+        return self.with_flags(Flags({id(part): training for part in self.tracked.model.modules()}))
 
     @torch.inference_mode(False)
     def on(
         self, microbatches: Sequence[Any], weights: Sequence[float] | None = None
     ) -> "Objective":
         batches = [copy_of(batch) for batch in microbatches]
-        return replace(self, microbatches=batches, weights=weights)
+        return replace(self, microbatches=batches, weights=weights, arrivals=())
+
+    @torch.inference_mode(False)
+    def followed_by(self, batch: Any, weight: float, loss_fn: LossFunction | None) -> "Objective":
+        """With one more microbatch, whose forward pass is about to run."""
+        arrival = Arrival(self.random_state.current(), loss_fn or self.tracked.loss_fn)
+        return replace(
+            self,
+            microbatches=[*self.microbatches, copy_of(batch)],
+            weights=[*(self.weights or ()), weight],
+            arrivals=[*self.arrivals, arrival],
+        )
 
     def in_float64(self) -> "Objective":
         return replace(self, least=torch.float64, spare_buffers=[])
@@ -191,9 +211,12 @@ class Objective:
         """
         count = len(self.microbatches)
         for index, batch in enumerate(self.microbatches):
-            batch = copy_of(batch, least=self.least)
+            batch, loss_fn = copy_of(batch, least=self.least), self.tracked.loss_fn
+            if self.arrivals:
+                random_state, loss_fn = self.arrivals[index]
+                random_state.restore()
             with self.widening, around():
-                loss = self.tracked.loss_fn(self.tracked.model, batch)
+                loss = loss_fn(self.tracked.model, batch)
             if not isinstance(loss, Tensor) or loss.numel() != 1:
                 got = f"shape {tuple(loss.shape)}" if isinstance(loss, Tensor) else repr(type(loss))
                 raise TypeError(f"loss_fn must return a tensor of one number, not {got}")

@@ -82,7 +82,7 @@ class Probe:
     def mode(self) -> str:
         """`train`, `eval`, or `mixed` if the model's modules differ."""
         training = self.objective.snapshot.flags.training
-        modes = {training[module] for module in self.modules.values()}
+        modes = {training[id(module)] for module in self.modules.values()}
         return "mixed" if len(modes) > 1 else "train" if True in modes else "eval"
 
     @cached_property

@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from types import CodeType, FunctionType, ModuleType
@@ -15,12 +15,13 @@ LONGEST_CONTAINER = 100  # longer ones hold data
 _LIBRARIES = sys.stdlib_module_names - {"types", "argparse"} | {"torch", "numpy", "landscape"}
 
 
-def reachable_from(*roots: Any) -> list[Any]:
+def reachable_from(*roots: Any, apart_from: Sequence[Any] = ()) -> list[Any]:
     """Through closures, globals, helper functions, attributes and small containers."""
     seen = {id(root): root for root in roots}
-    frontier = list(roots)
+    frontier, skipped = list(roots), set(map(id, apart_from))
     for depth in range(_DEPTH - 1):
         held = {id(part): part for value in frontier for part in _held_by(value, depth == 0)}
+        held = {key: part for key, part in held.items() if key not in skipped}
         frontier = [part for key, part in held.items() if key not in seen]
         seen |= held
     return list(seen.values())

@@ -19,7 +19,8 @@ HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_p
 class Flags(NamedTuple):
     """What a loop may still switch inside its block."""
 
-    training: Mapping[nn.Module, bool] = {}
+    training: Mapping[int, bool] = {}
+    """By the id of the module: the hash of one from torchmetrics changes with its state."""
     requires_grad: Mapping[int, bool] = {}
     """By the id of the live parameter."""
 
@@ -32,6 +33,8 @@ class Belongings(NamedTuple):
     declared: Sequence[Any]
     reached: Sequence[Any]
     """What the loss function and the modules' hooks refer to."""
+    shared: Sequence[Any] = ()
+    """What is never copied, such as a framework's trainer."""
 
 
 class ModuleSnapshot:
@@ -51,7 +54,8 @@ class ModuleSnapshot:
         self.reached = belongings.reached
         self._variable_keys = [variable_keys(module) for module in modules]
         holders = [part for part in belongings.declared if can_be_swapped(part)]
-        memo = self._capture([*modules, *belongings.generators, *holders])
+        uncopied = [*modules, *belongings.generators, *belongings.shared]
+        memo = self._capture([*uncopied, *holders])
         # A copy of what a hook writes to would never be written to.
         if aliased := [
             part
@@ -59,12 +63,12 @@ class ModuleSnapshot:
             if memo.get(id(part), part) is not part and _is_written_by_reference(part)
         ]:
             holders += aliased
-            memo = self._capture([*modules, *belongings.generators, *holders])
+            memo = self._capture([*uncopied, *holders])
         self._outside = SavedState(holders, memo)
 
     def present_flags(self) -> Flags:
         return Flags(
-            {module: module.training for module in self._modules},
+            {id(module): module.training for module in self._modules},
             {key: parameter.requires_grad for key, parameter in self.live.items()},
         )
 
@@ -90,7 +94,7 @@ class ModuleSnapshot:
             for module, state, present in zip(self._modules, states, outside, strict=True):
                 for kind in HOOKS:
                     state[kind] = present[kind].copy()
-                state["training"] = self.flags.training[module]
+                state["training"] = self.flags.training[id(module)]
                 object.__setattr__(module, "__dict__", state)
             with self._outside.swapped_in(memo, least):
                 yield

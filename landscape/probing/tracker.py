@@ -5,7 +5,7 @@ import os
 import sys
 import warnings
 import weakref
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from numbers import Integral
 from os import PathLike
@@ -23,9 +23,11 @@ from landscape.probing.checks import Checks
 from landscape.probing.configs import stored_config
 from landscape.probing.costs import Costs
 from landscape.probing.eager import is_eager
+from landscape.probing.feed import Feed, Row
 from landscape.probing.logbook import Logbook
 from landscape.probing.metric import Measure, Metric, check_interval
 from landscape.probing.objective import checked_weights
+from landscape.probing.open_step import OpenStep
 from landscape.probing.recorder import Recorder
 from landscape.probing.snapshot import Flags
 from landscape.probing.tracked_model import LossFunction, TrackedModel
@@ -51,6 +53,9 @@ class Tracker:
         metrics: By the name of their group in the file. `Measure` gives one its own options.
         state: What holds the state that `loss_fn` changes outside the model, such as a dict with
             a carried hidden state, or a list of such objects. Probes leave it as it was.
+        shared: Objects that the model or `state` refers to, and that probes use without a copy,
+            such as a data set or a logger.
+        on_row: Called with each `Row` that is stored, for a live dashboard.
         resume_at: Continue the file from this step, dropping later rows. Without it, an
             existing file is refused.
         fixed_batch: The batch for metrics with `Measure(..., batch="fixed")`.
@@ -74,6 +79,8 @@ class Tracker:
         path: str | PathLike[str] = "run.h5",
         *,
         state: Any = None,
+        shared: Sequence[Any] = (),
+        on_row: Callable[[Row], object] | None = None,
         resume_at: int | None = None,
         fixed_batch: Any = None,
         config: Any = None,
@@ -87,7 +94,8 @@ class Tracker:
         path = Path(path).expanduser().absolute()
         if resume_at is not None:
             _check_resumable(path, resume_at)
-        self._tracked = TrackedModel(model, optimizer, loss_fn, state)
+        self._tracked = TrackedModel(model, optimizer, loss_fn, state, shared)
+        self._feed = Feed(on_row)
         measures = _as_measures(metrics, fixed_batch)
         self._intervals = {name: measure.every or every for name, measure in measures.items()}
         config, digests = stored_config(config)
@@ -104,6 +112,7 @@ class Tracker:
             every=self._intervals,
         )
         self._tracked.notices.note_in_file = self._writer.warn
+        self._writer.on_add = self._feed.add
         self._logbook, self._checks = Logbook(self._writer), Checks()
         self._costs, self._owes_forecast = Costs(self._intervals), not quiet
         self._recorder = Recorder(self._writer, measures, fixed_batch, self._costs)
@@ -135,11 +144,36 @@ class Tracker:
         `weights` are what the loop multiplies each microbatch's loss by; by default 1/n each.
         """
         self._check_between_steps(microbatches)
-        self._costs.start()
-        step = self._log_step = self.next_step
-        due = [name for name, every in self._intervals.items() if step % every == 0]
+        due = self._begin_step()
         self.peek(*microbatches, weights=weights)
         watch = self._watch(microbatches, weights, self._reuse_step) if due else None
+        with self._in_block(watch):
+            yield
+        self._end_step(watch, due)
+
+    @contextmanager
+    def open_step(self) -> Iterator[OpenStep]:
+        """As `step`, for a loop that gets its microbatches one by one: see `OpenStep.add`."""
+        self._check_between_steps([None])
+        due = self._begin_step()
+        step = OpenStep(self._watch((), None) if due or self._recorder.is_waiting else None)
+        with self._in_block(step.watch):
+            yield step
+        watch = step.watch if step.has_batch else None
+        if watch is not None and self._recorder.is_waiting:
+            self._show_next_step(watch)
+        elif self._recorder.is_waiting:
+            self._recorder.stop_waiting()
+        self._end_step(watch if due else None, due)
+
+    def _begin_step(self) -> list[str]:
+        """Returns the metrics that are due."""
+        self._costs.start()
+        step = self._log_step = self.next_step
+        return [name for name, every in self._intervals.items() if step % every == 0]
+
+    @contextmanager
+    def _in_block(self, watch: StepWatch | None) -> Iterator[None]:
         self._in_step = True
         try:
             if watch is None:
@@ -149,6 +183,8 @@ class Tracker:
                     yield
         finally:
             self._in_step = False
+
+    def _end_step(self, watch: StepWatch | None, due: list[str]) -> None:
         self.next_step += 1
         if watch is not None:
             with self._costs.measuring(), watch.probing():
@@ -166,11 +202,13 @@ class Tracker:
         """
         self._check_between_steps(microbatches)
         if self._recorder.is_waiting:
-            watch = self._watch(microbatches, weights)
-            with self._costs.measuring(), watch.probing():
-                # A loop that has just validated may call model.train() only inside its block.
-                self._recorder.show_next_step(watch.probe_before(self._measured_flags))
-            self._flush_after(self._flush_seconds)
+            self._show_next_step(self._watch(microbatches, weights))
+
+    def _show_next_step(self, watch: StepWatch) -> None:
+        with self._costs.measuring(), watch.probing():
+            # A loop that has just validated may call model.train() only inside its block.
+            self._recorder.show_next_step(watch.probe_before(self._measured_flags))
+        self._flush_after(self._flush_seconds)
 
     def log(self, group: str, /, step: int | None = None, **values: Any) -> None:
         """Store the loop's own numbers, by default at the step that is running or just ran."""
@@ -180,6 +218,7 @@ class Tracker:
         if group in self._intervals:
             raise InputError(f"{group!r} is a metric's name; log to another group")
         self._logbook.add(group, self._log_step if step is None else step, values)
+        self._feed.send()
 
     def time_shares(self) -> dict[str, float]:
         """The share of a long run's time that each metric will take, by what it took so far."""
@@ -190,6 +229,7 @@ class Tracker:
         self._check_open()
         self._writer.note_seconds(self._costs.seconds())
         self._logbook.flush()
+        self._feed.send()
 
     def close(self, status: str = "finished", error: str | None = None) -> None:
         """End the run as `finished`, `diverged` or `failed`, and merge it into one file."""
@@ -246,10 +286,12 @@ class Tracker:
         except Exception as error:
             self._writer.finish("failed", origin.without_paths(origin.describe_error(error)))
             raise
+        self._feed.send()
 
     def _flush_after(self, seconds: float) -> None:
         if self._logbook.is_due(seconds):
             self.flush()
+        self._feed.send()
 
     def _check_open(self) -> None:
         if self._closed:

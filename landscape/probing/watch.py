@@ -18,7 +18,7 @@ from landscape.probing.objective import Objective
 from landscape.probing.observer import Observer
 from landscape.probing.probe import Probe
 from landscape.probing.snapshot import Flags
-from landscape.probing.tracked_model import TrackedModel
+from landscape.probing.tracked_model import LossFunction, TrackedModel
 from landscape.probing.update import Update
 
 
@@ -40,6 +40,10 @@ class StepWatch:
         self._is_compared = False
         self.has_own_draws = True
         """False once the step is known to have had other dropout or noise than its probes."""
+
+    def add(self, batch: Any, weight: float, loss_fn: LossFunction | None = None) -> None:
+        """Call just before the forward pass of a microbatch that was not known at the start."""
+        self._objective = self._objective.followed_by(batch, weight, loss_fn)
 
     def probe_before(self, flags: Flags | None = None) -> Probe:
         objective = self._objective.with_flags(flags or Flags())

@@ -5,7 +5,7 @@ import re
 import shutil
 import warnings
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -42,6 +42,7 @@ class RunWriter:
     ) -> None:
         self.path = path
         self.unwritten_rows = 0
+        self.on_add: Callable[[str, Table], None] = lambda group, row: None
         self._rows: dict[str, list[Table]] = defaultdict(list)
         self._layouts: dict[str, Table] = {}
         self._header = hdf5.Header(
@@ -71,6 +72,7 @@ class RunWriter:
         self._widen(group, row)
         self._rows[group].append(row)
         self.unwritten_rows += 1
+        self.on_add(group, row)
 
     def warn(self, text: str) -> None:
         """Note in the file, once, why its numbers may not be what they claim to be."""
