@@ -8,9 +8,19 @@ from landscape.errors import MismatchWarning
 
 if TYPE_CHECKING:
     from landscape.probing import Measure, MetricError, Probe, Tracker
+    from landscape.probing.checkpoint import measure
     from landscape.results import labelled, open_run
 
-__all__ = ["Measure", "MetricError", "MismatchWarning", "Probe", "Tracker", "labelled", "open_run"]
+__all__ = [
+    "Measure",
+    "MetricError",
+    "MismatchWarning",
+    "Probe",
+    "Tracker",
+    "labelled",
+    "measure",
+    "open_run",
+]
 
 moved.install()
 
@@ -19,5 +29,6 @@ def __getattr__(name: str) -> Any:
     # Imported on first use, so that reading results never loads torch.
     if name not in __all__:
         raise AttributeError(f"module 'landscape' has no attribute {name!r}")
-    home = "results" if name in ("labelled", "open_run") else "probing"
+    homes = {"labelled": "results", "open_run": "results", "measure": "probing.checkpoint"}
+    home = homes.get(name, "probing")
     return getattr(import_module(f"landscape.{home}"), name)

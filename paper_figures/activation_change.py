@@ -3,13 +3,13 @@
 from functools import partial
 
 import numpy as np
+from landscape.paper_figures.style import Script, Sheet, curves, lines
+from landscape.paper_figures.style.axes import step_axis
+from landscape.paper_figures.style.panels import shared_layers
 
 from landscape.analysis import Study
 from landscape.analysis.paper import BN, NOISY_BN, PLAIN, VGG, layers_like
 from landscape.analysis.statistics import Series
-from landscape.paper_figures.style import Script, Sheet, curves, lines
-from landscape.paper_figures.style.axes import step_axis
-from landscape.paper_figures.style.panels import shared_layers
 from landscape.results import Run
 
 

@@ -1,9 +1,10 @@
 """The distribution of some layers' activations over time, for any runs."""
 
-from landscape.analysis import Study
-from landscape.analysis.studies import ANY
 from landscape.paper_figures.style import Script, Sheet, fan
 from landscape.paper_figures.style.panels import spread
+
+from landscape.analysis import Study
+from landscape.analysis.studies import ANY
 
 MOST_LAYERS = 4
 

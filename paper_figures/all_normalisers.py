@@ -1,16 +1,16 @@
 """Every normaliser on one VGG: speed of training, predictiveness, β and covariate shift."""
 
 import numpy as np
-
-from landscape.analysis import Study
-from landscape.analysis.folklore import NORMALISERS
-from landscape.analysis.labels import kind_of
-from landscape.analysis.statistics import BETA, GRADIENT_CHANGE, final_accuracy
 from landscape.paper_figures.style import Script, Sheet
 from landscape.paper_figures.style.axes import name_ticks
 from landscape.paper_figures.style.grids import if_it_learned, side_by_side
 from landscape.paper_figures.style.looks import in_order
 from landscape.paper_figures.style.panels import note_probes
+
+from landscape.analysis import Study
+from landscape.analysis.folklore import NORMALISERS
+from landscape.analysis.labels import kind_of
+from landscape.analysis.statistics import BETA, GRADIENT_CHANGE, final_accuracy
 from landscape.results import Run
 
 

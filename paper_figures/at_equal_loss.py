@@ -1,12 +1,12 @@
 """The gradient's change against the training loss, since BN is further along at every step."""
 
 import numpy as np
+from landscape.paper_figures.style import Script, Sheet, curves, lines
+from landscape.paper_figures.style.panels import note_probes
 
 from landscape.analysis import Study
 from landscape.analysis.paper import BN, PLAIN, VGG
 from landscape.analysis.statistics import GRADIENT_CHANGE, loss_at
-from landscape.paper_figures.style import Script, Sheet, curves, lines
-from landscape.paper_figures.style.panels import note_probes
 from landscape.results import Run
 
 

@@ -2,14 +2,15 @@
 
 import textwrap
 
-from landscape.analysis import Study
-from landscape.analysis.claims.architectures import DEPENDENCE, PADDED, last_test_loss
-from landscape.analysis.labels import labels_of
-from landscape.analysis.statistics import budget
 from landscape.paper_figures.style import Script, Sheet, curves
 from landscape.paper_figures.style.axes import fit_from
 from landscape.paper_figures.style.grids import side_by_side
 from landscape.paper_figures.style.panels import TRAIN_LOSS
+
+from landscape.analysis import Study
+from landscape.analysis.claims.architectures import DEPENDENCE, PADDED, last_test_loss
+from landscape.analysis.labels import labels_of
+from landscape.analysis.statistics import budget
 
 
 def draw(sheet: Sheet, study: Study) -> None:

@@ -1,11 +1,12 @@
 """Training and test loss when BN's statistics come from smaller groups of the batch."""
 
-from landscape.analysis import Study
-from landscape.analysis.folklore import BN, GHOSTS, MLP, generalisation_gap
-from landscape.analysis.statistics import Series
 from landscape.paper_figures.style import Script, Sheet, curves
 from landscape.paper_figures.style.grids import side_by_side
 from landscape.paper_figures.style.panels import TEST_LOSS
+
+from landscape.analysis import Study
+from landscape.analysis.folklore import BN, GHOSTS, MLP, generalisation_gap
+from landscape.analysis.statistics import Series
 
 
 def draw(sheet: Sheet, study: Study) -> None:

@@ -1,11 +1,12 @@
 """BN before the nonlinearity, and after it."""
 
-from landscape.analysis import Study
-from landscape.analysis.folklore import BN, BN_AFTER, MLP
-from landscape.analysis.statistics import BETA, final_test_accuracy
 from landscape.paper_figures.style import Script, Sheet, curves
 from landscape.paper_figures.style.grids import side_by_side
 from landscape.paper_figures.style.panels import TRAIN_LOSS
+
+from landscape.analysis import Study
+from landscape.analysis.folklore import BN, BN_AFTER, MLP
+from landscape.analysis.statistics import BETA, final_test_accuracy
 
 
 def draw(sheet: Sheet, study: Study) -> None:

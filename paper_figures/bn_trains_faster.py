@@ -1,9 +1,10 @@
 """Figure 1: accuracy with and without BN at two learning rates, and two layers' activations."""
 
-from landscape.analysis import Study
-from landscape.analysis.paper import BN, PLAIN, VGG, layers_like
 from landscape.paper_figures.style import Script, Sheet, curves
 from landscape.paper_figures.style.panels import TEST_ACCURACY, TRAIN_ACCURACY, beside_histograms
+
+from landscape.analysis import Study
+from landscape.analysis.paper import BN, PLAIN, VGG, layers_like
 
 
 def draw(sheet: Sheet, study: Study) -> None:

@@ -1,10 +1,11 @@
 """Covariate shift by layer, and over time, for any runs."""
 
+from landscape.paper_figures.style import Script, Sheet, curves
+from landscape.paper_figures.style.any_metric import profile
+
 from landscape.analysis import Study
 from landscape.analysis.statistics import Series
 from landscape.analysis.studies import ANY
-from landscape.paper_figures.style import Script, Sheet, curves
-from landscape.paper_figures.style.any_metric import profile
 
 GROUP = "covariate_shift"
 

@@ -1,9 +1,10 @@
 """Figure 9: a deep linear network's activations under each normaliser."""
 
-from landscape.analysis import Study
-from landscape.analysis.paper import DLN, DLN_PLAIN, LP_NORMS
 from landscape.paper_figures.style import Script, Sheet
 from landscape.paper_figures.style.panels import histogram_grid, shared_layers
+
+from landscape.analysis import Study
+from landscape.analysis.paper import DLN, DLN_PLAIN, LP_NORMS
 
 
 def draw(sheet: Sheet, study: Study) -> None:

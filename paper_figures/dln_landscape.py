@@ -1,9 +1,10 @@
 """Figure 10: along each step of a deep linear network, how far the loss and gradient move."""
 
-from landscape.analysis import Study
-from landscape.analysis.paper import DLN, DLN_BN, DLN_PLAIN
 from landscape.paper_figures.style import Script, Sheet
 from landscape.paper_figures.style.panels import landscape_panels
+
+from landscape.analysis import Study
+from landscape.analysis.paper import DLN, DLN_BN, DLN_PLAIN
 
 
 def draw(sheet: Sheet, study: Study) -> None:

@@ -1,10 +1,11 @@
 """The variance that each BN meets in eval mode, over the one that it learned to expect."""
 
+from landscape.paper_figures.style import Script, Sheet, curves
+from landscape.paper_figures.style.panels import spread
+
 from landscape.analysis import Study
 from landscape.analysis.folklore import BN, DROPOUT_HEAD, DROPOUT_HIDDEN, MLP
 from landscape.analysis.statistics import Series
-from landscape.paper_figures.style import Script, Sheet, curves
-from landscape.paper_figures.style.panels import spread
 
 
 def draw(sheet: Sheet, study: Study) -> None:

@@ -1,12 +1,12 @@
 """Does β follow 2/lr, or the length of the probe? Only varying the two apart can tell."""
 
 import numpy as np
+from landscape.paper_figures.style import Script, Sheet, curves, lines, log_scale
+from landscape.paper_figures.style.panels import two_over_lr
 
 from landscape.analysis import Study
 from landscape.analysis.paper import DLN, PAIRS, RATES, VGG
 from landscape.analysis.statistics import Series
-from landscape.paper_figures.style import Script, Sheet, curves, lines, log_scale
-from landscape.paper_figures.style.panels import two_over_lr
 from landscape.results import Run
 
 

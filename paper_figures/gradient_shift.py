@@ -2,11 +2,12 @@
 
 from functools import partial
 
+from landscape.paper_figures.style import Script, Sheet, curves
+from landscape.paper_figures.style.panels import TRAIN_ACCURACY, TRAIN_LOSS
+
 from landscape.analysis import MissingRuns, Study
 from landscape.analysis.paper import DLN, PAIRS, RATES, VGG, shift_layers
 from landscape.analysis.statistics import Series
-from landscape.paper_figures.style import Script, Sheet, curves
-from landscape.paper_figures.style.panels import TRAIN_ACCURACY, TRAIN_LOSS
 
 
 def draw(sheet: Sheet, study: Study) -> None:

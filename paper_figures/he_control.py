@@ -1,8 +1,5 @@
 """BN beside the plain net with Glorot's initialisation and with He's."""
 
-from landscape.analysis import Study
-from landscape.analysis.paper import BN, HE_PLAIN, PLAIN, VGG
-from landscape.analysis.statistics import SMOOTHNESS
 from landscape.paper_figures.style import Script, Sheet, curves
 from landscape.paper_figures.style.panels import (
     TEST_ACCURACY,
@@ -10,6 +7,10 @@ from landscape.paper_figures.style.panels import (
     TRAIN_LOSS,
     note_probes,
 )
+
+from landscape.analysis import Study
+from landscape.analysis.paper import BN, HE_PLAIN, PLAIN, VGG
+from landscape.analysis.statistics import SMOOTHNESS
 
 
 def draw(sheet: Sheet, study: Study) -> None:

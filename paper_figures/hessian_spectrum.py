@@ -1,14 +1,14 @@
 """The density of the Hessian's eigenvalues at several steps of training."""
 
 import numpy as np
+from landscape.paper_figures.style import Script, Sheet, log_scale
+from landscape.paper_figures.style.looks import in_order
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 
 from landscape.analysis import Study
 from landscape.analysis.labels import labels_of
 from landscape.analysis.studies import ANY
-from landscape.paper_figures.style import Script, Sheet, log_scale
-from landscape.paper_figures.style.looks import in_order
 
 GROUP = "spectral_density"
 MOST_STEPS, KERNEL_WIDTH = 4, 0.01

@@ -5,15 +5,15 @@ from collections import defaultdict
 from typing import Any
 
 import numpy as np
+from landscape.paper_figures.style import Script, Sheet, log_scale
+from landscape.paper_figures.style.axes import drawable, plain_log_ticks
+from landscape.paper_figures.style.looks import in_order
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
 
 from landscape.analysis import Arm, Study
 from landscape.analysis.labels import labels_of
 from landscape.analysis.studies import ANY, MissingRuns
-from landscape.paper_figures.style import Script, Sheet, log_scale
-from landscape.paper_figures.style.axes import drawable, plain_log_ticks
-from landscape.paper_figures.style.looks import in_order
 from landscape.results import Table, open_runs
 
 Slices = dict[Arm, Table]

@@ -1,9 +1,10 @@
 """Figure 6: a VGG's activations under ℓp normalisers."""
 
-from landscape.analysis import Study
-from landscape.analysis.paper import VGG, layers_like, lp_arms
 from landscape.paper_figures.style import Script, Sheet
 from landscape.paper_figures.style.panels import histogram_grid, shared_layers
+
+from landscape.analysis import Study
+from landscape.analysis.paper import VGG, layers_like, lp_arms
 
 
 def draw(sheet: Sheet, study: Study) -> None:

@@ -1,9 +1,10 @@
 """Figure 13: a deep linear network's landscape under ℓp normalisers."""
 
-from landscape.analysis import Study
-from landscape.analysis.paper import DLN, DLN_PLAIN, lp_arms
 from landscape.paper_figures.style import Script, Sheet
 from landscape.paper_figures.style.panels import landscapes_one_by_one
+
+from landscape.analysis import Study
+from landscape.analysis.paper import DLN, DLN_PLAIN, lp_arms
 
 
 def draw(sheet: Sheet, study: Study) -> None:

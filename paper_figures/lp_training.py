@@ -2,8 +2,6 @@
 
 from functools import partial
 
-from landscape.analysis import Study
-from landscape.analysis.paper import DLN, PAIRS, VGG, lp_arms
 from landscape.paper_figures.style import Script, Sheet, curves
 from landscape.paper_figures.style.panels import (
     TEST_ACCURACY,
@@ -11,6 +9,9 @@ from landscape.paper_figures.style.panels import (
     TRAIN_LOSS,
     one_by_one,
 )
+
+from landscape.analysis import Study
+from landscape.analysis.paper import DLN, PAIRS, VGG, lp_arms
 
 
 def draw(sheet: Sheet, study: Study) -> None:

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 import numpy as np
-
-from landscape.analysis import Arm, Study
-from landscape.analysis.labels import labels_of
-from landscape.analysis.paper import BN, NOISY_BN, PLAIN, VGG, layers_like
 from landscape.paper_figures.style import Script, Sheet, curves
 from landscape.paper_figures.style.distributions import single_unit
 from landscape.paper_figures.style.panels import TEST_ACCURACY, TRAIN_ACCURACY, shared_layers
 from landscape.paper_figures.style.sheet import WIDTH
+
+from landscape.analysis import Arm, Study
+from landscape.analysis.labels import labels_of
+from landscape.analysis.paper import BN, NOISY_BN, PLAIN, VGG, layers_like
 
 
 def draw(sheet: Sheet, study: Study) -> None:

@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
+from landscape.paper_figures.style import Script, Sheet, curves
+from landscape.paper_figures.style.panels import TRAIN_ACCURACY, landscape_panel
+
 from landscape.analysis import Study
 from landscape.analysis.paper import VGG
 from landscape.analysis.statistics import BAND_WIDTH, BETA, GRADIENT_CHANGE
-from landscape.paper_figures.style import Script, Sheet, curves
-from landscape.paper_figures.style.panels import TRAIN_ACCURACY, landscape_panel
 
 DEMO = replace(VGG, experiments=("demo",))
 

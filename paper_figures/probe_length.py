@@ -3,10 +3,10 @@
 from functools import partial
 
 import numpy as np
+from landscape.paper_figures.style import Script, Sheet, lines, log_scale
 
 from landscape.analysis import Study
 from landscape.analysis.paper import DLN, PAIRS, VGG
-from landscape.paper_figures.style import Script, Sheet, lines, log_scale
 from landscape.results import Run
 
 

@@ -2,9 +2,10 @@
 
 from functools import partial
 
+from landscape.paper_figures.style import Script, Sheet, lines
+
 from landscape.analysis import Study
 from landscape.analysis.paper import BN, VGG
-from landscape.paper_figures.style import Script, Sheet, lines
 from landscape.results import Run
 
 

@@ -1,10 +1,11 @@
 """Sharpness and batch sharpness beside 2/lr, above which plain SGD overshoots on a quadratic."""
 
+from landscape.paper_figures.style import Script, Sheet, curves
+from landscape.paper_figures.style.panels import two_over_lr
+
 from landscape.analysis import Study
 from landscape.analysis.statistics import Series
 from landscape.analysis.studies import ANY, MissingRuns
-from landscape.paper_figures.style import Script, Sheet, curves
-from landscape.paper_figures.style.panels import two_over_lr
 
 PANELS = {
     "Sharpness": Series("sharpness", "largest"),

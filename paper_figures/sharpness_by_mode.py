@@ -1,10 +1,11 @@
 """The Hessian's largest eigenvalue, with batch statistics and with running ones."""
 
+from landscape.paper_figures.style import Script, Sheet, curves
+from landscape.paper_figures.style.panels import two_over_lr
+
 from landscape.analysis import Study
 from landscape.analysis.paper import BN, PLAIN, VGG
 from landscape.analysis.statistics import Series
-from landscape.paper_figures.style import Script, Sheet, curves
-from landscape.paper_figures.style.panels import two_over_lr
 
 
 def draw(sheet: Sheet, study: Study) -> None:

@@ -1,12 +1,12 @@
 """The paper's β is the largest ratio over its probes. Does it follow 2/lr, or the shortest one?"""
 
 import numpy as np
+from landscape.paper_figures.style import Script, Sheet, lines, log_scale
+from landscape.paper_figures.style.panels import two_over_lr
 
 from landscape.analysis import Study
 from landscape.analysis.claims.controls import PAPER_SHORTEST_PROBE, beta_from
 from landscape.analysis.paper import BN, PLAIN, RATES, VGG
-from landscape.paper_figures.style import Script, Sheet, lines, log_scale
-from landscape.paper_figures.style.panels import two_over_lr
 from landscape.results import Run
 
 _GROUP = "beta_by_length"

@@ -1,10 +1,11 @@
 """A sigmoid net's accuracy, and how much of each layer is saturated."""
 
+from landscape.paper_figures.style import Script, Sheet, curves
+from landscape.paper_figures.style.panels import TRAIN_ACCURACY, spread
+
 from landscape.analysis import Study
 from landscape.analysis.folklore import SIGMOID
 from landscape.analysis.statistics import Series
-from landscape.paper_figures.style import Script, Sheet, curves
-from landscape.paper_figures.style.panels import TRAIN_ACCURACY, spread
 
 
 def draw(sheet: Sheet, study: Study) -> None:

@@ -1,13 +1,13 @@
 """A deep ResNet with and without skip connections and BN, and with γ = 0."""
 
+from landscape.paper_figures.style import Script, Sheet, curves, points
+from landscape.paper_figures.style.axes import name_ticks
+from landscape.paper_figures.style.panels import TRAIN_ACCURACY, TRAIN_LOSS, landscape_panel
 from matplotlib.axes import Axes
 
 from landscape.analysis import Study
 from landscape.analysis.claims.architectures import BOTH, LACKING, RESNET, RESNET_RATES, ZERO_GAMMA
 from landscape.analysis.statistics import GRADIENT_CHANGE, failure_to_learn, final_accuracy
-from landscape.paper_figures.style import Script, Sheet, curves, points
-from landscape.paper_figures.style.axes import name_ticks
-from landscape.paper_figures.style.panels import TRAIN_ACCURACY, TRAIN_LOSS, landscape_panel
 
 NETS = {"Both, γ = 0": ZERO_GAMMA, "Both": BOTH} | {
     name[0].upper() + name[1:]: pick for name, pick in LACKING.items()

@@ -1,10 +1,11 @@
 """A VGG's test accuracy against the batch size, with each normaliser."""
 
+from landscape.paper_figures.style import Script, Sheet
+from landscape.paper_figures.style.grids import against
+
 from landscape.analysis import Study
 from landscape.analysis.folklore import SMALL_BATCH
 from landscape.analysis.statistics import final_test_accuracy
-from landscape.paper_figures.style import Script, Sheet
-from landscape.paper_figures.style.grids import against
 
 
 def draw(sheet: Sheet, study: Study) -> None:

@@ -1,9 +1,10 @@
 """The loss band, gradient predictiveness and β side by side, for any runs."""
 
-from landscape.analysis import Study
-from landscape.analysis.studies import ANY
 from landscape.paper_figures.style import Script, Sheet
 from landscape.paper_figures.style.panels import landscape_panels
+
+from landscape.analysis import Study
+from landscape.analysis.studies import ANY
 
 
 def draw(sheet: Sheet, study: Study) -> None:

@@ -3,11 +3,11 @@
 from functools import partial
 
 import numpy as np
+from landscape.paper_figures.style import Script, Sheet, lines
+from landscape.paper_figures.style.axes import step_axis
 
 from landscape.analysis import Study
 from landscape.analysis.folklore import BN, FEW_STEPS, MLP, gap
-from landscape.paper_figures.style import Script, Sheet, lines
-from landscape.paper_figures.style.axes import step_axis
 from landscape.results import Run
 
 

@@ -1,8 +1,5 @@
 """Loss and accuracy over time, for any runs."""
 
-from landscape.analysis import Arm, MissingRuns, Study
-from landscape.analysis.statistics import Series
-from landscape.analysis.studies import ANY
 from landscape.paper_figures.style import Script, Sheet, curves
 from landscape.paper_figures.style.panels import (
     TEST_ACCURACY,
@@ -10,6 +7,10 @@ from landscape.paper_figures.style.panels import (
     TRAIN_ACCURACY,
     TRAIN_LOSS,
 )
+
+from landscape.analysis import Arm, MissingRuns, Study
+from landscape.analysis.statistics import Series
+from landscape.analysis.studies import ANY
 
 CURVES = {
     TRAIN_LOSS: "Training loss",

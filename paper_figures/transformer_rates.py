@@ -1,10 +1,11 @@
 """A transformer's accuracy against the learning rate, with and without layer normalisation."""
 
+from landscape.paper_figures.style import Script, Sheet
+from landscape.paper_figures.style.grids import against
+
 from landscape.analysis import Study
 from landscape.analysis.claims.architectures import RATES
 from landscape.analysis.statistics import chance, final_accuracy
-from landscape.paper_figures.style import Script, Sheet
-from landscape.paper_figures.style.grids import against
 
 
 def draw(sheet: Sheet, study: Study) -> None:

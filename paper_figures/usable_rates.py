@@ -2,11 +2,12 @@
 
 from functools import partial
 
+from landscape.paper_figures.style import Script, Sheet
+from landscape.paper_figures.style.grids import against, if_it_learned
+
 from landscape.analysis import Study
 from landscape.analysis.folklore import LEARNING_RATE, TARGET_ACCURACY
 from landscape.analysis.statistics import BETA, final_accuracy, steps_to_accuracy
-from landscape.paper_figures.style import Script, Sheet
-from landscape.paper_figures.style.grids import against, if_it_learned
 
 
 def draw(sheet: Sheet, study: Study) -> None:

@@ -1,9 +1,10 @@
 """Figure 4: along each step of a VGG, how far the loss and the gradient move."""
 
-from landscape.analysis import Study
-from landscape.analysis.paper import BN, PLAIN, VGG
 from landscape.paper_figures.style import Script, Sheet
 from landscape.paper_figures.style.panels import landscape_panels
+
+from landscape.analysis import Study
+from landscape.analysis.paper import BN, PLAIN, VGG
 
 
 def draw(sheet: Sheet, study: Study) -> None:

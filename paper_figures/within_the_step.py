@@ -1,10 +1,11 @@
 """The gradient's change over the step really taken, beside that over the paper's longer probes."""
 
+from landscape.paper_figures.style import Script, Sheet, curves
+from landscape.paper_figures.style.panels import note_probes
+
 from landscape.analysis import Study
 from landscape.analysis.paper import DLN, PAIRS, VGG
 from landscape.analysis.statistics import GRADIENT_CHANGE, Series
-from landscape.paper_figures.style import Script, Sheet, curves
-from landscape.paper_figures.style.panels import note_probes
 
 
 def draw(sheet: Sheet, study: Study) -> None:

@@ -16,6 +16,7 @@ from landscape.metrics.rescaling import Rescaling
 from landscape.metrics.saturation import Saturation
 from landscape.metrics.sharpness import Sharpness
 from landscape.metrics.spectral_density import SpectralDensity
+from landscape.metrics.stability import Stability
 from landscape.metrics.variance_shift import VarianceShift
 
 __all__ = [
@@ -35,5 +36,6 @@ __all__ = [
     "Saturation",
     "Sharpness",
     "SpectralDensity",
+    "Stability",
     "VarianceShift",
 ]

@@ -23,6 +23,9 @@ class Curvature:
     def __post_init__(self) -> None:
         self.layers = layer_names(self.layers)
 
+    def hvp(self, probe: Probe) -> Callable[[Vector], Vector]:
+        return probe.hvp
+
     def params(self, probe: Probe) -> Vector:
         if self.layers is None:
             return probe.params

@@ -42,7 +42,7 @@ class ModeGap:
         if (self.gain, self.offset, self.noise) == (1, 0, 0):
             return probe
         generator = torch.Generator().manual_seed(probe.step)
-        batches = probe.batches
+        batches = list(probe.batches)
         for batch in batches:
             x = next((part for part in tensors_in(batch) if part.is_floating_point()), None)
             if x is None:

@@ -76,6 +76,3 @@ class Sharpness(EigenvalueMetric):
         if top:
             row["top"] = labelled([each.value for each in top], rank=range(1, len(top) + 1))
         return row | {"products": search.products, "converged": self.all_converged(top + ends)}
-
-    def hvp(self, probe: Probe) -> Callable[[Vector], Vector]:
-        return probe.hvp

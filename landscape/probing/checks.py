@@ -95,7 +95,7 @@ def refuse_unless_repeatable(first: Tensor, second: Tensor) -> None:
             f"loss_fn gave {first:.9g} and then {second:.9g} for the same weights and batch. It "
             "keeps state that the tracker cannot see, such as a carried hidden state, a counter, "
             "an iterator or a random generator, and measuring would change the training. Pass "
-            "what holds it as Tracker(..., state=[...]), or put it into the batch"
+            "what holds it as state=[...], or put it into the batch"
         )
 
 

@@ -21,7 +21,8 @@ from landscape.probing.vectors import Vector
 class Hessian:
     """Of the parameters in `names`, at the step's weights but for those in `at`.
 
-    Keeps the gradient's graph, so that each product costs one backward pass.
+    Keeps the gradient's graph, so that each product costs one backward pass. Where the objective
+    keeps no graphs, each product builds them again, one microbatch at a time.
     """
 
     def __init__(
@@ -32,7 +33,8 @@ class Hessian:
         checked: bool = True,
     ) -> None:
         self._objective, self._names = objective, names
-        at = {name: part.detach() for name, part in (at or {}).items()}
+        self._at = at = {name: part.detach() for name, part in (at or {}).items()}
+        self._streams = not objective.keeps_graphs and len(objective.microbatches) > 1
         self._unknown: set[str] = set()
         with self._naming_missing_derivatives():
             try:
@@ -49,6 +51,19 @@ class Hessian:
 
     def __call__(self, vector: Vector) -> dict[str, Tensor]:
         """The block of the Hessian for the parameters that `vector` names, times `vector`."""
+        if not self._streams:
+            return self._times(vector)
+        summed: dict[str, Tensor] = {}
+
+        def add_product() -> None:
+            for name, part in self._times(vector).items():
+                summed[name] = summed[name] + part if name in summed else part
+
+        forms = ThirdOrder() if isinstance(self._forms, ThirdOrder) else FastSecondOrder()
+        self._differentiate(self._at, forms, add_product)
+        return summed
+
+    def _times(self, vector: Vector) -> dict[str, Tensor]:
         pairs = [
             (gradient[name], part.to(gradient[name]))
             for gradient in self._gradients
@@ -66,7 +81,9 @@ class Hessian:
             for name, leaf, part in zip(vector, leaves, product, strict=True)
         }
 
-    def _differentiate(self, at: Vector, forms: Replacing) -> list[Tensor]:
+    def _differentiate(
+        self, at: Vector, forms: Replacing, with_each_graph: Callable[[], None] = lambda: None
+    ) -> list[Tensor]:
         objective = self._objective
         self._forms, self._gradients, shares = forms, [], []
         self._recomputes, self._unknown = False, set()
@@ -81,7 +98,11 @@ class Hessian:
                         gradient = objective.gradient(loss, self._leaves, True, create_graph=True)
                     self._recomputes |= forms.replacements > replaced
                     self._gradients.append(gradient)
-                    shares.append(loss)
+                    shares.append(loss.detach())
+                    if self._streams:
+                        with_each_graph()
+                        self._gradients.clear()
+                        del loss, gradient
                 now = objective.random_state.current()
         self._drew = bool(now.moved_since(objective.random_state))
         return shares

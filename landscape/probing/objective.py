@@ -81,6 +81,8 @@ class Objective:
     least: torch.dtype = torch.float32
     spare_buffers: list[dict[int, Tensor]] = field(default_factory=list)
     arrivals: Sequence[Arrival] = ()
+    keeps_graphs: bool = True
+    """Whether the Hessian may hold the graphs of several microbatches at once."""
 
     @classmethod
     @torch.inference_mode(False)

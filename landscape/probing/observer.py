@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from landscape.probing.objective import Objective
+from landscape.probing.optimizers import settings_in
 from landscape.probing.sketches import sketch
 from landscape.probing.snapshot import Flags
 from landscape.probing.switches import product_eps
@@ -28,6 +29,8 @@ class Observer:
         self._objective, self._keeps_gradient = objective, keeps_gradient
         self.rates = objective.tracked.learning_rates(objective.live)
         self._live = {name: objective.live[name] for name in self.rates}
+        groups = [group for each in objective.tracked.optimizers for group in each.param_groups]
+        self.settings = settings_in(groups, self._live)
         self.flags: Flags | None = None
         """As they were in the first backward pass that counts."""
         self.flags_at_update: Flags | None = None
@@ -113,6 +116,8 @@ class Observer:
     def _note_rates(self, optimizer: Optimizer) -> None:
         rates = rates_in(optimizer.param_groups, self._live)
         self.rates |= {name: rate for name, rate in rates.items() if name not in self._updated}
+        settings = settings_in(optimizer.param_groups, self._live)
+        self.settings |= {name: settings[name] for name in settings.keys() - self._updated}
 
     def _before_update(self, optimizer: Optimizer, *_: Any) -> None:
         self.has_stepped = True

@@ -15,11 +15,13 @@ from torch import Tensor, nn
 from landscape.probing import activations, prefix
 from landscape.probing.base_pass import BasePass, Structure, find_structure, run_base_pass
 from landscape.probing.copies import copy_of
+from landscape.probing.held_batches import HeldBatches
 from landscape.probing.hessian import Hessian
 from landscape.probing.hooks import After, Before, hooked
 from landscape.probing.layers import Layer, root_name
 from landscape.probing.normalisers import is_normaliser
 from landscape.probing.objective import Objective, Point, checked_weights, total
+from landscape.probing.optimizers import OptimizerState
 from landscape.probing.rays import Change, Ray
 from landscape.probing.update import Update
 from landscape.probing.vectors import Vector
@@ -46,10 +48,7 @@ class Probe:
         self.step = step
         self.skipped = skipped
         """Whether the step made no update, as when a `GradScaler` finds an overflow."""
-        self.lrs: Mapping[str, float] = MappingProxyType(dict(lrs))
-        """Each parameter's learning rate."""
-        self.lr = next(iter(lrs.values()))
-        """The learning rate of the first parameter group."""
+        self._lrs = MappingProxyType(dict(lrs))
         self.objective = objective
         self._update = Update(updated) if isinstance(updated, Mapping) else updated
         self._given_pass = real_pass
@@ -58,6 +57,26 @@ class Probe:
         self._modes: dict[str, Probe] = {}
         self._shared: dict[int, tuple[Tensor, int]] = {}
         self.params = self._share({n: w for n, w in objective.values.items() if n in lrs})
+
+    @property
+    def has_optimizer(self) -> bool:
+        """False for a checkpoint that is measured without one."""
+        return bool(self.objective.tracked.optimizers)
+
+    @property
+    def lrs(self) -> Mapping[str, float]:
+        """Each parameter's learning rate."""
+        self._need_optimizer("a learning rate")
+        return self._lrs
+
+    @property
+    def lr(self) -> float:
+        """The learning rate of the first parameter group."""
+        return next(iter(self.lrs.values()))
+
+    def optimizer_state(self, name: str) -> OptimizerState:
+        """The optimiser of one parameter: its class, its settings, and its state after the step."""
+        return self._known_update().optimizer_state(name)
 
     @property
     def loss(self) -> Tensor:
@@ -98,6 +117,8 @@ class Probe:
     @property
     def batches(self) -> Sequence[Any]:
         """A copy of the step's batch, or of its microbatches."""
+        if isinstance(self.objective.microbatches, HeldBatches):
+            return self.objective.microbatches  # copied as they are read
         return tuple(copy_of(batch) for batch in self.objective.microbatches)
 
     @property
@@ -135,7 +156,8 @@ class Probe:
 
     def expect_changes(self, multiples: Iterable[float], direction: str = "gradient") -> None:
         """Say that `change_along` will be asked for these, so that `loss_along` shares its pass."""
-        self._ray(direction).expected.update(map(float, multiples))
+        if self.has_optimizer:
+            self._ray(direction).expected.update(map(float, multiples))
 
     def at(self, params: Vector) -> Point:
         """The loss and gradient at other weights. Parameters left out keep their values."""
@@ -248,13 +270,13 @@ class Probe:
             return self
         if mode not in self._modes:
             objective = self.objective.in_mode(mode == "train")
-            self._modes[mode] = Probe(self.step, objective, self.lrs, self._update, self.skipped)
+            self._modes[mode] = Probe(self.step, objective, self._lrs, self._update, self.skipped)
         return self._modes[mode]
 
     def on(self, *microbatches: Any, weights: Sequence[float] | None = None) -> "Probe":
         """The same step on another batch."""
         objective = self.objective.on(microbatches, checked_weights(weights, len(microbatches)))
-        return Probe(self.step, objective, self.lrs, self._update, self.skipped)
+        return Probe(self.step, objective, self._lrs, self._update, self.skipped)
 
     def warn(self, text: str) -> None:
         """Give a `MismatchWarning`, once in the run, and note it in the file."""
@@ -303,7 +325,12 @@ class Probe:
             self._rays[direction] = Ray(self.objective, lambda: me.base_pass.point, lrs, updated)
         return self._rays[direction]
 
+    def _need_optimizer(self, what: str) -> None:
+        if not self.has_optimizer:
+            raise ValueError(f"it reads {what}, so it needs an optimiser: pass optimizer=")
+
     def _known_update(self) -> Update:
+        self._need_optimizer("the update")
         if self._update is None:
             raise ValueError("the next step's update is not known yet; only its start can be seen")
         return self._update

@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 
@@ -13,9 +13,12 @@ from landscape.probing.costs import Costs
 from landscape.probing.metric import Measure, MetricError
 from landscape.probing.probe import Probe
 from landscape.probing.switches import temporarily
-from landscape.results import RunWriter
 
 _OWN_DRAWS = {True: "the step's own", False: "shared by the probes, but maybe not the step's own"}
+
+
+class Rows(Protocol):
+    def add(self, group: str, step: int, result: Any, attrs: Mapping[str, Any], /) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class Recorder:
     """If a metric fails, the others still run, and the first failure is raised afterwards."""
 
     def __init__(
-        self, writer: RunWriter, measures: Mapping[str, Measure], fixed_batch: Any, costs: Costs
+        self, writer: Rows, measures: Mapping[str, Measure], fixed_batch: Any, costs: Costs
     ) -> None:
         self._writer, self._measures, self._fixed_batch = writer, measures, fixed_batch
         self._costs = costs

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from landscape.errors import InputError
+from landscape.probing.held_batches import examples_in
 from landscape.probing.notices import Notices
 from landscape.probing.randomness import GENERATORS
 from landscape.probing.references import reachable_from
@@ -45,6 +46,8 @@ class TrackedModel:
         self.refuse_unsafe_devices()
         self.learning_rates()
         self.notices = Notices()
+        self.size_of: Callable[[Any], Any] = examples_in
+        """How many terms a batch's loss averages."""
         self.swaps = 0
         """How many copies of the model's state are in its place now."""
         self.normalisers: dict[nn.Module, bool] = {}

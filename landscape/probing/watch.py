@@ -4,6 +4,7 @@ import warnings
 import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
 from typing import Any
 
 import torch
@@ -16,6 +17,7 @@ from landscape.probing.checks import Checks
 from landscape.probing.leftovers import leftovers_kept
 from landscape.probing.objective import Objective
 from landscape.probing.observer import Observer
+from landscape.probing.optimizers import optimizer_state
 from landscape.probing.probe import Probe
 from landscape.probing.snapshot import Flags
 from landscape.probing.tracked_model import LossFunction, TrackedModel
@@ -67,7 +69,9 @@ class StepWatch:
         self._after_step = self._objective.random_state.current()
         objective = self._candidate(schedule.modes if schedule else "backward")
         self._rates = self._trained_rates(objective)
-        self.update = Update({name: objective.live[name] for name in self._rates})
+        live = {name: objective.live[name] for name in self._rates}
+        states = partial(optimizer_state, self._tracked.optimizers, live, self._observer.settings)
+        self.update = Update(live, states)
         self._skipped = self._made_no_update()
         real_pass = self._real_base_pass()
         if schedule is None or not schedule.are_due:
@@ -94,6 +98,7 @@ class StepWatch:
         del self.update
         if (still_needed := update()) is not None:
             still_needed.keep()
+            still_needed.states = None
 
     def _probe(self, objective: Objective, real_pass: BasePass | None = None) -> Probe:
         return Probe(self._step, objective, self._rates, self.update, self._skipped, real_pass)

@@ -5,6 +5,10 @@ from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
+from landscape.paper_figures.style.axes import log_scale, name_ticks, plain_log_ticks, step_axis
+from landscape.paper_figures.style.marks import curves, lines
+from landscape.paper_figures.style.script import Script
+from landscape.paper_figures.style.sheet import Sheet
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 
@@ -12,10 +16,6 @@ from landscape.analysis import Arm, Study
 from landscape.analysis.labels import labels_of
 from landscape.analysis.statistics import Series
 from landscape.analysis.studies import ANY
-from landscape.paper_figures.style.axes import log_scale, name_ticks, plain_log_ticks, step_axis
-from landscape.paper_figures.style.marks import curves, lines
-from landscape.paper_figures.style.script import Script
-from landscape.paper_figures.style.sheet import Sheet
 from landscape.results import Run, Table
 
 _MOST_FIELDS = 12

@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Literal
 
+from landscape.paper_figures.style.axes import log_scale
+from landscape.paper_figures.style.marks import points
+from landscape.paper_figures.style.sheet import Sheet
 from matplotlib.axes import Axes
 
 from landscape.analysis import Arm
 from landscape.analysis.labels import kind_of
 from landscape.analysis.statistics import failure_to_learn
-from landscape.paper_figures.style.axes import log_scale
-from landscape.paper_figures.style.marks import points
-from landscape.paper_figures.style.sheet import Sheet
 from landscape.results import Run
 
 _APART = 0.025  # of the axis

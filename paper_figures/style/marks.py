@@ -5,15 +5,15 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
 import numpy as np
+from landscape.paper_figures.style.axes import LARGEST, drawable, log_scale, step_axis
+from landscape.paper_figures.style.looks import Look
+from landscape.paper_figures.style.sheet import Sheet
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
 from landscape.analysis import Arm, t_interval
 from landscape.analysis.statistics import Series, centred_mean, failure_to_learn
-from landscape.paper_figures.style.axes import LARGEST, drawable, log_scale, step_axis
-from landscape.paper_figures.style.looks import Look
-from landscape.paper_figures.style.sheet import Sheet
 from landscape.results import Run
 
 Curve = tuple[np.ndarray, np.ndarray]

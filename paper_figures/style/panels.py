@@ -4,15 +4,15 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
+from landscape.paper_figures.style.axes import drawable, log_scale, step_axis
+from landscape.paper_figures.style.distributions import ridges
+from landscape.paper_figures.style.marks import curves, faintness
+from landscape.paper_figures.style.sheet import WIDTH, Sheet
 from matplotlib.axes import Axes
 
 from landscape.analysis import Arm, MissingRuns
 from landscape.analysis.labels import labels_of
 from landscape.analysis.statistics import BAND_WIDTH, BETA, GRADIENT_CHANGE, Series
-from landscape.paper_figures.style.axes import drawable, log_scale, step_axis
-from landscape.paper_figures.style.distributions import ridges
-from landscape.paper_figures.style.marks import curves, faintness
-from landscape.paper_figures.style.sheet import WIDTH, Sheet
 
 Panel = Callable[[Axes, Sequence[Arm]], None]
 TRAIN_LOSS, TRAIN_ACCURACY = Series("train", "loss"), Series("train", "accuracy")

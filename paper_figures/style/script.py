@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from landscape.analysis import Setup, Study
 from landscape.paper_figures.style.sheet import Sheet
+
+from landscape.analysis import Setup, Study
 
 
 @dataclass(frozen=True, eq=False)

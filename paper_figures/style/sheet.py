@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from landscape.paper_figures.style.looks import Look, in_order, looks_of
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
@@ -13,7 +14,6 @@ from landscape.analysis import Arm, Study
 from landscape.analysis.arms import seed_of
 from landscape.analysis.labels import labels_of
 from landscape.analysis.run_warnings import warnings_of
-from landscape.paper_figures.style.looks import Look, in_order, looks_of
 
 WIDTH = 6.75
 _NOTE_SIZE, _NOTE_LETTERS_PER_INCH, _LEGEND_LETTERS_PER_INCH = 6, 22, 16

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
+from landscape.paper_figures.style import Sheet, curves, points
+from landscape.paper_figures.style.looks import looks_of
 from scipy import stats
 
 from landscape.analysis import group_arms
 from landscape.analysis.statistics import BETA, Series
 from landscape.analysis.studies import ANY
-from landscape.paper_figures.style import Sheet, curves, points
-from landscape.paper_figures.style.looks import looks_of
 from tests.analysis.made_up import own_loop, run, seeds, table
 
 
