@@ -3,7 +3,7 @@ from typing import Any
 
 from landscape.metrics.by_layer import ByLayer, is_trained
 from landscape.probing import Probe
-from landscape.probing.vectors import distance_and_cosine
+from landscape.probing.vectors import cosine, distance
 from landscape.results import labelled
 
 
@@ -20,7 +20,8 @@ class CovariateShift(ByLayer):
         difference: dict[str, Any] = dict.fromkeys(names, math.nan)
         cosines = dict(difference)
         for name, shifted in probe.shifted_grads([n for n in names if _has_shift(probe, n)]):
-            difference[name], cosines[name] = distance_and_cosine(shifted, probe.grad)
+            difference[name] = distance(shifted, probe.grad)
+            cosines[name] = cosine(shifted, probe.grad)
         return {
             "difference": labelled(list(difference.values()), layer=names),
             "cosine": labelled(list(cosines.values()), layer=names),

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from landscape.probing.objective import Objective, Point, Shift
 from landscape.probing.precision import at_least
-from landscape.probing.vectors import Vector, distance, distance_and_cosine, norm
+from landscape.probing.vectors import Reference, Vector, distance, norm
 
 _MOST_ROUNDING = 0.005  # of the step's length
 _LEAST_CHANGE = 256  # in units of the gradient's own rounding
@@ -75,8 +75,8 @@ class Ray:
         length = abs(multiple) * self._length
         if not self._is_rounded_away(multiple):
             loss, grad = self.points.get(multiple) or self._evaluate(multiple)
-            difference, cosine = distance_and_cosine(grad, self._base().grad, self._gradient_norm)
-            noise = _LEAST_CHANGE * self._eps * self._gradient_norm
+            difference, cosine = self._gradient.distance_and_cosine(grad)
+            noise = _LEAST_CHANGE * self._eps * self._gradient.norm
             # No change at all is real where the loss is linear, and float64 can tell.
             if not (difference < noise and length > 0) or self._is_float64:
                 return Change(loss, difference, cosine, length)
@@ -125,7 +125,7 @@ class Ray:
         with suppress(RuntimeError, TypeError):
             base = wide.evaluate({}, list(self._lrs))
             is_wide = base.loss.dtype == torch.float64
-            if is_wide and distance(base.grad, self._base().grad) <= 0.01 * self._gradient_norm:
+            if is_wide and distance(base.grad, self._base().grad) <= 0.01 * self._gradient.norm:
                 return Ray(wide, lambda: base, self._lrs, self._updated)
         return None
 
@@ -140,15 +140,14 @@ class Ray:
             return distance(self._params, self._updated())
         rates, grad = set(self._lrs.values()), self._base().grad
         if len(rates) == 1 or any(map(math.isnan, rates)):
-            return abs(sum(rates)) * self._gradient_norm
+            return abs(sum(rates)) * self._gradient.norm
         groups = {rate: {n: grad[n] for n in grad if self._lrs[n] == rate} for rate in rates}
         return norm({str(rate): rate * norm(groups[rate]) for rate in sorted(rates)})
 
     @cached_property
-    def _gradient_norm(self) -> Tensor:
-        return norm(self._base().grad)
+    def _gradient(self) -> Reference:
+        return Reference(self._base().grad)
 
     @cached_property
     def _weight_norm(self) -> Tensor:
-        norms = torch._foreach_norm(list(self._params.values()))  # roughly will do
-        return torch.linalg.vector_norm(torch.stack(norms), dtype=torch.float64)
+        return Reference(self._params).norm

@@ -11,7 +11,7 @@ from torch import Tensor
 
 Vector = Mapping[str, Tensor]
 
-_CPU_PIECE, _GPU_PIECE = 2**15, 2**23  # numbers; a CPU's pieces stay in its cache
+_CPU_PIECE, _GPU_PIECE = 2**16, 2**24  # numbers; a CPU's pieces stay in its cache
 
 
 def flatten(vector: Vector, like: Vector | None = None) -> Tensor:
@@ -25,53 +25,69 @@ def unflatten(flat: Tensor, like: Vector) -> dict[str, Tensor]:
 
 
 def dot(a: Vector, b: Vector) -> Tensor:
-    return _total([x @ y for x, y in _pieces(a, b)])
+    pairs = zip(_pieces(a), _pieces(b, like=a), strict=True)
+    return _total([x.double() @ y.double() for x, y in pairs])
 
 
 def norm(vector: Vector) -> Tensor:
-    return _total([x @ x for (x,) in _pieces(vector)]).sqrt()
+    return _total([(wide := x.double()) @ wide for x in _pieces(vector)]).sqrt()
 
 
 def distance(a: Vector, b: Vector) -> Tensor:
-    return _total([(gap := x - y) @ gap for x, y in _pieces(a, b)]).sqrt()
+    pairs = zip(_pieces(a), _pieces(b, like=a), strict=True)
+    return _total([(gap := x.double() - y) @ gap for x, y in pairs]).sqrt()
 
 
 def cosine(a: Vector, b: Vector) -> Tensor:
     """NaN if either vector is zero."""
-    return distance_and_cosine(a, b)[1]
+    return (dot(a, b) / norm(a) / norm({name: b[name] for name in a})).clamp(-1, 1)
 
 
-def distance_and_cosine(
-    a: Vector, b: Vector, norm_of_b: Tensor | None = None
-) -> tuple[Tensor, Tensor]:
-    """Both from one reading of the vectors."""
-    sums = []
-    for x, y in _pieces(a, b):
-        sums += [(gap := x - y) @ gap, x @ y, x @ x]
-    gaps, products, squares = torch.stack(sums).view(-1, 3).sum(0)
-    if norm_of_b is None:
-        norm_of_b = norm({name: b[name] for name in a})
-    return gaps.sqrt(), (products / squares.sqrt() / norm_of_b).clamp(-1, 1)
+class Reference:
+    """A vector that others are compared with, at the cost of reading each of them once.
+
+    Pieces are summed in their own type and then added in float64, unless they would overflow.
+    """
+
+    def __init__(self, vector: Vector) -> None:
+        self._vector = vector
+        square = _total([x @ x for x in _pieces(vector)])
+        self.norm = square.sqrt() if _is_ordinary(square) else norm(vector)
+
+    def distance_and_cosine(self, other: Vector) -> tuple[Tensor, Tensor]:
+        gaps, overlaps = [], []
+        for x, y in zip(_pieces(other, like=self._vector), _pieces(self._vector), strict=True):
+            gaps.append((gap := x - y) @ gap)
+            overlaps.append(gap @ y.to(gap.dtype))
+        gap, overlap, own = _total(gaps), _total(overlaps), self.norm**2
+        # In this form, rounding cancels where it matters most: in a cosine near 1.
+        others = own + 2 * overlap + gap
+        if _is_ordinary(gap) and _is_ordinary(own) and others > own / 16:
+            return gap.sqrt(), ((own + overlap) / (own * others).sqrt()).clamp(-1, 1)
+        return distance(self._vector, other), cosine(self._vector, other)
+
+
+def _is_ordinary(square: Tensor) -> bool:
+    """Whether it is far from where float32 overflows or underflows."""
+    return 1e-24 < float(square) < 1e36
 
 
 def _total(terms: list[Tensor]) -> Tensor:
-    return terms[0] if len(terms) == 1 else torch.stack(terms).sum()
+    return torch.stack(terms).sum(dtype=torch.float64)
 
 
-def _pieces(*vectors: Vector) -> Iterator[list[Tensor]]:
-    """Matching stretches of the vectors in float64: small tensors joined, and large ones split."""
-    small: list[list[Tensor]] = []
-    count = 0
-    for name, first in vectors[0].items():
-        flat = [vector[name].reshape(-1) for vector in vectors]
-        size = _CPU_PIECE if first.is_cpu else _GPU_PIECE
-        if first.numel() > size:
-            for parts in zip(*(part.split(size) for part in flat), strict=True):
-                yield [part.double() for part in parts]
+def _pieces(vector: Vector, like: Vector | None = None) -> Iterator[Tensor]:
+    """Flat stretches, in the order of `like`: small tensors joined, and large ones split."""
+    small, count = [], 0
+    for name in like or vector:
+        flat = vector[name].reshape(-1)
+        size = _CPU_PIECE if flat.is_cpu else _GPU_PIECE
+        if flat.numel() > size // 8:
+            yield from flat.split(size)
             continue
         small.append(flat)
-        if (count := count + first.numel()) >= size:
-            yield [torch.cat(parts).double() for parts in zip(*small, strict=True)]
+        if (count := count + flat.numel()) >= size:
+            yield torch.cat(small)
             small, count = [], 0
     if small:
-        yield [torch.cat(parts).double() for parts in zip(*small, strict=True)]
+        yield torch.cat(small)
