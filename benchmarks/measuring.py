@@ -2,12 +2,11 @@
 
 import multiprocessing
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
-import psutil
 import torch
 
+from benchmarks.memory import peak_bytes
 from benchmarks.timing import compare, report, seconds
 from benchmarks.workload import Workload, tracking
 from landscape import Tracker, open_run
@@ -34,6 +33,8 @@ def measurement(workload: Workload, budget: float) -> None:
         return seconds(lambda: textbook.measured_step(MULTIPLES)) - seconds(textbook.step)
 
     with tracking(learner, METRICS) as tracker:
+        for _ in range(3):  # the first measurements are all checked
+            _measured_step(learner, tracker)
 
         def ours() -> float:
             measured = seconds(lambda: _measured_step(learner, tracker))
@@ -74,22 +75,10 @@ def _peak_growth(workload: Workload, ours: bool) -> int:
     """Above what the process holds with its libraries, data and model loaded."""
     learner = workload.learner()
     textbook = workload.textbook(learner)
-    on_gpu = learner.device.type == "cuda"
-    before = torch.cuda.memory_allocated() if on_gpu else psutil.Process().memory_info().rss
-    if ours:
-        with tracking(learner, METRICS) as tracker:
-            _measured_step(learner, tracker)
-    else:
-        textbook.measured_step(MULTIPLES)
-    if on_gpu:
-        return torch.cuda.max_memory_allocated() - before
-    return _peak_resident() - before
-
-
-def _peak_resident() -> int:
-    """Linux's own mark; getrusage would carry the parent's peak over."""
-    status = Path("/proc/self/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) * 1024
+    if not ours:
+        return peak_bytes(lambda: textbook.measured_step(MULTIPLES))
+    with tracking(learner, METRICS) as tracker:
+        return peak_bytes(lambda: _measured_step(learner, tracker))
 
 
 def _measured_step(learner: Learner, tracker: Tracker) -> None:

@@ -1,21 +1,24 @@
-"""The most memory that tensors hold during some work."""
+"""The most memory that some work takes."""
 
 from collections.abc import Callable
-from itertools import accumulate
+from pathlib import Path
 
 import torch
-from torch.profiler import ProfilerActivity, profile
 
 
-def peak_tensor_bytes(work: Callable[[], object]) -> int:
-    """Above what they held before it, from the allocator's own record."""
+def peak_bytes(work: Callable[[], object]) -> int:
+    """Above what was held before it: on the GPU if one is in use, else Linux's resident memory."""
     if torch.cuda.is_initialized():
         torch.cuda.reset_peak_memory_stats()
         before = torch.cuda.memory_allocated()
         work()
         return torch.cuda.max_memory_allocated() - before
-    with profile(activities=[ProfilerActivity.CPU], profile_memory=True) as recorded:
-        work()
-    events = (e for e in recorded.profiler.kineto_results.events() if e.name() == "[memory]")
-    changes = sorted((event.start_ns(), event.nbytes()) for event in events)
-    return max(accumulate(change for _, change in changes))
+    Path("/proc/self/clear_refs").write_text("5")  # resets the mark
+    before = _high_water_mark()
+    work()
+    return _high_water_mark() - before
+
+
+def _high_water_mark() -> int:
+    status = Path("/proc/self/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024

@@ -1,5 +1,7 @@
 """The loss band, predictiveness and β on models like our users', in a loop like theirs."""
 
+import multiprocessing
+import os
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -12,7 +14,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from benchmarks.memory import peak_tensor_bytes
+from benchmarks.memory import peak_bytes
 from benchmarks.timing import compare, report, seconds
 from landscape import Tracker
 from landscape.metrics import BetaSmoothness, GradientPredictiveness, LossLandscape
@@ -112,10 +114,18 @@ def other_model(name: str, budget: float) -> None:
                 warm_up=False,
             )
         report(f"{kind} / one step, {title}", outcome)
-    with loop.measuring(THREE) as measured_step:
-        peaks = []
-        for work in (measured_step, loop.step):
-            loop.optimizer.zero_grad()
-            peaks.append(peak_tensor_bytes(work))
-    extra = peaks[0] - peaks[1]
+    os.environ["MALLOC_MMAP_THRESHOLD_"] = "16384"  # so that freed tensors leave the new process
+    with multiprocessing.get_context("spawn").Pool(1) as fresh:
+        del os.environ["MALLOC_MMAP_THRESHOLD_"]
+        extra = fresh.apply(_extra_bytes, (name,))
     report(f"Extra memory / the weights, {title}", f"{extra / weights:.1f}×")
+
+
+def _extra_bytes(name: str) -> int:
+    """The peak of a measured step, less that of a plain one."""
+    loop, peaks = LOOPS[name](), []
+    with loop.measuring(THREE) as measured_step:
+        for work in (measured_step, measured_step, loop.step):  # the first loads libraries
+            loop.optimizer.zero_grad()
+            peaks.append(peak_bytes(work))
+    return peaks[1] - peaks[2]

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from landscape.probing.objective import Objective
-from landscape.probing.observer import Observer, sample_of
-from landscape.probing.sketches import sketch
+from landscape.probing.observer import Observer
+from landscape.probing.sketches import sample_in, sketch
 from landscape.probing.vectors import Vector
 
 _FLOAT32_EPS = torch.finfo(torch.float32).eps
@@ -32,7 +32,10 @@ class Comparison:
     def __init__(self, observer: Observer, objective: Objective, grad: Vector) -> None:
         self._observer, self._objective, self._grad = observer, objective, grad
         self._sketches = {name: sketch(part) for name, part in grad.items()}
-        seen = {n: observer.sketches.get(n, 0 * part) for n, part in self._sketches.items()}
+        seen = {
+            n: observer.sketches[n] if n in observer.sketches else 0 * part
+            for n, part in self._sketches.items()
+        }
         self._ours, self._theirs = _joined(self._sketches), _joined(seen)
         self._size = float(np.linalg.norm(self._ours))
 
@@ -91,9 +94,9 @@ class Comparison:
         types = {self._objective.live[name].dtype for name in self._grad}
         for kind in (torch.float16, torch.bfloat16):  # autocast leaves gradients that fit its type
             if any(
-                _fits(theirs, kind) and not _fits(sample_of(self._grad[name]), kind)
-                for name, theirs in self._observer.samples.items()
-                if name in self._grad
+                _fits(sample_in(theirs), kind) and not _fits(sample_in(self._sketches[name]), kind)
+                for name, theirs in self._observer.single_sketches.items()
+                if name in self._grad and self._grad[name].ndim > 1
             ):
                 types.add(kind)
         return max(self._observer.product_eps, *(torch.finfo(kind).eps for kind in types))

@@ -1,6 +1,23 @@
-"""Tell a lack of memory from other errors."""
+"""Get memory for copies of the weights, and tell a lack of it from other errors."""
 
+import numpy as np
 import torch
+from torch import Tensor
+
+_LEAST_HUGE = 2**22  # bytes, from which NumPy asks Linux for huge pages
+_ALIGNMENT = 64  # torch's own, on which the last bits of a product can depend
+
+
+def buffer_like(tensor: Tensor, dtype: torch.dtype) -> Tensor:
+    """`torch.empty_like`. But in small pages, first touching a buffer costs more than a copy."""
+    size = tensor.numel() * dtype.itemsize
+    is_plain = type(tensor) in (Tensor, torch.nn.Parameter) and tensor.layout == torch.strided
+    if size < _LEAST_HUGE or not (is_plain and tensor.is_cpu):
+        return torch.empty_like(tensor, dtype=dtype)
+    memory = np.empty(size + _ALIGNMENT, np.uint8)
+    aligned = torch.from_numpy(memory[-memory.ctypes.data % _ALIGNMENT :][:size])
+    strides = torch.empty_like(tensor, device="meta").stride()
+    return torch.empty(0, dtype=dtype).set_(aligned.untyped_storage(), 0, tensor.shape, strides)
 
 
 def is_out_of_memory(error: BaseException) -> bool:

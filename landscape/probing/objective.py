@@ -17,6 +17,7 @@ from torch import Tensor, nn
 
 from landscape.errors import InputError
 from landscape.probing.copies import copy_of
+from landscape.probing.memory import buffer_like
 from landscape.probing.precision import AtLeast, at_least, eager_full_precision, grad_within_modes
 from landscape.probing.randomness import RandomState
 from landscape.probing.snapshot import Flags, ModuleSnapshot
@@ -172,7 +173,7 @@ class Objective:
                 parameters[key] = at[name]
                 continue
             if (out := buffers.get(key)) is None:
-                out = torch.empty_like(value, dtype=at_least(value.dtype, self.least))
+                out = buffer_like(value, at_least(value.dtype, self.least))
                 buffers[key] = out
             if name is None:
                 out.copy_(value)
@@ -188,7 +189,12 @@ class Objective:
     @contextmanager
     def running(self, parameters: Mapping[int, Tensor]) -> Iterator[None]:
         """The step's module state and random state, around these parameters."""
-        with self.random_state.replayed(), self.snapshot.swapped_in(parameters, self.least):
+        if self.tracked.draws_between_passes:
+            draws: AbstractContextManager[None] = self.random_state.replayed()
+        else:
+            draws = nullcontext()
+            self.random_state.restore()
+        with draws, self.snapshot.swapped_in(parameters, self.least):
             self.tracked.swaps += 1
             try:
                 yield

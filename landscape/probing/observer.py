@@ -16,7 +16,6 @@ from landscape.probing.snapshot import Flags
 from landscape.probing.switches import product_eps
 from landscape.probing.tracked_model import rates_in
 
-_SAMPLE = 32  # numbers of a gradient, which show the type that it was computed in
 _WITNESSES = 3  # parameters whose gradient is read again when the optimiser steps
 
 
@@ -35,7 +34,8 @@ class Observer:
         """As they were in the first backward pass that counts."""
         self.flags_at_update: Flags | None = None
         self.product_eps = 0.0
-        self.samples: dict[str, Tensor] = {}
+        self.single_sketches: dict[str, Tensor] = {}
+        """Of one backward pass, whose numbers show the type that it worked in."""
         self.whole_gradient: dict[str, Tensor] = {}
         self.at_update: dict[str, Tensor] = {}
         """Sketches of some of the gradients that the optimiser was given."""
@@ -84,8 +84,7 @@ class Observer:
             self._note_conditions()
         self._latest[name] = part = sketch(gradient)
         self._taken[name] = self._taken[name] + part if name in self._taken else part
-        if gradient.ndim > 1 and not gradient.is_sparse and name not in self.samples:
-            self.samples[name] = sample_of(gradient)
+        self.single_sketches[name] = part
         if self._keeps_gradient:
             self.whole_gradient[name] = gradient.detach().to_dense().clone()
 
@@ -133,11 +132,6 @@ class Observer:
 
     def _after_update(self, optimizer: Optimizer, *_: Any) -> None:
         self._updated |= rates_in(optimizer.param_groups, self._live).keys()
-
-
-def sample_of(gradient: Tensor) -> Tensor:
-    rows = gradient.detach()
-    return rows[:: max(1, len(rows) // 4)].flatten(1)[:, : _SAMPLE // 4].flatten().clone()
 
 
 def _with_those_they_wrap(optimizers: Sequence[Any]) -> list[Optimizer]:

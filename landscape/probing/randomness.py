@@ -33,6 +33,8 @@ class RandomState:
         for generator, state in zip(self._generators, self._states, strict=True):
             if isinstance(generator, np.random.Generator):
                 generator.bit_generator.state = state
+            elif isinstance(state, tuple) and isinstance(state[1], np.ndarray):
+                generator.set_state((state[0], state[1].tolist(), *state[2:]))  # 10 times quicker
             elif hasattr(generator, "setstate"):
                 generator.setstate(state)
             else:

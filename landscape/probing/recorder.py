@@ -132,6 +132,7 @@ def guarded(metric: Any, probe: Probe) -> Iterator[None]:
     """
     with ExitStack() as stack:
         if not type(metric).__module__.startswith("landscape.metrics."):
+            stack.enter_context(temporarily(probe.objective.tracked, "draws_between_passes", True))
             stack.enter_context(probe.model())
             for optimizer in probe.objective.tracked.optimizers:  # a look-up adds an entry
                 if isinstance(state := getattr(optimizer, "state", None), dict):

@@ -13,6 +13,7 @@ from torch import Tensor
 from landscape.probing.precision import at_least
 
 _WIDTH = 509  # a prime, so that rows do not line up with the tensor's own
+_SAMPLE = 32
 _LARGEST_WHOLE = 8 * _WIDTH
 
 
@@ -21,10 +22,15 @@ def sketch(tensor: Tensor) -> Tensor:
     if len(flat) <= _LARGEST_WHOLE:
         return flat.to(at_least(flat.dtype), copy=True)
     flat = flat.to(at_least(flat.dtype))
-    rows = len(flat) // _WIDTH
+    rows = (len(flat) - _SAMPLE) // _WIDTH
     with torch._C._DisableAutocast():
         folded = _signs(rows, flat.dtype, flat.device) @ flat[: rows * _WIDTH].view(rows, _WIDTH)
     return torch.cat([folded, flat[rows * _WIDTH :]])
+
+
+def sample_in(sketched: Tensor) -> Tensor:
+    """The end of a sketch is some of the tensor's own numbers."""
+    return sketched[-_SAMPLE:]
 
 
 @lru_cache(maxsize=256)

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from landscape.probing.copies import copy_if_possible, is_constant
-from landscape.probing.precision import clone_at_least
+from landscape.probing.memory import buffer_like
+from landscape.probing.precision import at_least, clone_at_least
 from landscape.probing.state import SavedState, can_be_swapped
 
 _BOOKKEEPING = frozenset(vars(nn.Module()))  # hooks, children, parameters, buffers and the mode
@@ -48,7 +49,9 @@ class ModuleSnapshot:
     def __init__(self, belongings: Belongings) -> None:
         self._modules = modules = belongings.modules
         self.live = {id(p): p for m in modules for p in m._parameters.values() if p is not None}
-        self.values = {key: clone_at_least(parameter) for key, parameter in self.live.items()}
+        self.values = {
+            key: buffer_like(p, at_least(p.dtype)).copy_(p.detach()) for key, p in self.live.items()
+        }
         """Each parameter's copy, by the id of the live one."""
         self.flags = self.present_flags()
         self.reached = belongings.reached

@@ -48,6 +48,8 @@ class TrackedModel:
         self.notices = Notices()
         self.size_of: Callable[[Any], Any] = examples_in
         """How many terms a batch's loss averages."""
+        self.draws_between_passes = True
+        """Whether each pass must put the generators back, or that can wait until the last."""
         self.swaps = 0
         """How many copies of the model's state are in its place now."""
         self.normalisers: dict[nn.Module, bool] = {}

@@ -20,6 +20,7 @@ from landscape.probing.observer import Observer
 from landscape.probing.optimizers import optimizer_state
 from landscape.probing.probe import Probe
 from landscape.probing.snapshot import Flags
+from landscape.probing.switches import temporarily
 from landscape.probing.tracked_model import LossFunction, TrackedModel
 from landscape.probing.update import Update
 
@@ -60,13 +61,20 @@ class StepWatch:
     @contextmanager
     def probing(self) -> Iterator[None]:
         """Around all work with this step's probes."""
-        with leftovers_kept(self._objective.snapshot.reached), self._objective.conditions():
-            yield
+        self._after_step = self._objective.random_state.current()
+        try:
+            with (
+                leftovers_kept(self._objective.snapshot.reached),
+                temporarily(self._tracked, "draws_between_passes", False),
+                self._objective.conditions(),
+            ):
+                yield
+        finally:
+            self._after_step.restore()
 
     @torch.inference_mode(False)
     def probe_after(self, schedule: Checks | None = None) -> Probe:
-        """With a `schedule`, the checks that are due have been made."""
-        self._after_step = self._objective.random_state.current()
+        """With a `schedule`, inside `probing`, the checks that are due have been made."""
         objective = self._candidate(schedule.modes if schedule else "backward")
         self._rates = self._trained_rates(objective)
         live = {name: objective.live[name] for name in self._rates}
