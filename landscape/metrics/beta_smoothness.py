@@ -1,6 +1,7 @@
+import math
 from typing import Any
 
-import torch
+import numpy as np
 
 from landscape.metrics.ray import GradientRay
 from landscape.probing import Probe
@@ -19,5 +20,6 @@ class BetaSmoothness(GradientRay):
             raise ValueError("multiples cannot include 0: β divides by the distance moved")
 
     def __call__(self, probe: Probe) -> dict[str, Any]:
-        ratio = torch.stack([at.difference / at.distance for at in self.changes(probe)])
+        changes = self.changes(probe)
+        ratio = np.array([at.difference / (at.distance or math.nan) for at in changes])
         return {"ratio": labelled(ratio, multiple=self.multiples), "beta": ratio.max()}

@@ -43,7 +43,9 @@ class Shift(NamedTuple):
     is_target: bool = False
 
     def write(self, name: str, start: Tensor, out: Tensor) -> Tensor:
-        start, part = start.to(out.dtype), self.vector[name].to(out.dtype)
+        part = self.vector[name]
+        if not start.dtype == part.dtype == out.dtype:
+            start, part = start.to(out.dtype), part.to(out.dtype)
         if self.is_target:
             return torch.lerp(start, part, self.by[name], out=out)
         if abs(by := self.by[name]) > torch.finfo(out.dtype).max:
@@ -228,10 +230,11 @@ class Objective:
             if not isinstance(loss, Tensor) or loss.numel() != 1:
                 got = f"shape {tuple(loss.shape)}" if isinstance(loss, Tensor) else repr(type(loss))
                 raise TypeError(f"loss_fn must return a tensor of one number, not {got}")
+            loss = loss.reshape(()) if loss.ndim else loss
             if self.weights is not None:
-                yield loss.reshape(()) * self.weights[index]
+                yield loss * self.weights[index]
             else:
-                yield loss.reshape(()) if count == 1 else loss.reshape(()) / count
+                yield loss if count == 1 else loss / count
 
     def gradient(
         self, loss: Tensor, leaves: Vector, within_modes: bool = False, **options: Any

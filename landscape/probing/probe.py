@@ -142,7 +142,7 @@ class Probe:
         """As `along`, without the cost of a gradient."""
         if direction == "update" and self.skipped:
             return self.loss * math.nan
-        return self._ray(direction).loss(float(multiple)).clone()
+        return self._share({"loss": self._ray(direction).loss(float(multiple))})["loss"]
 
     def change_along(self, multiple: float, direction: str = "gradient") -> Change:
         """As `along`, but the gradient is compared with g and not kept.
@@ -150,9 +150,10 @@ class Probe:
         A step that would be lost in the weights' rounding is taken in float64.
         """
         if direction == "update" and self.skipped:
-            unknown = self.loss.double() * math.nan
-            return Change(self.loss * math.nan, unknown, unknown, unknown)
-        return Change(*(part.clone() for part in self._ray(direction).change(float(multiple))))
+            return Change(self.loss * math.nan, math.nan, math.nan, math.nan)
+        change = self._ray(direction).change(float(multiple))
+        self._share({"loss": change.loss})
+        return change
 
     def expect_changes(self, multiples: Iterable[float], direction: str = "gradient") -> None:
         """Say that `change_along` will be asked for these, so that `loss_along` shares its pass."""

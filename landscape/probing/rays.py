@@ -21,10 +21,10 @@ class Change(NamedTuple):
     """How the loss's gradient differs at w − m·d from g, the one at w."""
 
     loss: Tensor
-    difference: Tensor
+    difference: float
     """‖∇L(w − m·d) − g‖₂"""
-    cosine: Tensor
-    distance: Tensor
+    cosine: float
+    distance: float
     """‖m·d‖₂"""
 
 
@@ -90,8 +90,7 @@ class Ray:
             "taken in a wider type, so the change of the gradient is stored as NaN. Use larger "
             "multiples, or direction='update'",
         )
-        unknown = length * math.nan
-        return Change(self._objective.loss(self._shift(multiple)), unknown, unknown, length)
+        return Change(self._objective.loss(self._shift(multiple)), math.nan, math.nan, length)
 
     def _evaluate(self, multiple: float) -> Point:
         point = self._objective.evaluate(self._shift(multiple), list(self._lrs))
@@ -134,20 +133,20 @@ class Ray:
         return self._eps == torch.finfo(torch.float64).eps
 
     @cached_property
-    def _length(self) -> Tensor:
+    def _length(self) -> float:
         """‖d‖₂"""
         if self._updated:
-            return distance(self._params, self._updated())
+            return Reference(self._params).distance_and_cosine(self._updated())[0]
         rates, grad = set(self._lrs.values()), self._base().grad
         if len(rates) == 1 or any(map(math.isnan, rates)):
             return abs(sum(rates)) * self._gradient.norm
         groups = {rate: {n: grad[n] for n in grad if self._lrs[n] == rate} for rate in rates}
-        return norm({str(rate): rate * norm(groups[rate]) for rate in sorted(rates)})
+        return math.hypot(*(rate * Reference(groups[rate]).norm for rate in sorted(rates)))
 
     @cached_property
     def _gradient(self) -> Reference:
         return Reference(self._base().grad)
 
     @cached_property
-    def _weight_norm(self) -> Tensor:
+    def _weight_norm(self) -> float:
         return Reference(self._params).norm

@@ -4,6 +4,7 @@ Sums are taken in float64, where squares of large float32 gradients do not overf
 widened piece by piece, so none is ever copied whole.
 """
 
+import math
 from collections.abc import Iterator, Mapping
 
 import torch
@@ -50,26 +51,26 @@ class Reference:
     """
 
     def __init__(self, vector: Vector) -> None:
-        self._vector = vector
-        square = _total([x @ x for x in _pieces(vector)])
-        self.norm = square.sqrt() if _is_ordinary(square) else norm(vector)
+        self._vector, self._pieces = vector, list(_pieces(vector))
+        square = float(_total([x @ x for x in self._pieces]))
+        self.norm = math.sqrt(square) if _is_ordinary(square) else float(norm(vector))
 
-    def distance_and_cosine(self, other: Vector) -> tuple[Tensor, Tensor]:
-        gaps, overlaps = [], []
-        for x, y in zip(_pieces(other, like=self._vector), _pieces(self._vector), strict=True):
-            gaps.append((gap := x - y) @ gap)
-            overlaps.append(gap @ y.to(gap.dtype))
-        gap, overlap, own = _total(gaps), _total(overlaps), self.norm**2
+    def distance_and_cosine(self, other: Vector) -> tuple[float, float]:
+        sums = []
+        for x, y in zip(_pieces(other, like=self._vector), self._pieces, strict=True):
+            sums += [(gap := x - y) @ gap, gap @ y]
+        square, overlap = torch.stack(sums).view(-1, 2).sum(0, dtype=torch.float64).tolist()
+        own = self.norm * self.norm
         # In this form, rounding cancels where it matters most: in a cosine near 1.
-        others = own + 2 * overlap + gap
-        if _is_ordinary(gap) and _is_ordinary(own) and others > own / 16:
-            return gap.sqrt(), ((own + overlap) / (own * others).sqrt()).clamp(-1, 1)
-        return distance(self._vector, other), cosine(self._vector, other)
+        others = own + 2 * overlap + square
+        if _is_ordinary(square) and _is_ordinary(own) and others > own / 16:
+            return math.sqrt(square), max(-1.0, min(1.0, (own + overlap) / math.sqrt(own * others)))
+        return float(distance(self._vector, other)), float(cosine(self._vector, other))
 
 
-def _is_ordinary(square: Tensor) -> bool:
+def _is_ordinary(square: float) -> bool:
     """Whether it is far from where float32 overflows or underflows."""
-    return 1e-24 < float(square) < 1e36
+    return 1e-24 < square < 1e36
 
 
 def _total(terms: list[Tensor]) -> Tensor:
@@ -80,10 +81,10 @@ def _pieces(vector: Vector, like: Vector | None = None) -> Iterator[Tensor]:
     """Flat stretches, in the order of `like`: small tensors joined, and large ones split."""
     small, count = [], 0
     for name in like or vector:
-        flat = vector[name].reshape(-1)
+        flat = part if (part := vector[name]).ndim == 1 else part.reshape(-1)
         size = _CPU_PIECE if flat.is_cpu else _GPU_PIECE
         if flat.numel() > size // 8:
-            yield from flat.split(size)
+            yield from flat.split(size) if flat.numel() > 4 * size else [flat]
             continue
         small.append(flat)
         if (count := count + flat.numel()) >= size:
