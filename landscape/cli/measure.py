@@ -117,7 +117,8 @@ def _is_new(name: str, measure: Measure, run: Run) -> bool:
         return True
     asked = measure.settings() | ({"mode": measure.mode} if measure.mode else {})
     for key, value in asked.items():
-        if (stored := run[name].attrs.get(key)) != value:
+        default = getattr(type(measure.metric), key, None)  # for a setting newer than the run
+        if (stored := run[name].attrs.get(key, default)) != value:
             raise InputError(
                 f"the run has {name} with {key}={stored!r}, and that stays. For {key}={value!r}, "
                 "give the metric another name: +metrics.NAME._target_=…"
@@ -139,7 +140,13 @@ def _replay(
     with TemporaryDirectory() as scratch:
         path = Path(scratch, "added.h5")
         with Tracker(
-            *subject, measures, every, path, fixed_batch=learner.batches.fixed(), quiet=True
+            *subject,
+            measures,
+            every,
+            path,
+            fixed_batch=learner.batches.fixed(),
+            data=learner.batches.fresh,
+            quiet=True,
         ) as tracker:
             for step in steps:
                 tracker.next_step = checkpoint.load(folder.snapshot(step), learner)

@@ -76,6 +76,15 @@ class Batches:
         masks = self._draw_masks(self._dataset.train, seed=0, purpose="fixed masks")
         return self._cut(self._train, self._fixed_rows, masks)
 
+    def fresh(self, step: int) -> Iterator[Batch]:
+        """An epoch that is drawn as training's are, but for this step's metrics alone."""
+        order = self._sent(self._permutation(self.seed, "fresh order", step))
+        masks = self._draw_masks(self._dataset.train, self.seed, "fresh masks", step)
+        draws = generator(self.seed, "fresh crops", step)
+        for rows in order.split(self.batch_size)[: self.steps_per_epoch]:
+            crops = self._sent(draw_crops(draws, len(rows))) if self.augment else None
+            yield self._cut(self._train, rows, masks, crops)
+
     def test(self, size: int) -> Iterator[Batch]:
         """The whole test split, if there is one, in order. The last chunk may be smaller."""
         _check_size(size)

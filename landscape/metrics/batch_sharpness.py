@@ -14,4 +14,4 @@ class BatchSharpness(Curvature):
         grad = {name: probe.grad[name] for name in self.params(probe)}
         length = norm(grad)
         unit = {name: part / length for name, part in grad.items()}  # Hg itself can overflow
-        return {"value": dot(unit, probe.hvp(unit))}
+        return {"value": dot(unit, self.hvp(probe)(unit))}

@@ -16,15 +16,27 @@ from landscape.spectra.operator import Operator
 
 @dataclass(kw_only=True)
 class Curvature:
-    """`layers` names modules, and restricts the Hessian to the block of their parameters."""
+    """`layers` names modules, and restricts the Hessian to the block of their parameters.
+
+    `matrix="gauss_newton"` takes the Gauss-Newton matrix in the Hessian's place: that of the
+    model's outputs, or of those of the module `output`.
+    """
 
     layers: Sequence[str] | None = None
+    matrix: str = "hessian"
+    output: str | None = None
 
     def __post_init__(self) -> None:
         self.layers = layer_names(self.layers)
+        if self.matrix not in ("hessian", "gauss_newton"):
+            raise ValueError(f"matrix must be hessian or gauss_newton, not {self.matrix!r}")
+        if self.output is not None and self.matrix == "hessian":
+            raise ValueError("output is for matrix='gauss_newton'")
 
     def hvp(self, probe: Probe) -> Callable[[Vector], Vector]:
-        return probe.hvp
+        if self.matrix == "hessian":
+            return probe.hvp
+        return probe.gauss_newton(None if self.output is None else str(self.output))
 
     def params(self, probe: Probe) -> Vector:
         if self.layers is None:

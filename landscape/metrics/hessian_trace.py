@@ -24,7 +24,7 @@ class HessianTrace(RandomisedCurvature):
         check_count("samples", self.samples, least=2)
 
     def __call__(self, probe: Probe) -> dict[str, Any]:
-        hessian, generator = as_operator(probe.hvp, self.params(probe)), self.generator(probe)
+        hessian, generator = as_operator(self.hvp(probe), self.params(probe)), self.generator(probe)
         vectors = (hessian.signs(generator) for _ in range(self.samples))
         estimates = np.array([inner(z, hessian.times(z)) for z in vectors])
         with np.errstate(invalid="ignore"):

@@ -26,7 +26,8 @@ class InvariantSharpness(Sharpness):
         def scaled(vector: Vector) -> Vector:
             return {name: scales.get(name, 1) * part for name, part in vector.items()}
 
-        return lambda vector: scaled(probe.hvp(scaled(vector)))
+        times = super().hvp(probe)
+        return lambda vector: scaled(times(scaled(vector)))
 
 
 def _scales(probe: Probe) -> dict[str, Tensor]:

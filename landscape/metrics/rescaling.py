@@ -21,6 +21,8 @@ class Rescaling(EigenvalueMetric):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.matrix != "hessian":
+            raise ValueError("Rescaling takes the Hessian only")
         if not isinstance(self.factor, Real) or not 0 < self.factor < math.inf:
             raise ValueError(f"factor must be a number above 0, not {self.factor!r}")
 

@@ -3,32 +3,33 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
-from itertools import count
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from landscape.probing import Probe
+from landscape.probing import Probe, tensors_in
 
 _LEAST_MOMENTUM = 1e-5
 
 
 def recompute_running_statistics(probe: Probe, losses: Callable[[], Iterable[Tensor]]) -> bool:
-    """Inside `with probe.model()`: average over the passes of `losses()`, all calls alike.
+    """Inside `with probe.model()`: average over the passes of `losses()`, each call by its size.
 
     Only the normalisers are in train mode meanwhile. Returns whether any had such averages.
     """
-    normalisers = {m: m.training for m in probe.modules.values() if _may_keep_averages(probe, m)}
-    statistics: dict[tuple[nn.Module, str], list[Tensor]] = defaultdict(list)
-    calls = defaultdict[nn.Module, Any](lambda: count(1))
+    normalisers = {m: m.training for m in probe.modules.values() if may_keep_averages(probe, m)}
+    statistics: dict[tuple[nn.Module, str], list[tuple[int, Tensor]]] = defaultdict(list)
+    seen: dict[nn.Module, int] = defaultdict(int)
 
     def before(module: Any, args: Any, kwargs: Any) -> None:
+        size = next(tensors_in((args, kwargs))).numel()
         if isinstance(module, nn.modules.batchnorm._NormBase):
-            module.momentum = 1 / next(calls[module])  # forgets the past at the first call
+            seen[module] += size
+            module.momentum = size / seen[module]  # forgets the past at the first call
         else:
             for name, value in _batch_statistics(module, args, kwargs).items():
-                statistics[module, name].append(value)
+                statistics[module, name].append((size, value))
 
     with ExitStack() as hooks:
         for module in normalisers:
@@ -39,11 +40,12 @@ def recompute_running_statistics(probe: Probe, losses: Callable[[], Iterable[Ten
     for module, was_training in normalisers.items():
         module.training = was_training
     for (module, name), values in statistics.items():
-        setattr(module, name, torch.stack(values).mean(0))
-    return bool(calls or statistics)
+        whole = sum(size for size, _ in values)
+        setattr(module, name, sum(value * (size / whole) for size, value in values))
+    return bool(seen or statistics)
 
 
-def _may_keep_averages(probe: Probe, module: nn.Module) -> bool:
+def may_keep_averages(probe: Probe, module: nn.Module) -> bool:
     has_buffers = any(buffer.is_floating_point() for buffer in module.buffers(recurse=False))
     return has_buffers and (hasattr(module, "running_mean") or probe.is_normaliser(module))
 

@@ -28,7 +28,7 @@ class SpectralDensity(RandomisedCurvature):
         check_count("samples", self.samples)
 
     def __call__(self, probe: Probe) -> dict[str, Any]:
-        hessian, generator = as_operator(probe.hvp, self.params(probe)), self.generator(probe)
+        hessian, generator = as_operator(self.hvp(probe), self.params(probe)), self.generator(probe)
         eigenvalues, weights = np.full((2, self.samples, self.nodes), np.nan)
         for sample in range(self.samples):
             *_, matrix = islice(lanczos(hessian, hessian.signs(generator)), self.nodes)

@@ -13,7 +13,7 @@ from torch.optim import Optimizer
 
 from landscape.errors import InputError
 from landscape.probing import checks
-from landscape.probing.held_batches import HeldBatches, examples_in, held_still
+from landscape.probing.held_batches import examples_in, hold_still, shares_of
 from landscape.probing.leftovers import leftovers_kept
 from landscape.probing.metric import Measure, Metric
 from landscape.probing.objective import Objective
@@ -59,11 +59,9 @@ def measure(
     tracked.size_of = weight or examples_in
     rows, progress = _Rows(), Progress()
     tracked.notices.note_in_file = rows.warnings.append
-    with (
-        nullcontext() if quiet else progress.shown(),
-        held_still(batches, progress.note_batch) as held,
-    ):
-        objective = Objective.capture(tracked, [], _shares(held, tracked.size_of))
+    with nullcontext() if quiet else progress.shown():
+        held = hold_still(batches, progress.note_batch)
+        objective = Objective.capture(tracked, [], shares_of(held, tracked.size_of))
         objective = replace(objective, microbatches=held, keeps_graphs=False)
         with leftovers_kept(objective.snapshot.reached), objective.conditions():
             probe = _probe(objective)
@@ -109,22 +107,6 @@ def _as_measures(metrics: Mapping[str, Metric | Measure]) -> dict[str, Measure]:
         name: replace(metric, batch="step") if isinstance(metric, Measure) else Measure(metric)
         for name, metric in metrics.items()
     }
-
-
-def _shares(batches: HeldBatches, size_of: Callable[[Any], Any]) -> list[float] | None:
-    if not batches:
-        raise InputError("there are no batches; an iterator can be read only once")
-    if len(batches) == 1:
-        return None
-    sizes = [float(size_of(batch)) for batch in batches]
-    for index, size in enumerate(sizes):
-        if not 0 < size < math.inf:
-            raise InputError(
-                f"batch {index} has the weight {size:g}. It must be above 0: leave out a batch "
-                "that has nothing to average"
-            )
-    whole = math.fsum(sizes)
-    return [size / whole for size in sizes]
 
 
 def _probe(objective: Objective) -> Probe:

@@ -1,12 +1,13 @@
 """A data set's batches, the same at every pass, of which one at a time is in memory."""
 
 import dataclasses
+import math
 import pickle
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from tempfile import TemporaryFile
 from types import FunctionType
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 from torch import Tensor
@@ -35,10 +36,9 @@ class HeldBatches(Sequence[Any]):
         return self._read(place)
 
 
-@contextmanager
-def held_still(
-    batches: Iterable[Any], on_read: Callable[[int, int], None]
-) -> Iterator[HeldBatches]:
+def hold_still(
+    batches: Iterable[Any], on_read: Callable[[int, int], None] = lambda index, count: None
+) -> HeldBatches:
     """A list stays where it is. Anything else is read once, into a temporary file, so that its
     shuffling and augmentation are drawn once, whichever process or generator draws them.
     """
@@ -50,14 +50,29 @@ def held_still(
             "For one batch, pass [batch]"
         )
     if isinstance(batches, list | tuple):
-        yield HeldBatches(lambda index: copy_of(batches[index]), len(batches), on_read)
-        return
-    with TemporaryFile() as file:
-        spool = _Spool(file)
-        with RandomState(generators_of(batches)).replayed():
-            for batch in batches:
-                spool.append(copy_of(batch))  # a view would take all that it is cut from
-        yield HeldBatches(spool.read, len(spool.offsets), on_read)
+        return HeldBatches(lambda index: copy_of(batches[index]), len(batches), on_read)
+    spool = _Spool()
+    with RandomState(generators_of(batches)).replayed():
+        for batch in batches:
+            spool.append(copy_of(batch))  # a view would take all that it is cut from
+    return HeldBatches(spool.read, len(spool.offsets), on_read)
+
+
+def shares_of(batches: HeldBatches, size_of: Callable[[Any], Any]) -> list[float] | None:
+    """Each batch's share of the mean loss."""
+    if not batches:
+        raise InputError("there are no batches; an iterator can be read only once")
+    if len(batches) == 1:
+        return None
+    sizes = [float(size_of(batch)) for batch in batches]
+    for index, size in enumerate(sizes):
+        if not 0 < size < math.inf:
+            raise InputError(
+                f"batch {index} has the weight {size:g}. It must be above 0: leave out a batch "
+                "that has nothing to average"
+            )
+    whole = math.fsum(sizes)
+    return [size / whole for size in sizes]
 
 
 def generators_of(loader: Any) -> list[Any]:
@@ -93,8 +108,9 @@ def _lengths(value: Any) -> Iterator[int]:
 class _Spool:
     """Classes and functions stay in memory, since pickle cannot name those that are local."""
 
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
+    def __init__(self) -> None:
+        self._file = TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
         self.offsets: list[int] = []
         code: dict[int, Any] = {}
 

@@ -50,7 +50,9 @@ class MetricError(RuntimeError):
 
 @dataclass(frozen=True)
 class Measure:
-    """A metric with its own interval, in `train` or `eval` mode, or on the `fixed` batch."""
+    """A metric with its own interval, in `train` or `eval` mode, or on another batch: the
+    `fixed` one, or all the `data`.
+    """
 
     metric: Metric
     every: int | None = None
@@ -64,8 +66,8 @@ class Measure:
             check_interval(self.every)
         if self.mode not in (None, "train", "eval"):
             raise ValueError(f"mode must be 'train' or 'eval', not {self.mode!r}")
-        if self.batch not in ("step", "fixed"):
-            raise ValueError(f"batch must be 'step' or 'fixed', not {self.batch!r:.40}")
+        if self.batch not in ("step", "fixed", "data"):
+            raise ValueError(f"batch must be 'step', 'fixed' or 'data', not {self.batch!r:.40}")
 
     def settings(self) -> dict[str, Any]:
         """A dataclass's fields, or a partial function's keywords, as they are recorded."""

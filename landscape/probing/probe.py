@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 from types import MappingProxyType
 from typing import Any
 
@@ -15,6 +16,7 @@ from torch import Tensor, nn
 from landscape.probing import activations, prefix
 from landscape.probing.base_pass import BasePass, Structure, find_structure, run_base_pass
 from landscape.probing.copies import copy_of
+from landscape.probing.gauss_newton import gauss_newton
 from landscape.probing.held_batches import HeldBatches
 from landscape.probing.hessian import Hessian
 from landscape.probing.hooks import After, Before, hooked
@@ -177,6 +179,13 @@ class Probe:
         """`hvp` at other weights. Keep the result while you multiply: it holds the graph."""
         return Hessian(self.objective, list(self.params), self._checked(params))
 
+    def gauss_newton(self, output: str | None = None) -> Hessian:
+        """Like `hvp`, for the Gauss-Newton matrix of the model's outputs, or those of the module
+        `output`. Keep the result while you multiply.
+        """
+        module = self.objective.tracked.model if output is None else self.module(output)
+        return gauss_newton(self.objective, list(self.params), module)
+
     def shifted_grads(self, layers: Sequence[str]) -> Iterator[tuple[str, Vector]]:
         """For each layer, its weights' gradient once all that acts before it has been updated."""
         shifted = {}
@@ -278,6 +287,34 @@ class Probe:
         """The same step on another batch."""
         objective = self.objective.on(microbatches, checked_weights(weights, len(microbatches)))
         return Probe(self.step, objective, self._lrs, self._update, self.skipped)
+
+    def on_data(self) -> "Probe":
+        """The same step on all of the tracker's `data`, one batch at a time."""
+        if (data := self.objective.tracked.data) is None:
+            raise ValueError("it is measured on all the data, so give the tracker data=")
+        objective = data.all_for(self.objective, self.step)
+        return Probe(self.step, objective, self._lrs, self._update, self.skipped)
+
+    def samples(self, count: int | None = None) -> Iterator["Probe"]:
+        """The same weights on one batch after another, each with its own dropout and noise.
+
+        The batches are fresh ones from the tracker's `data`, by default 16. Without that, they
+        are this probe's own, by default all. Every call gives the same ones.
+        """
+        data, state = self.objective.tracked.data, self.objective.random_state
+        batches = data.some(self.step, count or 16) if data else self.objective.microbatches
+        arrivals = () if data else self.objective.arrivals
+        for index, batch in enumerate(islice(batches, count)):
+            objective = self.objective.on([batch])
+            objective = replace(objective, random_state=state, arrivals=arrivals[index:][:1])
+            sample = Probe(self.step, objective, self._lrs, self._update, self.skipped)
+            yield sample
+            state = sample.base_pass.random_state_after
+
+    @property
+    def size(self) -> float:
+        """The number of examples in the batches, or the sum of `landscape.measure`'s `weight`."""
+        return sum(float(self.objective.tracked.size_of(batch)) for batch in self.batches)
 
     def warn(self, text: str) -> None:
         """Give a `MismatchWarning`, once in the run, and note it in the file."""

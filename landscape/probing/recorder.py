@@ -92,7 +92,8 @@ class Recorder:
         for name in names:
             measure = self._measures[name]
             if measure.batch not in probes:
-                probes[measure.batch] = probe.on(self._fixed_batch)
+                is_fixed = measure.batch == "fixed"
+                probes[measure.batch] = probe.on(self._fixed_batch) if is_fixed else probe.on_data()
             view = probes[measure.batch]
             views[name] = view.in_mode(measure.mode) if measure.mode else view
             if announce := getattr(measure.metric, "announce", None):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor, nn
@@ -15,6 +15,9 @@ from landscape.probing.randomness import GENERATORS
 from landscape.probing.references import reachable_from
 from landscape.probing.snapshot import HOOKS, Belongings
 from landscape.probing.state import declared_parts
+
+if TYPE_CHECKING:
+    from landscape.probing.training_data import TrainingData
 
 LossFunction = Callable[[Any, Any], Tensor]
 
@@ -50,6 +53,7 @@ class TrackedModel:
         """How many terms a batch's loss averages."""
         self.draws_between_passes = True
         """Whether each pass must put the generators back, or that can wait until the last."""
+        self.data: TrainingData | None = None
         self.swaps = 0
         """How many copies of the model's state are in its place now."""
         self.normalisers: dict[nn.Module, bool] = {}

@@ -31,6 +31,7 @@ from landscape.probing.open_step import OpenStep
 from landscape.probing.recorder import Recorder
 from landscape.probing.snapshot import Flags
 from landscape.probing.tracked_model import LossFunction, TrackedModel
+from landscape.probing.training_data import Source, TrainingData
 from landscape.probing.watch import StepWatch
 from landscape.results import RunWriter, open_run
 from landscape.results.rows import check_name
@@ -59,6 +60,8 @@ class Tracker:
         resume_at: Continue the file from this step, dropping later rows. Without it, an
             existing file is refused.
         fixed_batch: The batch for metrics with `Measure(..., batch="fixed")`.
+        data: The training batches, as a list, a `DataLoader`, or a function of the step that
+            gives one. For `Measure(..., batch="data")`, and metrics that draw fresh batches.
         config: A dict, `argparse.Namespace`, dataclass or the like, stored with the result.
             Figures pool the files whose configs differ in `seed` alone, and show `label`.
         provenance: Stored with the result.
@@ -83,6 +86,7 @@ class Tracker:
         on_row: Callable[[Row], object] | None = None,
         resume_at: int | None = None,
         fixed_batch: Any = None,
+        data: Source | None = None,
         config: Any = None,
         provenance: Mapping[str, Any] | None = None,
         flush_seconds: float = 0,
@@ -96,7 +100,8 @@ class Tracker:
             _check_resumable(path, resume_at)
         self._tracked = TrackedModel(model, optimizer, loss_fn, state, shared)
         self._feed = Feed(on_row)
-        measures = _as_measures(metrics, fixed_batch)
+        measures = _as_measures(metrics, fixed_batch, data)
+        self._tracked.data = None if data is None else TrainingData(data)
         self._intervals = {name: measure.every or every for name, measure in measures.items()}
         config, digests = stored_config(config)
         environment = origin.describe_environment(next(model.parameters()).device)
@@ -329,7 +334,9 @@ def _check_resumable(path: Path, step: Any) -> None:
         )
 
 
-def _as_measures(metrics: Mapping[str, Metric | Measure], fixed_batch: Any) -> dict[str, Measure]:
+def _as_measures(
+    metrics: Mapping[str, Metric | Measure], fixed_batch: Any, data: Source | None
+) -> dict[str, Measure]:
     if not isinstance(metrics, Mapping):
         raise TypeError("metrics must be a dict, such as {'beta': BetaSmoothness()}")
     measures = {n: m if isinstance(m, Measure) else Measure(m) for n, m in metrics.items()}
@@ -337,4 +344,6 @@ def _as_measures(metrics: Mapping[str, Metric | Measure], fixed_batch: Any) -> d
         check_name(name, "a metric")
         if measure.batch == "fixed" and fixed_batch is None:
             raise InputError(f"{name!r} is measured on the fixed batch, so pass fixed_batch=")
+        if measure.batch == "data" and data is None:
+            raise InputError(f"{name!r} is measured on all the data, so pass data=")
     return measures

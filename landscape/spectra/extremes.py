@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 
 from landscape.spectra.lanczos import Tridiagonal, lanczos
-from landscape.spectra.operator import Operator, inner
+from landscape.spectra.operator import Operator, inner, length
 
 _ROUNDINGS = 16  # how many roundings of the largest eigenvalue a product is taken to be off by
 
@@ -51,7 +51,24 @@ class Search:
         return ends[:1] + [end._replace(value=-end.value) for end in ends[1:]]
 
     def top(self, count: int) -> list[Eigenvalue]:
-        """The largest eigenvalues, descending, each as often as it is repeated.
+        """The largest eigenvalues, descending, each as often as it is repeated."""
+        return self._top(count)[0]
+
+    def top_vectors(self, count: int) -> tuple[list[Eigenvalue], list[Tensor]]:
+        """`top`, with orthonormal eigenvectors. Each residual is that of the vector returned."""
+        found, basis, mixtures = self._top(count)
+        if not basis:
+            return found, [self.operator.gaussian(self.generator) * math.nan] * count
+        vectors = [_mixed(basis, weights) for weights in mixtures.T]
+        residuals = (
+            length(self.operator.times(vector) - each.value * vector)
+            for each, vector in zip(found, vectors, strict=True)
+        )
+        self.products += count
+        return [e._replace(residual=r) for e, r in zip(found, residuals, strict=True)], vectors
+
+    def _top(self, count: int) -> tuple[list[Eigenvalue], list[Tensor], np.ndarray]:
+        """Also a basis of the eigenvectors' space, and their coordinates in it, as columns.
 
         One iteration sees a repeated eigenvalue once, so each gets its own, orthogonal to the
         vectors found before. By Cauchy's interlacing, that bounds it from above, and the
@@ -65,20 +82,19 @@ class Search:
                 if (estimate := self._largest(matrix, self.tol / 2)).converged:
                     break
             if not matrix.is_finite:
-                return [_UNKNOWN] * count
-            weights = matrix.ritz[1][:, -1].tolist()
-            parts = (w * v for w, v in zip(weights, basis[len(vectors) :], strict=True))
-            vectors.append(sum(parts, torch.zeros_like(basis[0])))
+                return [_UNKNOWN] * count, [], np.empty(0)
+            vectors.append(_mixed(basis[len(vectors) :], matrix.ritz[1][:, -1]))
             found.append(estimate)
         products = map(self.operator.times, vectors)
         restricted = np.array([[inner(product, v) for v in vectors] for product in products])
         self.products += count
         values = np.linalg.eigvalsh(restricted)[::-1]
         margins = [self._margin(value, values, self.tol / 2) for value in values]
-        return [
+        eigenvalues = [
             Eigenvalue(value, each.residual, each.converged and each.value - value <= margin)
             for value, margin, each in zip(values.tolist(), margins, found, strict=True)
         ]
+        return eigenvalues, vectors, np.linalg.eigh(restricted)[1][:, ::-1]
 
     def _iteration(self, basis: list[Tensor] | None = None) -> Iterator[Tridiagonal]:
         start = self.operator.gaussian(self.generator)
@@ -101,3 +117,8 @@ class Search:
         """Near zero, no relative accuracy can be had: rounding sets the limit."""
         rounding = _ROUNDINGS * torch.finfo(self.operator.dtype).eps * np.abs(spectrum).max()
         return float(max(tol / (1 + tol) * abs(value), rounding))
+
+
+def _mixed(vectors: list[Tensor], weights: np.ndarray) -> Tensor:
+    parts = (weight * vector for weight, vector in zip(weights.tolist(), vectors, strict=True))
+    return sum(parts, torch.zeros_like(vectors[0]))

@@ -85,6 +85,7 @@ def _run(
         path=folder.result,
         resume_at=start,
         fixed_batch=learner.batches.fixed(),
+        data=learner.batches.fresh,
         config=config,
         provenance={**provenance, "tf32": uses_tf32(learner.device)},
         flush_seconds=_FLUSH_SECONDS,

@@ -1,0 +1,4 @@
+angular_update:
+  _target_: landscape.metrics.AngularUpdate
+  every: ${measure.every}
+  layers: null

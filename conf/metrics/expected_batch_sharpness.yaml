@@ -1,0 +1,5 @@
+expected_batch_sharpness:
+  _target_: landscape.metrics.ExpectedBatchSharpness
+  every: ${measure.every}
+  mode: null
+  samples: 16

@@ -1,0 +1,5 @@
+noise_scale:
+  _target_: landscape.metrics.NoiseScale
+  every: ${measure.every}
+  mode: null
+  samples: 16

@@ -1,0 +1,6 @@
+stable_rank:
+  _target_: landscape.metrics.StableRank
+  every: ${measure.every}
+  mode: null
+  batch: step
+  layers: null

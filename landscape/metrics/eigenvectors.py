@@ -1,0 +1,66 @@
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from landscape.metrics.settings import check_count
+from landscape.metrics.sharpness import EigenvalueMetric
+from landscape.probing import Probe, Vector
+from landscape.probing.vectors import dot, norm, unflatten
+from landscape.results import labelled
+
+
+class Eigenpairs(NamedTuple):
+    vectors: list[Vector]
+    row: dict[str, Any]
+    """The fields `eigenvalue`, `residual`, `products` and `converged`."""
+
+
+@dataclass
+class EigenvectorMetric(EigenvalueMetric):
+    def eigenpairs(self, probe: Probe, count: int) -> Eigenpairs:
+        """Each vector's sign makes it point downhill."""
+        search, like = self.search(probe, self.hvp(probe)), self.params(probe)
+        if count > search.operator.size:
+            raise ValueError(f"it needs {count} vectors, but there are {search.operator.size}")
+        found, flat = search.top_vectors(count)
+        vectors: list[Vector] = []
+        for vector in (unflatten(each, like) for each in flat):
+            sign = -1 if dot(vector, probe.grad) > 0 else 1
+            vectors.append({name: sign * part for name, part in vector.items()})
+        ranks = range(1, count + 1)
+        row = {
+            "eigenvalue": labelled([each.value for each in found], rank=ranks),
+            "residual": labelled([each.residual for each in found], rank=ranks),
+            "products": search.products,
+            "converged": self.all_converged(found),
+        }
+        return Eigenpairs(vectors, row)
+
+
+@dataclass
+class Eigenvectors(EigenvectorMetric):
+    """The unit eigenvectors of the `top` largest eigenvalues, and where in the model they lie.
+
+    `weight` (rank, layer) is the share of a vector's squared length on each module's own
+    parameters. With `vectors`, the field `vector.NAME` (rank, …) is its part for parameter NAME.
+    A vector is off by an angle of at most about `residual` over the gap to the next eigenvalue.
+    """
+
+    top: int = 1
+    vectors: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_count("top", self.top)
+
+    def __call__(self, probe: Probe) -> dict[str, Any]:
+        vectors, row = self.eigenpairs(probe, self.top)
+        ranks, owned = range(1, self.top + 1), defaultdict(list)
+        for name in vectors[0]:
+            owned[name.rpartition(".")[0] or name].append(name)
+        weights = [[norm({n: v[n] for n in own}) ** 2 for own in owned.values()] for v in vectors]
+        row["weight"] = labelled(weights, rank=ranks, layer=list(owned))
+        for name, part in vectors[0].items() if self.vectors else ():
+            axes = dict.fromkeys(f"{name}_axis{index}" for index in range(part.ndim))
+            row[f"vector.{name}"] = labelled([v[name] for v in vectors], rank=ranks, **axes)
+        return row

@@ -1,0 +1,31 @@
+"""What the metrics that compare batches at fixed weights share."""
+
+from collections.abc import Iterator
+
+from torch import nn
+
+from landscape.metrics.running_statistics import may_keep_averages
+from landscape.probing import Probe
+from landscape.probing.held_batches import examples_in
+
+
+def comparable_samples(probe: Probe, count: int | None) -> Iterator[Probe]:
+    """`probe.samples`. BN in train mode computes another function at another batch size, so with
+    it, only the batches of the first one's size count.
+    """
+    has_batch_statistics = probe.mode != "eval" and any(
+        isinstance(module, nn.modules.batchnorm._BatchNorm) or may_keep_averages(probe, module)
+        for module in probe.modules.values()
+    )
+    first, taken = None, 0
+    for sample in probe.samples(count):
+        size = examples_in(sample.batches) if has_batch_statistics else 0
+        first = size if first is None else first
+        if size == first:
+            taken += 1
+            yield sample
+    if taken < 2:
+        raise ValueError(
+            "it compares batches, and has only one. Give a Tracker data=, such as the training "
+            "loader, and give landscape.measure several batches of the training size"
+        )
