@@ -28,6 +28,8 @@ def gauss_newton(objective: Objective, names: Sequence[str], module: nn.Module) 
     tracked.loss_fn = partial(cut.loss, tracked.loss_fn)
     arrivals = [a._replace(loss_fn=partial(cut.loss, a.loss_fn)) for a in objective.arrivals]
     matrix = Hessian(replace(objective, tracked=tracked, arrivals=arrivals), names, checked=False)
+    with objective.random_state.replayed():
+        matrix({name: torch.randn_like(objective.values[name]) for name in names})
     if not cut.has_curvature:
         raise ValueError(
             "the loss does not curve in the outputs, as when the model ends in log_softmax, or "
@@ -61,9 +63,11 @@ class _Cut:
     def _without_value(self, grad: Tensor | None) -> Tensor | None:
         if self._is_in_loss_fn:
             raise ValueError("a loss with a gradient penalty has no Gauss-Newton matrix")
-        if grad is None or not torch.is_grad_enabled():  # in the second backward pass
+        if grad is None:
+            return None
+        if not torch.is_grad_enabled():  # in the second backward pass
+            self.has_curvature = self.has_curvature or bool(grad.any())
             return None
         if grad.ndim == 0 and not grad.requires_grad:
             raise ValueError(f"the model returns its loss, or a term of it. {_ADVICE}")
-        self.has_curvature |= grad.requires_grad
         return grad - grad.detach()
