@@ -25,6 +25,15 @@ MODULES = {
     **_each("data", "data.image_files", "pixels published reading"),
     **_each("data.formats", "data.image_files.formats", "cifar class_folders idx npz pickles"),
     **_each("data.formats", "data.image_files.formats", "pictures source"),
+    "analysis.studies": "analysis.comparisons",
+    "analysis.paper": "paper_figures.claims.setups",
+    "analysis.folklore": "paper_figures.claims.textbook_statistics",
+    "analysis.claims": "paper_figures.claims",
+    **_each("analysis.claims", "paper_figures.claims", "architectures controls santurkar"),
+    "analysis.claims.textbooks": "paper_figures.claims.textbooks",
+    "paper_figures.style": "plotting",
+    **_each("paper_figures.style", "plotting", "any_metric axes distributions grids looks marks"),
+    **_each("paper_figures.style", "plotting", "panels script sheet"),
 }
 # By released path, the names that have changed as well.
 NAMES = {

@@ -1,1 +1,1 @@
-"""One script per figure, and the style that they share."""
+"""The built-in study, on batch normalisation: one script per figure, and its claims."""

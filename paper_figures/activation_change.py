@@ -3,13 +3,13 @@
 from functools import partial
 
 import numpy as np
-from landscape.paper_figures.style import Script, Sheet, curves, lines
-from landscape.paper_figures.style.axes import step_axis
-from landscape.paper_figures.style.panels import shared_layers
+from landscape.paper_figures.claims.setups import BN, NOISY_BN, PLAIN, VGG, layers_like
 
-from landscape.analysis import Study
-from landscape.analysis.paper import BN, NOISY_BN, PLAIN, VGG, layers_like
+from landscape.analysis import Comparison
 from landscape.analysis.statistics import Series
+from landscape.plotting import Script, Sheet, curves, lines
+from landscape.plotting.axes import step_axis
+from landscape.plotting.panels import shared_layers
 from landscape.results import Run
 
 
@@ -21,10 +21,11 @@ def drift(run: Run, moment: str, layer: str) -> tuple[np.ndarray, np.ndarray]:
     return table.step[1:], np.abs(channels[1:] - channels[0]).mean(axis=1)
 
 
-def draw(sheet: Sheet, study: Study) -> None:
-
-    arms = study.select(PLAIN, BN, NOISY_BN, having="activations", at_least=2)
-    wanted = layers_like(study.shared["model.name"], study.shared["model.depth"], (2, 9, 13))
+def draw(sheet: Sheet, comparison: Comparison) -> None:
+    arms = comparison.select(PLAIN, BN, NOISY_BN, having="activations", at_least=2)
+    wanted = layers_like(
+        comparison.shared["model.name"], comparison.shared["model.depth"], (2, 9, 13)
+    )
     layers = shared_layers(arms, wanted)
     with_channels = all("channel_mean" in arm.table("activations") for arm in arms)
     grid = sheet.panels(len(layers), 4 if with_channels else 2, height=1.25, sharex=True)

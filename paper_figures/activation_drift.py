@@ -3,16 +3,16 @@
 from functools import partial
 
 import numpy as np
-from landscape.paper_figures.style import Script, Sheet, lines
-from landscape.paper_figures.style.axes import step_axis
+from landscape.paper_figures.claims.textbook_statistics import SIGMOID, drift
 
-from landscape.analysis import Study
-from landscape.analysis.folklore import SIGMOID, drift
+from landscape.analysis import Comparison
+from landscape.plotting import Script, Sheet, lines
+from landscape.plotting.axes import step_axis
 from landscape.results import Run
 
 
-def draw(sheet: Sheet, study: Study) -> None:
-    arms = study.select(having="activations", at_least=2)
+def draw(sheet: Sheet, comparison: Comparison) -> None:
+    arms = comparison.select(having="activations", at_least=2)
     for ax, moment in zip(sheet.panels(1, 2, height=1.9), ("mean", "deviation"), strict=True):
         lines(sheet, ax, arms, partial(_drift, moment=moment))
         step_axis(ax)

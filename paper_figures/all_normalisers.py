@@ -1,22 +1,22 @@
 """Every normaliser on one VGG: speed of training, predictiveness, β and covariate shift."""
 
 import numpy as np
-from landscape.paper_figures.style import Script, Sheet
-from landscape.paper_figures.style.axes import name_ticks
-from landscape.paper_figures.style.grids import if_it_learned, side_by_side
-from landscape.paper_figures.style.looks import in_order
-from landscape.paper_figures.style.panels import note_probes
+from landscape.paper_figures.claims.textbook_statistics import NORMALISERS
 
-from landscape.analysis import Study
-from landscape.analysis.folklore import NORMALISERS
-from landscape.analysis.labels import kind_of
+from landscape.analysis import Comparison
+from landscape.analysis.labels import arm_kind
 from landscape.analysis.statistics import BETA, GRADIENT_CHANGE, final_accuracy
+from landscape.plotting import Script, Sheet
+from landscape.plotting.axes import name_ticks
+from landscape.plotting.grids import if_it_learned, side_by_side
+from landscape.plotting.looks import in_order
+from landscape.plotting.panels import note_probes
 from landscape.results import Run
 
 
-def draw(sheet: Sheet, study: Study) -> None:
-    arms = in_order(study.select(at_least=2))
-    named = {arm: kind_of(arm).removesuffix(" norm") for arm in arms}
+def draw(sheet: Sheet, comparison: Comparison) -> None:
+    arms = in_order(comparison.select(at_least=2))
+    named = {arm: arm_kind(arm).removesuffix(" norm") for arm in arms}
     panels = {
         "Speed of training": ("Mean accuracy", _mean_accuracy, False),
         "Gradient predictiveness": ("max ‖∇L − g‖", if_it_learned(GRADIENT_CHANGE.median), True),

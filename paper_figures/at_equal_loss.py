@@ -1,12 +1,12 @@
 """The gradient's change against the training loss, since BN is further along at every step."""
 
 import numpy as np
-from landscape.paper_figures.style import Script, Sheet, curves, lines
-from landscape.paper_figures.style.panels import note_probes
+from landscape.paper_figures.claims.setups import BN, PLAIN, VGG
 
-from landscape.analysis import Study
-from landscape.analysis.paper import BN, PLAIN, VGG
+from landscape.analysis import Comparison
 from landscape.analysis.statistics import GRADIENT_CHANGE, loss_at
+from landscape.plotting import Script, Sheet, curves, lines
+from landscape.plotting.panels import note_probes
 from landscape.results import Run
 
 
@@ -16,9 +16,8 @@ def against_loss(run: Run) -> tuple[np.ndarray, np.ndarray]:
     return np.sort(loss), GRADIENT_CHANGE(table)[np.argsort(loss)]
 
 
-def draw(sheet: Sheet, study: Study) -> None:
-
-    arms = study.select(PLAIN, BN, having=GRADIENT_CHANGE.group, at_least=2)
+def draw(sheet: Sheet, comparison: Comparison) -> None:
+    arms = comparison.select(PLAIN, BN, having=GRADIENT_CHANGE.group, at_least=2)
     by_step, by_loss = sheet.panels(1, 2, height=2.1, sharey=True)
     curves(sheet, by_step, arms, GRADIENT_CHANGE, "max ‖∇L − g‖", log=True)
     lines(sheet, by_loss, arms, against_loss, log=True, markers=True, pool=False)

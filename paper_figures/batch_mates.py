@@ -2,19 +2,19 @@
 
 import textwrap
 
-from landscape.paper_figures.style import Script, Sheet, curves
-from landscape.paper_figures.style.axes import fit_from
-from landscape.paper_figures.style.grids import side_by_side
-from landscape.paper_figures.style.panels import TRAIN_LOSS
+from landscape.paper_figures.claims.architectures import DEPENDENCE, PADDED, last_test_loss
 
-from landscape.analysis import Study
-from landscape.analysis.claims.architectures import DEPENDENCE, PADDED, last_test_loss
+from landscape.analysis import Comparison
 from landscape.analysis.labels import labels_of
 from landscape.analysis.statistics import budget
+from landscape.plotting import Script, Sheet, curves
+from landscape.plotting.axes import fit_from
+from landscape.plotting.grids import side_by_side
+from landscape.plotting.panels import TRAIN_LOSS
 
 
-def draw(sheet: Sheet, study: Study) -> None:
-    arms = study.select(having=DEPENDENCE.group, at_least=2)
+def draw(sheet: Sheet, comparison: Comparison) -> None:
+    arms = comparison.select(having=DEPENDENCE.group, at_least=2)
     train, test, mates = sheet.panels(1, 3, height=1.9)
     curves(sheet, train, arms, TRAIN_LOSS, "Training loss", smooth=0.1)
     fit_from(train, budget(arms[0].example) / 5)

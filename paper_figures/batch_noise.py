@@ -1,16 +1,16 @@
 """Training and test loss when BN's statistics come from smaller groups of the batch."""
 
-from landscape.paper_figures.style import Script, Sheet, curves
-from landscape.paper_figures.style.grids import side_by_side
-from landscape.paper_figures.style.panels import TEST_LOSS
+from landscape.paper_figures.claims.textbook_statistics import BN, GHOSTS, MLP, generalisation_gap
 
-from landscape.analysis import Study
-from landscape.analysis.folklore import BN, GHOSTS, MLP, generalisation_gap
+from landscape.analysis import Comparison
 from landscape.analysis.statistics import Series
+from landscape.plotting import Script, Sheet, curves
+from landscape.plotting.grids import side_by_side
+from landscape.plotting.panels import TEST_LOSS
 
 
-def draw(sheet: Sheet, study: Study) -> None:
-    arms = study.select(BN, *GHOSTS.values(), having="mode_gap", at_least=2)
+def draw(sheet: Sheet, comparison: Comparison) -> None:
+    arms = comparison.select(BN, *GHOSTS.values(), having="mode_gap", at_least=2)
     train, test, between = sheet.panels(1, 3, height=1.9)
     test.sharey(train)
     curves(sheet, train, arms, Series("mode_gap", "eval_loss"), "Training loss", log=True)

@@ -1,16 +1,16 @@
 """BN before the nonlinearity, and after it."""
 
-from landscape.paper_figures.style import Script, Sheet, curves
-from landscape.paper_figures.style.grids import side_by_side
-from landscape.paper_figures.style.panels import TRAIN_LOSS
+from landscape.paper_figures.claims.textbook_statistics import BN, BN_AFTER, MLP
 
-from landscape.analysis import Study
-from landscape.analysis.folklore import BN, BN_AFTER, MLP
+from landscape.analysis import Comparison
 from landscape.analysis.statistics import BETA, final_test_accuracy
+from landscape.plotting import Script, Sheet, curves
+from landscape.plotting.grids import side_by_side
+from landscape.plotting.panels import TRAIN_LOSS
 
 
-def draw(sheet: Sheet, study: Study) -> None:
-    arms = study.select(BN, BN_AFTER, at_least=2)
+def draw(sheet: Sheet, comparison: Comparison) -> None:
+    arms = comparison.select(BN, BN_AFTER, at_least=2)
     loss, beta, accuracy = sheet.panels(1, 3, height=1.9)
     curves(sheet, loss, arms, TRAIN_LOSS, "Training loss", log=True)
     curves(sheet, beta, arms, BETA, "β", log=True)

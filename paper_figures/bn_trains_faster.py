@@ -1,17 +1,17 @@
 """Figure 1: accuracy with and without BN at two learning rates, and two layers' activations."""
 
-from landscape.paper_figures.style import Script, Sheet, curves
-from landscape.paper_figures.style.panels import TEST_ACCURACY, TRAIN_ACCURACY, beside_histograms
+from landscape.paper_figures.claims.setups import BN, PLAIN, VGG, layers_like
 
-from landscape.analysis import Study
-from landscape.analysis.paper import BN, PLAIN, VGG, layers_like
+from landscape.analysis import Comparison
+from landscape.plotting import Script, Sheet, curves
+from landscape.plotting.panels import TEST_ACCURACY, TRAIN_ACCURACY, beside_histograms
 
 
-def draw(sheet: Sheet, study: Study) -> None:
-    arms = study.select(PLAIN, BN, at_least=2)
-    arms += study.select(PLAIN.but(lr=0.5), BN.but(lr=0.5), at_least=0)
-    measured = study.select(PLAIN, BN, having="activations", at_least=0)
-    layers = layers_like(study.shared["model.name"], study.shared["model.depth"], (3, 11))
+def draw(sheet: Sheet, comparison: Comparison) -> None:
+    arms = comparison.select(PLAIN, BN, at_least=2)
+    arms += comparison.select(PLAIN.but(lr=0.5), BN.but(lr=0.5), at_least=0)
+    measured = comparison.select(PLAIN, BN, having="activations", at_least=0)
+    layers = layers_like(comparison.shared["model.name"], comparison.shared["model.depth"], (3, 11))
     train, test = beside_histograms(sheet, 2, measured, layers)
     curves(sheet, train, arms, TRAIN_ACCURACY, "Training accuracy")
     curves(sheet, test, arms, TEST_ACCURACY, "Test accuracy", smooth=0)

@@ -1,15 +1,14 @@
 """Figure 10: along each step of a deep linear network, how far the loss and gradient move."""
 
-from landscape.paper_figures.style import Script, Sheet
-from landscape.paper_figures.style.panels import landscape_panels
+from landscape.paper_figures.claims.setups import DLN, DLN_BN, DLN_PLAIN
 
-from landscape.analysis import Study
-from landscape.analysis.paper import DLN, DLN_BN, DLN_PLAIN
+from landscape.analysis import Comparison
+from landscape.plotting import Script, Sheet
+from landscape.plotting.panels import landscape_panels
 
 
-def draw(sheet: Sheet, study: Study) -> None:
-
-    landscape_panels(sheet, study.select(DLN_PLAIN, DLN_BN, at_least=2))
+def draw(sheet: Sheet, comparison: Comparison) -> None:
+    landscape_panels(sheet, comparison.select(DLN_PLAIN, DLN_BN, at_least=2))
 
 
 FIGURE = Script(draw, DLN, "The landscape of a deep linear network", paper="Figure 10")

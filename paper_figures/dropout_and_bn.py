@@ -1,15 +1,15 @@
 """The variance that each BN meets in eval mode, over the one that it learned to expect."""
 
-from landscape.paper_figures.style import Script, Sheet, curves
-from landscape.paper_figures.style.panels import spread
+from landscape.paper_figures.claims.textbook_statistics import BN, DROPOUT_HEAD, DROPOUT_HIDDEN, MLP
 
-from landscape.analysis import Study
-from landscape.analysis.folklore import BN, DROPOUT_HEAD, DROPOUT_HIDDEN, MLP
+from landscape.analysis import Comparison
 from landscape.analysis.statistics import Series
+from landscape.plotting import Script, Sheet, curves
+from landscape.plotting.panels import spread
 
 
-def draw(sheet: Sheet, study: Study) -> None:
-    arms = study.select(BN, DROPOUT_HIDDEN, DROPOUT_HEAD, having="variance_shift", at_least=2)
+def draw(sheet: Sheet, comparison: Comparison) -> None:
+    arms = comparison.select(BN, DROPOUT_HIDDEN, DROPOUT_HEAD, having="variance_shift", at_least=2)
     layers = spread(arms[0].table("variance_shift")["layer"].tolist(), most=3)
     axes = sheet.panels(1, len(layers), height=1.9, sharey=True)
     for ax, layer in zip(axes, layers, strict=True):

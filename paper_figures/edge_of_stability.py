@@ -1,12 +1,12 @@
 """Does β follow 2/lr, or the length of the probe? Only varying the two apart can tell."""
 
 import numpy as np
-from landscape.paper_figures.style import Script, Sheet, curves, lines, log_scale
-from landscape.paper_figures.style.panels import two_over_lr
+from landscape.paper_figures.claims.setups import DLN, PAIRS, RATES, VGG
 
-from landscape.analysis import Study
-from landscape.analysis.paper import DLN, PAIRS, RATES, VGG
+from landscape.analysis import Comparison
 from landscape.analysis.statistics import Series
+from landscape.plotting import Script, Sheet, curves, lines, log_scale
+from landscape.plotting.panels import two_over_lr
 from landscape.results import Run
 
 
@@ -18,10 +18,9 @@ def by_length(run: Run) -> tuple[np.ndarray, np.ndarray]:
     return multiples * run.config["optimizer"]["lr"], np.array(medians)
 
 
-def draw(sheet: Sheet, study: Study) -> None:
-
-    picks = [pick.but(lr=lr) for lr in RATES[study.setup] for pick in PAIRS[study.setup]]
-    arms = study.select(*picks, having="beta_smoothness")
+def draw(sheet: Sheet, comparison: Comparison) -> None:
+    picks = [pick.but(lr=lr) for lr in RATES[comparison.setup] for pick in PAIRS[comparison.setup]]
+    arms = comparison.select(*picks, having="beta_smoothness")
     over_time, across = sheet.panels(1, 2, height=2.2)
     at_one = Series("beta_smoothness", "ratio", at=1)
     curves(sheet, over_time, arms, at_one, "‖∇L − g‖ ÷ distance", log=True)

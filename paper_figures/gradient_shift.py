@@ -2,26 +2,26 @@
 
 from functools import partial
 
-from landscape.paper_figures.style import Script, Sheet, curves
-from landscape.paper_figures.style.panels import TRAIN_ACCURACY, TRAIN_LOSS
+from landscape.paper_figures.claims.setups import DLN, PAIRS, RATES, VGG, shift_layers
 
-from landscape.analysis import MissingRuns, Study
-from landscape.analysis.paper import DLN, PAIRS, RATES, VGG, shift_layers
+from landscape.analysis import Comparison, MissingRuns
 from landscape.analysis.statistics import Series
+from landscape.plotting import Script, Sheet, curves
+from landscape.plotting.panels import TRAIN_ACCURACY, TRAIN_LOSS
 
 
-def draw(sheet: Sheet, study: Study) -> None:
-    bn, plain = PAIRS[study.setup]
-    select = partial(study.select, having="covariate_shift", at_least=0)
-    rates = RATES[study.setup]
+def draw(sheet: Sheet, comparison: Comparison) -> None:
+    bn, plain = PAIRS[comparison.setup]
+    select = partial(comparison.select, having="covariate_shift", at_least=0)
+    rates = RATES[comparison.setup]
     by_rate = {lr: arms for lr in rates if (arms := select(plain.but(lr=lr), bn.but(lr=lr)))}
-    layers = shift_layers(study.shared["model.name"], study.shared["model.depth"])
+    layers = shift_layers(comparison.shared["model.name"], comparison.shared["model.depth"])
     held = [set(arm.table("covariate_shift")["layer"]) for arms in by_rate.values() for arm in arms]
     if not held or not set(layers) <= set.intersection(*held):
         raise MissingRuns(f"needs the covariate shift of {layers}")
     grid = sheet.panels(len(by_rate), 1 + 2 * len(layers), height=1.5)
     for row, (lr, arms) in zip(grid.reshape(len(by_rate), -1), by_rate.items(), strict=True):
-        if study.setup is DLN:
+        if comparison.setup is DLN:
             curves(sheet, row[0], arms, TRAIN_LOSS, "Training loss", log=True)
         else:
             curves(sheet, row[0], arms, TRAIN_ACCURACY, "Training accuracy")

@@ -1,21 +1,21 @@
 """BN beside the plain net with Glorot's initialisation and with He's."""
 
-from landscape.paper_figures.style import Script, Sheet, curves
-from landscape.paper_figures.style.panels import (
+from landscape.paper_figures.claims.setups import BN, HE_PLAIN, PLAIN, VGG
+
+from landscape.analysis import Comparison
+from landscape.analysis.statistics import SMOOTHNESS
+from landscape.plotting import Script, Sheet, curves
+from landscape.plotting.panels import (
     TEST_ACCURACY,
     TRAIN_ACCURACY,
     TRAIN_LOSS,
     note_probes,
 )
 
-from landscape.analysis import Study
-from landscape.analysis.paper import BN, HE_PLAIN, PLAIN, VGG
-from landscape.analysis.statistics import SMOOTHNESS
 
-
-def draw(sheet: Sheet, study: Study) -> None:
-    study.select(HE_PLAIN)
-    arms = study.select(PLAIN, HE_PLAIN, BN, at_least=2)
+def draw(sheet: Sheet, comparison: Comparison) -> None:
+    comparison.select(HE_PLAIN)
+    arms = comparison.select(PLAIN, HE_PLAIN, BN, at_least=2)
     loss, train, test, *smoothness = sheet.panels(2, 3, height=1.6, sharex=True)
     curves(sheet, loss, arms, TRAIN_LOSS, "Training loss", log=True)
     curves(sheet, train, arms, TRAIN_ACCURACY, "Training accuracy")

@@ -1,15 +1,15 @@
 """An MLP's accuracy and β against the scale of its initial weights, with and without BN."""
 
-from landscape.paper_figures.style import Script, Sheet
-from landscape.paper_figures.style.grids import against, if_it_learned
+from landscape.paper_figures.claims.textbook_statistics import INIT_SCALE
 
-from landscape.analysis import Study
-from landscape.analysis.folklore import INIT_SCALE
+from landscape.analysis import Comparison
 from landscape.analysis.statistics import BETA, final_test_accuracy
+from landscape.plotting import Script, Sheet
+from landscape.plotting.grids import against, if_it_learned
 
 
-def draw(sheet: Sheet, study: Study) -> None:
-    arms, key = study.select(at_least=2), "model.init_scale"
+def draw(sheet: Sheet, comparison: Comparison) -> None:
+    arms, key = comparison.select(at_least=2), "model.init_scale"
     accuracy, beta = sheet.panels(1, 2, height=1.9)
     against(sheet, accuracy, arms, key, final_test_accuracy, worst="low")
     against(sheet, beta, arms, key, if_it_learned(BETA.median), log=True)

@@ -5,25 +5,25 @@ from collections import defaultdict
 from typing import Any
 
 import numpy as np
-from landscape.paper_figures.style import Script, Sheet, log_scale
-from landscape.paper_figures.style.axes import drawable, plain_log_ticks
-from landscape.paper_figures.style.looks import in_order
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
 
-from landscape.analysis import Arm, Study
+from landscape.analysis import Arm, Comparison
+from landscape.analysis.comparisons import ANY, MissingRuns
 from landscape.analysis.labels import labels_of
-from landscape.analysis.studies import ANY, MissingRuns
+from landscape.plotting import Script, Sheet, log_scale
+from landscape.plotting.axes import drawable, plain_log_ticks
+from landscape.plotting.looks import in_order
 from landscape.results import Table, open_runs
 
 Slices = dict[Arm, Table]
 MOST_ROWS = 6
 
 
-def comparable_slices(study: Study) -> list[Slices]:
+def comparable_slices(comparison: Comparison) -> list[Slices]:
     """For each choice of step and settings, the finished slice of each arm's first seed."""
     groups: dict[str, Slices] = defaultdict(dict)
-    for arm in in_order(study.arms):
+    for arm in in_order(comparison.arms):
         folders = (run.path.parent / "surfaces" for run in (*arm.runs, *arm.unfinished))
         for folder in (folder for folder in folders if folder.is_dir()):
             for result in open_runs(folder)[0]:
@@ -35,8 +35,8 @@ def comparable_slices(study: Study) -> list[Slices]:
     )
 
 
-def draw(sheet: Sheet, study: Study) -> None:
-    if not (rows := comparable_slices(study)):
+def draw(sheet: Sheet, comparison: Comparison) -> None:
+    if not (rows := comparable_slices(comparison)):
         raise MissingRuns("needs slices, which landscape surface makes")
     if len(rows) > MOST_ROWS:
         sheet.note(f"{MOST_ROWS} of {len(rows)} sets of slices are shown.")

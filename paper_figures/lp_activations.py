@@ -1,16 +1,15 @@
 """Figure 6: a VGG's activations under ℓp normalisers."""
 
-from landscape.paper_figures.style import Script, Sheet
-from landscape.paper_figures.style.panels import histogram_grid, shared_layers
+from landscape.paper_figures.claims.setups import VGG, layers_like, lp_arms
 
-from landscape.analysis import Study
-from landscape.analysis.paper import VGG, layers_like, lp_arms
+from landscape.analysis import Comparison
+from landscape.plotting import Script, Sheet
+from landscape.plotting.panels import histogram_grid, shared_layers
 
 
-def draw(sheet: Sheet, study: Study) -> None:
-
-    arms = lp_arms(study, having="activations")
-    wanted = layers_like(study.shared["model.name"], study.shared["model.depth"], (3, 11))
+def draw(sheet: Sheet, comparison: Comparison) -> None:
+    arms = lp_arms(comparison, having="activations")
+    wanted = layers_like(comparison.shared["model.name"], comparison.shared["model.depth"], (3, 11))
     layers = shared_layers(arms, wanted, most=2)
     histogram_grid(sheet, sheet.panels(len(layers), len(arms), height=1.3), arms, layers)
 

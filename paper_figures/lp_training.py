@@ -2,21 +2,21 @@
 
 from functools import partial
 
-from landscape.paper_figures.style import Script, Sheet, curves
-from landscape.paper_figures.style.panels import (
+from landscape.paper_figures.claims.setups import DLN, PAIRS, VGG, lp_arms
+
+from landscape.analysis import Comparison
+from landscape.plotting import Script, Sheet, curves
+from landscape.plotting.panels import (
     TEST_ACCURACY,
     TRAIN_ACCURACY,
     TRAIN_LOSS,
     one_by_one,
 )
 
-from landscape.analysis import Study
-from landscape.analysis.paper import DLN, PAIRS, VGG, lp_arms
 
-
-def draw(sheet: Sheet, study: Study) -> None:
-    arms, plain = lp_arms(study), study.matching(PAIRS[study.setup][1])
-    if study.setup is DLN:
+def draw(sheet: Sheet, comparison: Comparison) -> None:
+    arms, plain = lp_arms(comparison), comparison.matching(PAIRS[comparison.setup][1])
+    if comparison.setup is DLN:
         rows = [partial(curves, sheet, series=TRAIN_LOSS, label="Training loss", log=True)]
     else:
         rows = [

@@ -1,14 +1,14 @@
 """Figure 12: a VGG's landscape under ℓp normalisers."""
 
-from landscape.paper_figures.style import Script, Sheet
-from landscape.paper_figures.style.panels import landscapes_one_by_one
+from landscape.paper_figures.claims.setups import PLAIN, VGG, lp_arms
 
-from landscape.analysis import Study
-from landscape.analysis.paper import PLAIN, VGG, lp_arms
+from landscape.analysis import Comparison
+from landscape.plotting import Script, Sheet
+from landscape.plotting.panels import landscapes_one_by_one
 
 
-def draw(sheet: Sheet, study: Study) -> None:
-    landscapes_one_by_one(sheet, lp_arms(study), study.matching(PLAIN))
+def draw(sheet: Sheet, comparison: Comparison) -> None:
+    landscapes_one_by_one(sheet, lp_arms(comparison), comparison.matching(PLAIN))
 
 
 FIGURE = Script(draw, VGG, "A VGG's landscape under ℓp normalisers", paper="Figure 12")

@@ -3,22 +3,24 @@
 from collections.abc import Sequence
 
 import numpy as np
-from landscape.paper_figures.style import Script, Sheet, curves
-from landscape.paper_figures.style.distributions import single_unit
-from landscape.paper_figures.style.panels import TEST_ACCURACY, TRAIN_ACCURACY, shared_layers
-from landscape.paper_figures.style.sheet import WIDTH
+from landscape.paper_figures.claims.setups import BN, NOISY_BN, PLAIN, VGG, layers_like
 
-from landscape.analysis import Arm, Study
+from landscape.analysis import Arm, Comparison
 from landscape.analysis.labels import labels_of
-from landscape.analysis.paper import BN, NOISY_BN, PLAIN, VGG, layers_like
+from landscape.plotting import Script, Sheet, curves
+from landscape.plotting.distributions import single_unit
+from landscape.plotting.panels import TEST_ACCURACY, TRAIN_ACCURACY, shared_layers
+from landscape.plotting.sheet import WIDTH
 
 
-def draw(sheet: Sheet, study: Study) -> None:
-    study.select(NOISY_BN, PLAIN.but(noise="paper"))
-    arms = study.select(PLAIN, BN, NOISY_BN, PLAIN.but(noise="paper"))
-    measured = study.select(PLAIN, BN, NOISY_BN, having="activations", at_least=0)
+def draw(sheet: Sheet, comparison: Comparison) -> None:
+    comparison.select(NOISY_BN, PLAIN.but(noise="paper"))
+    arms = comparison.select(PLAIN, BN, NOISY_BN, PLAIN.but(noise="paper"))
+    measured = comparison.select(PLAIN, BN, NOISY_BN, having="activations", at_least=0)
     if measured := [arm for arm in measured if "channel_mean" in arm.table("activations")]:
-        wanted = layers_like(study.shared["model.name"], study.shared["model.depth"], (2, 9, 13))
+        wanted = layers_like(
+            comparison.shared["model.name"], comparison.shared["model.depth"], (2, 9, 13)
+        )
         layers = shared_layers(measured, wanted)
         sheet.figure.set_size_inches(WIDTH, 3.1)
         left, right = sheet.figure.subfigures(1, 2, squeeze=False, width_ratios=[1, 2])[0]

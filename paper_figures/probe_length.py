@@ -3,10 +3,10 @@
 from functools import partial
 
 import numpy as np
-from landscape.paper_figures.style import Script, Sheet, lines, log_scale
+from landscape.paper_figures.claims.setups import DLN, PAIRS, VGG
 
-from landscape.analysis import Study
-from landscape.analysis.paper import DLN, PAIRS, VGG
+from landscape.analysis import Comparison
+from landscape.plotting import Script, Sheet, lines, log_scale
 from landscape.results import Run
 
 
@@ -17,9 +17,8 @@ def change(run: Run, third: int) -> tuple[np.ndarray, np.ndarray]:
     return table["multiple"][order], np.median(rows, axis=0)[order] if len(rows) else order
 
 
-def draw(sheet: Sheet, study: Study) -> None:
-
-    arms = study.select(*PAIRS[study.setup], having="gradient_predictiveness", at_least=2)
+def draw(sheet: Sheet, comparison: Comparison) -> None:
+    arms = comparison.select(*PAIRS[comparison.setup], having="gradient_predictiveness", at_least=2)
     axes = sheet.panels(1, 3, sharey=True)
     for third, (ax, name) in enumerate(zip(axes, ("First", "Second", "Last"), strict=True)):
         log_scale(ax, "x")

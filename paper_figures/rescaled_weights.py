@@ -2,10 +2,10 @@
 
 from functools import partial
 
-from landscape.paper_figures.style import Script, Sheet, lines
+from landscape.paper_figures.claims.setups import BN, VGG
 
-from landscape.analysis import Study
-from landscape.analysis.paper import BN, VGG
+from landscape.analysis import Comparison
+from landscape.plotting import Script, Sheet, lines
 from landscape.results import Run
 
 
@@ -13,9 +13,8 @@ def before_and_after(run: Run, field: str) -> tuple[list[int], list[float]]:
     return [0, 1], [run["rescaling"][name][-1] for name in (field, f"rescaled_{field}")]
 
 
-def draw(sheet: Sheet, study: Study) -> None:
-
-    arms = study.select(BN, having="rescaling")
+def draw(sheet: Sheet, comparison: Comparison) -> None:
+    arms = comparison.select(BN, having="rescaling")
     factor = arms[0].table("rescaling").attrs.get("factor", "the factor")
     for ax, field in zip(sheet.panels(1, 2, height=1.9), ("loss", "sharpness"), strict=True):
         pair = partial(before_and_after, field=field)

@@ -1,23 +1,23 @@
 """BN ÷ plain for the three smoothness statistics, under the choices that the paper leaves open."""
 
-from landscape.paper_figures.style import Script, Sheet, log_scale
+from landscape.paper_figures.claims.setups import BN, PLAIN, VGG
+from landscape.paper_figures.claims.variations import variations
 
-from landscape.analysis import MissingRuns, Study, Test, ratio
+from landscape.analysis import Comparison, MissingRuns, Test, ratio
 from landscape.analysis.outcomes import carry_out
-from landscape.analysis.paper import BN, PLAIN, VGG
-from landscape.analysis.sensitivity import variations
 from landscape.analysis.statistics import BETA, SMOOTHNESS, failure_to_learn
+from landscape.plotting import Script, Sheet, log_scale
 
 
-def draw(sheet: Sheet, study: Study) -> None:
-    study.select(PLAIN, BN, having=BETA.group, at_least=2)
+def draw(sheet: Sheet, comparison: Comparison) -> None:
+    comparison.select(PLAIN, BN, having=BETA.group, at_least=2)
     axes = sheet.panels(1, len(SMOOTHNESS), height=2.1, sharey=True)
     sheet.legend = False
     for ax, (name, series) in zip(axes, SMOOTHNESS.items(), strict=True):
         tests = [Test("as tested", ratio(series.median, BN, PLAIN), below=1), *variations(series)]
         log_scale(ax, "x")
         ax.axvline(1, color="black", lw=0.6)
-        for row, outcome in enumerate(carry_out(test, study) for test in tests):
+        for row, outcome in enumerate(carry_out(test, comparison) for test in tests):
             if not outcome.values or any(failure_to_learn(r) for a in outcome.arms for r in a.runs):
                 sheet.note("An empty row lacks runs, or has one that did not learn.")
                 continue

@@ -1,11 +1,10 @@
 """Sharpness and batch sharpness beside 2/lr, above which plain SGD overshoots on a quadratic."""
 
-from landscape.paper_figures.style import Script, Sheet, curves
-from landscape.paper_figures.style.panels import two_over_lr
-
-from landscape.analysis import Study
+from landscape.analysis import Comparison
+from landscape.analysis.comparisons import ANY, MissingRuns
 from landscape.analysis.statistics import Series
-from landscape.analysis.studies import ANY, MissingRuns
+from landscape.plotting import Script, Sheet, curves
+from landscape.plotting.panels import two_over_lr
 
 PANELS = {
     "Sharpness": Series("sharpness", "largest"),
@@ -13,11 +12,11 @@ PANELS = {
 }
 
 
-def draw(sheet: Sheet, study: Study) -> None:
+def draw(sheet: Sheet, comparison: Comparison) -> None:
     measured = {
         title: arms
         for title, series in PANELS.items()
-        if (arms := study.select(having=series.group, at_least=0))
+        if (arms := comparison.select(having=series.group, at_least=0))
     }
     if not measured:
         raise MissingRuns("needs sharpness or batch_sharpness")
@@ -27,8 +26,8 @@ def draw(sheet: Sheet, study: Study) -> None:
         tables = [run[series.group] for arm in arms for run in arm.runs if series.group in run]
         log = not any((table[series.field] <= 0).any() for table in tables)
         curves(sheet, ax, arms, series, "Curvature", log=log, smooth=0)
-        if with_rate := [arm for arm in arms if "optimizer.lr" in arm.config]:
-            two_over_lr(sheet, ax, with_rate)
+        if with_lr := [arm for arm in arms if "optimizer.lr" in arm.config]:
+            two_over_lr(sheet, ax, with_lr)
         modes = sorted({str(arm.table(series.group).attrs.get("mode")) for arm in arms})
         ax.set_title(f"{title}, {' or '.join(modes)} mode")
         if short := sum(

@@ -1,16 +1,15 @@
 """The Hessian's largest eigenvalue, with batch statistics and with running ones."""
 
-from landscape.paper_figures.style import Script, Sheet, curves
-from landscape.paper_figures.style.panels import two_over_lr
+from landscape.paper_figures.claims.setups import BN, PLAIN, VGG
 
-from landscape.analysis import Study
-from landscape.analysis.paper import BN, PLAIN, VGG
+from landscape.analysis import Comparison
 from landscape.analysis.statistics import Series
+from landscape.plotting import Script, Sheet, curves
+from landscape.plotting.panels import two_over_lr
 
 
-def draw(sheet: Sheet, study: Study) -> None:
-
-    arms = study.select(PLAIN, BN, having="sharpness", at_least=2)
+def draw(sheet: Sheet, comparison: Comparison) -> None:
+    arms = comparison.select(PLAIN, BN, having="sharpness", at_least=2)
     modes = {"sharpness": "Train mode", "sharpness_eval": "Eval mode"}
     measured = [group for group in modes if any(arm.has(group) for arm in arms)]
     for ax, group in zip(

@@ -1,12 +1,12 @@
 """The paper's β is the largest ratio over its probes. Does it follow 2/lr, or the shortest one?"""
 
 import numpy as np
-from landscape.paper_figures.style import Script, Sheet, lines, log_scale
-from landscape.paper_figures.style.panels import two_over_lr
+from landscape.paper_figures.claims.controls import PAPER_SHORTEST_PROBE, beta_from
+from landscape.paper_figures.claims.setups import BN, PLAIN, RATES, VGG
 
-from landscape.analysis import Study
-from landscape.analysis.claims.controls import PAPER_SHORTEST_PROBE, beta_from
-from landscape.analysis.paper import BN, PLAIN, RATES, VGG
+from landscape.analysis import Comparison
+from landscape.plotting import Script, Sheet, lines, log_scale
+from landscape.plotting.panels import two_over_lr
 from landscape.results import Run
 
 _GROUP = "beta_by_length"
@@ -18,12 +18,12 @@ def by_shortest(run: Run) -> tuple[np.ndarray, np.ndarray]:
     return lengths, np.array([beta_from(run, shortest) for shortest in lengths])
 
 
-def draw(sheet: Sheet, study: Study) -> None:
-    study.select(*(pick.but(lr=RATES[VGG]) for pick in (PLAIN, BN)), having=_GROUP)
+def draw(sheet: Sheet, comparison: Comparison) -> None:
+    comparison.select(*(pick.but(lr=RATES[VGG]) for pick in (PLAIN, BN)), having=_GROUP)
     by_rate = {
         lr: arms
         for lr in RATES[VGG]
-        if (arms := study.select(PLAIN.but(lr=lr), BN.but(lr=lr), having=_GROUP, at_least=0))
+        if (arms := comparison.select(PLAIN.but(lr=lr), BN.but(lr=lr), having=_GROUP, at_least=0))
     }
     axes = sheet.panels(1, len(by_rate), height=2.2, sharex=True, sharey=True)
     for ax, (lr, arms) in zip(axes, by_rate.items(), strict=True):

@@ -1,15 +1,15 @@
 """A sigmoid net's accuracy, and how much of each layer is saturated."""
 
-from landscape.paper_figures.style import Script, Sheet, curves
-from landscape.paper_figures.style.panels import TRAIN_ACCURACY, spread
+from landscape.paper_figures.claims.textbook_statistics import SIGMOID
 
-from landscape.analysis import Study
-from landscape.analysis.folklore import SIGMOID
+from landscape.analysis import Comparison
 from landscape.analysis.statistics import Series
+from landscape.plotting import Script, Sheet, curves
+from landscape.plotting.panels import TRAIN_ACCURACY, spread
 
 
-def draw(sheet: Sheet, study: Study) -> None:
-    arms = study.select(having="saturation", at_least=2)
+def draw(sheet: Sheet, comparison: Comparison) -> None:
+    arms = comparison.select(having="saturation", at_least=2)
     layers = spread(arms[0].table("saturation")["layer"].tolist(), most=3)
     accuracy, *by_layer = sheet.panels(1, 1 + len(layers), height=1.8)
     curves(sheet, accuracy, arms, TRAIN_ACCURACY, "Training accuracy")

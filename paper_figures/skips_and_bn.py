@@ -1,26 +1,32 @@
 """A deep ResNet with and without skip connections and BN, and with γ = 0."""
 
-from landscape.paper_figures.style import Script, Sheet, curves, points
-from landscape.paper_figures.style.axes import name_ticks
-from landscape.paper_figures.style.panels import TRAIN_ACCURACY, TRAIN_LOSS, landscape_panel
+from landscape.paper_figures.claims.architectures import (
+    BOTH,
+    LACKING,
+    RESNET,
+    RESNET_RATES,
+    ZERO_GAMMA,
+)
 from matplotlib.axes import Axes
 
-from landscape.analysis import Study
-from landscape.analysis.claims.architectures import BOTH, LACKING, RESNET, RESNET_RATES, ZERO_GAMMA
+from landscape.analysis import Comparison
 from landscape.analysis.statistics import GRADIENT_CHANGE, failure_to_learn, final_accuracy
+from landscape.plotting import Script, Sheet, curves, points
+from landscape.plotting.axes import name_ticks
+from landscape.plotting.panels import TRAIN_ACCURACY, TRAIN_LOSS, landscape_panel
 
 NETS = {"Both, γ = 0": ZERO_GAMMA, "Both": BOTH} | {
     name[0].upper() + name[1:]: pick for name, pick in LACKING.items()
 }
 
 
-def draw(sheet: Sheet, study: Study) -> None:
-    arms = study.select(*NETS.values(), at_least=2)
+def draw(sheet: Sheet, comparison: Comparison) -> None:
+    arms = comparison.select(*NETS.values(), at_least=2)
     training, final, start, gradient = sheet.panels(2, 2, height=1.9)
     curves(sheet, training, arms, TRAIN_ACCURACY, "Training accuracy")
     training.set_title(f"At lr {RESNET_RATES[0]:g}")
-    _final_accuracies(sheet, final, study)
-    if pair := study.select(BOTH, ZERO_GAMMA, at_least=0):
+    _final_accuracies(sheet, final, comparison)
+    if pair := comparison.select(BOTH, ZERO_GAMMA, at_least=0):
         curves(sheet, start, pair, TRAIN_LOSS, "Training loss", log=True)
         start.set_title("Skips and BN, from γ = 1 and from γ = 0")
     else:
@@ -35,12 +41,12 @@ def draw(sheet: Sheet, study: Study) -> None:
         gradient.remove()
 
 
-def _final_accuracies(sheet: Sheet, ax: Axes, study: Study) -> None:
+def _final_accuracies(sheet: Sheet, ax: Axes, comparison: Comparison) -> None:
     places = {
         arm: place + shift
         for place, pick in enumerate(NETS.values())
         for lr, shift in zip(RESNET_RATES, (-0.1, 0.1), strict=True)
-        for arm in study.matching(pick.but(lr=lr))
+        for arm in comparison.matching(pick.but(lr=lr))
     }
     points(sheet, ax, places, final_accuracy, worst="low")
     name_ticks(ax, list(NETS))

@@ -1,15 +1,13 @@
 """The loss band, gradient predictiveness and β side by side, for any runs."""
 
-from landscape.paper_figures.style import Script, Sheet
-from landscape.paper_figures.style.panels import landscape_panels
+from landscape.analysis import Comparison
+from landscape.analysis.comparisons import ANY
+from landscape.plotting import Script, Sheet
+from landscape.plotting.panels import landscape_panels
 
-from landscape.analysis import Study
-from landscape.analysis.studies import ANY
 
-
-def draw(sheet: Sheet, study: Study) -> None:
-
-    landscape_panels(sheet, study.arms)
+def draw(sheet: Sheet, comparison: Comparison) -> None:
+    landscape_panels(sheet, comparison.arms)
 
 
 FIGURE = Script(draw, ANY, "The loss band, gradient predictiveness and β")

@@ -3,16 +3,16 @@
 from functools import partial
 
 import numpy as np
-from landscape.paper_figures.style import Script, Sheet, lines
-from landscape.paper_figures.style.axes import step_axis
+from landscape.paper_figures.claims.textbook_statistics import BN, FEW_STEPS, MLP, gap
 
-from landscape.analysis import Study
-from landscape.analysis.folklore import BN, FEW_STEPS, MLP, gap
+from landscape.analysis import Comparison
+from landscape.plotting import Script, Sheet, lines
+from landscape.plotting.axes import step_axis
 from landscape.results import Run
 
 
-def draw(sheet: Sheet, study: Study) -> None:
-    arms = study.select(BN, having="mode_gap")
+def draw(sheet: Sheet, comparison: Comparison) -> None:
+    arms = comparison.select(BN, having="mode_gap")
     axes = sheet.panels(2, 2, height=1.6, sharex="row", sharey="row").reshape(2, 2)
     rows = [
         ("mode_gap", 8 * FEW_STEPS, "First steps"),

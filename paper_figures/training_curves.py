@@ -1,40 +1,12 @@
 """Loss and accuracy over time, for any runs."""
 
-from landscape.paper_figures.style import Script, Sheet, curves
-from landscape.paper_figures.style.panels import (
-    TEST_ACCURACY,
-    TEST_LOSS,
-    TRAIN_ACCURACY,
-    TRAIN_LOSS,
-)
-
-from landscape.analysis import Arm, MissingRuns, Study
-from landscape.analysis.statistics import Series
-from landscape.analysis.studies import ANY
-
-CURVES = {
-    TRAIN_LOSS: "Training loss",
-    TRAIN_ACCURACY: "Training accuracy",
-    TEST_LOSS: "Test loss",
-    TEST_ACCURACY: "Test accuracy",
-}
+from landscape.analysis import Comparison
+from landscape.analysis.comparisons import ANY
+from landscape.plotting import Script, Sheet, training_curves
 
 
-def has(arm: Arm, series: Series) -> bool:
-    return arm.has(series.group) and arm.table(series.group).axes.get(series.field) == ()
-
-
-def draw(sheet: Sheet, study: Study) -> None:
-
-    shown = {series: [arm for arm in study.arms if has(arm, series)] for series in CURVES}
-    shown = {series: arms for series, arms in shown.items() if arms}
-    if not shown:
-        raise MissingRuns("needs a loss or an accuracy in /train or /test")
-    grid = sheet.panels(2, 2) if len(shown) == 4 else sheet.panels(1, len(shown), height=2)
-    for ax, (series, arms) in zip(grid, shown.items(), strict=True):
-        negative = any((arm.table(series.group)[series.field] < 0).any() for arm in arms)
-        log, smooth = series.field == "loss" and not negative, 0.04 * (series.group == "train")
-        curves(sheet, ax, arms, series, CURVES[series], log=log, smooth=smooth)
+def draw(sheet: Sheet, comparison: Comparison) -> None:
+    training_curves.draw(sheet, comparison)
 
 
 FIGURE = Script(draw, ANY, "Training curves")

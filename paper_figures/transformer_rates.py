@@ -1,15 +1,15 @@
 """A transformer's accuracy against the learning rate, with and without layer normalisation."""
 
-from landscape.paper_figures.style import Script, Sheet
-from landscape.paper_figures.style.grids import against
+from landscape.paper_figures.claims.architectures import RATES
 
-from landscape.analysis import Study
-from landscape.analysis.claims.architectures import RATES
+from landscape.analysis import Comparison
 from landscape.analysis.statistics import chance, final_accuracy
+from landscape.plotting import Script, Sheet
+from landscape.plotting.grids import against
 
 
-def draw(sheet: Sheet, study: Study) -> None:
-    arms = study.select(at_least=2)
+def draw(sheet: Sheet, comparison: Comparison) -> None:
+    arms = comparison.select(at_least=2)
     (ax,) = sheet.panels(height=2.2)
     against(sheet, ax, arms, "optimizer.lr", final_accuracy, worst="low")
     ax.axhline(chance(arms[0].example), color="black", lw=0.6, ls=":")

@@ -2,16 +2,16 @@
 
 from functools import partial
 
-from landscape.paper_figures.style import Script, Sheet
-from landscape.paper_figures.style.grids import against, if_it_learned
+from landscape.paper_figures.claims.textbook_statistics import LEARNING_RATE, TARGET_ACCURACY
 
-from landscape.analysis import Study
-from landscape.analysis.folklore import LEARNING_RATE, TARGET_ACCURACY
+from landscape.analysis import Comparison
 from landscape.analysis.statistics import BETA, final_accuracy, steps_to_accuracy
+from landscape.plotting import Script, Sheet
+from landscape.plotting.grids import against, if_it_learned
 
 
-def draw(sheet: Sheet, study: Study) -> None:
-    arms, key = study.select(at_least=2), "optimizer.lr"
+def draw(sheet: Sheet, comparison: Comparison) -> None:
+    arms, key = comparison.select(at_least=2), "optimizer.lr"
     accuracy, speed, beta = axes = sheet.panels(1, 3, height=1.9)
     against(sheet, accuracy, arms, key, final_accuracy, worst="low")
     against(

@@ -1,14 +1,14 @@
 """Figure 4: along each step of a VGG, how far the loss and the gradient move."""
 
-from landscape.paper_figures.style import Script, Sheet
-from landscape.paper_figures.style.panels import landscape_panels
+from landscape.paper_figures.claims.setups import BN, PLAIN, VGG
 
-from landscape.analysis import Study
-from landscape.analysis.paper import BN, PLAIN, VGG
+from landscape.analysis import Comparison
+from landscape.plotting import Script, Sheet
+from landscape.plotting.panels import landscape_panels
 
 
-def draw(sheet: Sheet, study: Study) -> None:
-    landscape_panels(sheet, study.select(PLAIN, BN, at_least=2))
+def draw(sheet: Sheet, comparison: Comparison) -> None:
+    landscape_panels(sheet, comparison.select(PLAIN, BN, at_least=2))
 
 
 FIGURE = Script(draw, VGG, "The landscape of a VGG, with and without BN", paper="Figure 4")

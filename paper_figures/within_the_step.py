@@ -1,16 +1,15 @@
 """The gradient's change over the step really taken, beside that over the paper's longer probes."""
 
-from landscape.paper_figures.style import Script, Sheet, curves
-from landscape.paper_figures.style.panels import note_probes
+from landscape.paper_figures.claims.setups import DLN, PAIRS, VGG
 
-from landscape.analysis import Study
-from landscape.analysis.paper import DLN, PAIRS, VGG
+from landscape.analysis import Comparison
 from landscape.analysis.statistics import GRADIENT_CHANGE, Series
+from landscape.plotting import Script, Sheet, curves
+from landscape.plotting.panels import note_probes
 
 
-def draw(sheet: Sheet, study: Study) -> None:
-
-    arms = study.select(*PAIRS[study.setup], having=GRADIENT_CHANGE.group, at_least=2)
+def draw(sheet: Sheet, comparison: Comparison) -> None:
+    arms = comparison.select(*PAIRS[comparison.setup], having=GRADIENT_CHANGE.group, at_least=2)
     taken, longest, angle = sheet.panels(1, 3, height=1.9)
     longest.sharey(taken)
     curves(

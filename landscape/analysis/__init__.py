@@ -13,8 +13,9 @@ from landscape.analysis.claim import (
     ratio,
     share,
 )
+from landscape.analysis.comparisons import Comparison, MissingRuns, Pick, Setup, Study
 from landscape.analysis.intervals import Interval, binomial_interval, t_interval
-from landscape.analysis.studies import MissingRuns, Pick, Setup, Study
+from landscape.analysis.study_folder import StudyFolder, find_study
 from landscape.analysis.verdicts import Finding, judge
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "Arm",
     "Caveat",
     "Claim",
+    "Comparison",
     "Finding",
     "Interval",
     "Joint",
@@ -30,9 +32,11 @@ __all__ = [
     "Pick",
     "Setup",
     "Study",
+    "StudyFolder",
     "Test",
     "binomial_interval",
     "difference",
+    "find_study",
     "group_arms",
     "judge",
     "level",

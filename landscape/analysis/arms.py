@@ -2,14 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from landscape.analysis.configs import CIRCUMSTANCES, flatten, signature, without
+from landscape.analysis.configs import KEYS_OUTSIDE_THE_ARM, flatten, signature, without
 from landscape.analysis.names import with_true_names
+from landscape.analysis.study_folder import StudyFolder, built_in_study
 from landscape.results import Run, Table
 
 # Numbers from tables that differ in one of these are not comparable.
@@ -24,6 +25,8 @@ class Arm:
     """Those that are running, were interrupted or failed."""
     places: frozenset[tuple[str | None, str | None]]
     """Every (experiment, scale) under which the arm was found."""
+    study: StudyFolder = field(default_factory=built_in_study, repr=False)
+    """The study that gives it its label and colour."""
 
     @property
     def example(self) -> Run:
@@ -33,7 +36,7 @@ class Arm:
     def config(self) -> dict[str, Any]:
         """What the runs share, with dotted keys: `arm.config["optimizer.lr"]`."""
         if is_managed(self.example):
-            return without(flatten(with_true_names(self.example.config)), CIRCUMSTANCES)
+            return without(flatten(with_true_names(self.example.config)), KEYS_OUTSIDE_THE_ARM)
         return without(flatten(self.example.config), ("seed",))
 
     @property
@@ -50,7 +53,7 @@ class Arm:
         return next(having, self.example)[group]
 
 
-def group_arms(runs: Iterable[Run]) -> list[Arm]:
+def group_arms(runs: Iterable[Run], study: StudyFolder | None = None) -> list[Arm]:
     """Pool what may be pooled. A run that is found twice counts once, with the metrics of both."""
     groups: dict[Hashable, list[Run]] = defaultdict(list)
     for run in runs:
@@ -58,7 +61,7 @@ def group_arms(runs: Iterable[Run]) -> list[Arm]:
         if not is_managed(run) and seed_of(run) in map(seed_of, groups.get(key, ())):
             key = run.path  # the same seed again: the config does not say how they differ
         groups[key].append(run)
-    return [_arm(members) for members in groups.values()]
+    return [_arm(members, study or built_in_study()) for members in groups.values()]
 
 
 def differing_copies(runs: Iterable[Run]) -> list[str]:
@@ -108,7 +111,7 @@ def _arm_key(run: Run) -> Hashable:
     return signature([without(flatten(run.config), ["seed"]), unstored, measured])
 
 
-def _arm(members: list[Run]) -> Arm:
+def _arm(members: list[Run], study: StudyFolder) -> Arm:
     by_seed: dict[Hashable, Run] = {}
     for run in sorted(members, key=_progress)[::-1]:
         kept = by_seed.setdefault(seed_of(run), run)
@@ -127,6 +130,7 @@ def _arm(members: list[Run]) -> Arm:
         tuple(run for run in runs if run.complete),
         tuple(run for run in runs if not run.complete),
         frozenset(places),
+        study,
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
-from landscape.analysis.studies import Pick, Setup
+from landscape.analysis.comparisons import Pick, Setup
 from landscape.errors import InputError
 from landscape.results import Run
 

@@ -6,7 +6,15 @@ from functools import lru_cache
 from typing import Any
 
 # Where and how a run was made, and not what it is.
-CIRCUMSTANCES = ("device", "threads", "checkpoint", "snapshots", "experiment", "scale", "seed")
+KEYS_OUTSIDE_THE_ARM = (
+    "device",
+    "threads",
+    "checkpoint",
+    "snapshots",
+    "experiment",
+    "scale",
+    "seed",
+)
 
 
 def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -1,55 +1,77 @@
-"""Find claims and figure scripts, the built-in ones and a user's, with no list to keep."""
+"""Find what a study's Python files declare, with no list to keep."""
 
-import pkgutil
 import re
-import runpy
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from landscape.analysis.claim import Claim
 from landscape.analysis.front_page import FrontPage
+from landscape.analysis.importing import import_from_study, run_file
+from landscape.analysis.study_folder import MARKER, StudyFolder, built_in_study
 from landscape.errors import InputError
 
 
-def declarations(package: str, name: str, files: Iterable[Path] = ()) -> list[Any]:
-    """The value of `name` in each module of the package that has one, and in each of `files`."""
-    modules = pkgutil.iter_modules(import_module(package).__path__)
-    found = [vars(import_module(f"{package}.{module.name}")).get(name) for module in modules]
-    return [value for value in found if value is not None] + [
-        declared_in(file, name) for file in files
-    ]
+def declared_by(study: StudyFolder, name: str) -> dict[Path, Any]:
+    """The value of `name` in each file that assigns it, in the study or one folder below.
+
+    No other file is run, so a model's file does not load torch, nor a script start work.
+    """
+    import_from_study(None if study.package else study.path)
+    files = sorted([*study.path.glob("*.py"), *study.path.glob("*/*.py")])
+    found = {}
+    for file in (file for file in files if _belongs(file, study) and assigns(file, name)):
+        if study.package:
+            parts = file.relative_to(study.path).with_suffix("").parts
+            found[file] = getattr(import_module(".".join([study.package, *parts])), name)
+        else:
+            found[file] = declared_in(file, name)
+    return found
 
 
-def find_claims(files: Iterable[Path] = ()) -> list[Claim]:
-    """The paper's claims, then the controls, then the others by their id."""
-    lists = declarations("landscape.analysis.claims", "CLAIMS", files)
-    if not all(isinstance(c, list | tuple) and all(isinstance(x, Claim) for x in c) for c in lists):
-        raise InputError("CLAIMS must be a list of Claim objects")
-    claims = [claim for claims in lists for claim in claims]
-    if repeated := [id for id, count in Counter(c.id for c in claims).items() if count > 1]:
-        raise InputError(f"two claims have the id {repeated[0]}")
-    return sorted(claims, key=_order)
-
-
-def find_front_page() -> FrontPage:
-    return next(iter(declarations("landscape.analysis.claims", "FRONT_PAGE")), FrontPage())
+def assigns(file: Path, name: str) -> bool:
+    """Read as text, so that a file with a syntax error is reported, and not passed over."""
+    text = file.read_text(encoding="utf-8-sig", errors="replace")
+    return bool(re.search(rf"^{name}\s*[:=]", text, re.MULTILINE))
 
 
 def declared_in(file: Path, name: str) -> Any:
-    if not file.is_file():
-        raise InputError(f"{file} does not exist")
-    try:
-        defined = runpy.run_path(str(file))
-    except Exception as error:
-        raise InputError(f"{file}: {type(error).__name__}: {error}") from error
-    if name not in defined:
+    if name not in (defined := run_file(file)):
         raise InputError(f"{file} must define {name}")
     return defined[name]
 
 
-def _order(claim: Claim) -> tuple[int, str, int]:
-    series, number = re.findall(r"^(.*?)(\d*)$", claim.id, re.DOTALL)[0]
-    return {"S": 0, "C": 1, "N": 2}.get(series, 3), series, int(number or 0)
+def find_claims(files: Iterable[Path] = (), study: StudyFolder | None = None) -> list[Claim]:
+    """The study's claims and those in `files`, by series and number."""
+    study = study or built_in_study()
+    lists = declared_by(study, "CLAIMS")
+    lists |= {file.resolve(): declared_in(file, "CLAIMS") for file in files}
+    for file, listed in lists.items():
+        if not (isinstance(listed, list | tuple) and all(isinstance(c, Claim) for c in listed)):
+            raise InputError(f"{file}: CLAIMS must be a list of Claim objects")
+    claims = [claim for claims in lists.values() for claim in claims]
+    if repeated := [id for id, count in Counter(c.id for c in claims).items() if count > 1]:
+        raise InputError(f"two claims have the id {repeated[0]}")
+
+    def order(claim: Claim) -> tuple[int, str, int]:
+        series, number = re.findall(r"^(.*?)(\d*)$", claim.id, re.DOTALL)[0]
+        return [*study.series, series].index(series), series, int(number or 0)
+
+    return sorted(claims, key=order)
+
+
+def find_front_page(study: StudyFolder | None = None) -> FrontPage:
+    study = study or built_in_study()
+    pages = list(declared_by(study, "FRONT_PAGE").values()) or [FrontPage()]
+    if len(pages) > 1 or not isinstance(pages[0], FrontPage):
+        raise InputError(f"{study.path} may have one FRONT_PAGE, which must be a FrontPage")
+    return replace(pages[0], title=study.title or pages[0].title)
+
+
+def _belongs(file: Path, study: StudyFolder) -> bool:
+    hidden = any(part.startswith(".") for part in file.relative_to(study.path).parts)
+    in_another = file.parent != study.path and (file.parent / MARKER).exists()
+    return file.is_file() and not (hidden or in_another)

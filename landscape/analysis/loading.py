@@ -6,38 +6,30 @@ from pathlib import Path
 import numpy as np
 
 from landscape.analysis.arms import Arm, differing_copies, group_arms, is_managed
+from landscape.analysis.comparisons import ANY
+from landscape.analysis.study_folder import StudyFolder, built_in_study
 from landscape.errors import InputError
 from landscape.results import Run, open_runs
 from landscape.results.find import REFERENCE_MARK
 
-# The paper's metrics: the group that figures look for, its class, and a field that it must have.
-STANDARD_GROUPS = {
-    "loss_landscape": ("LossLandscape", "base_loss"),
-    "gradient_predictiveness": ("GradientPredictiveness", "difference"),
-    "beta_smoothness": ("BetaSmoothness", "ratio"),
-    "covariate_shift": ("CovariateShift", "cosine"),
-    "activations": ("ActivationStats", "percentiles"),
-}
 
-
-def load_arms(root: Path) -> tuple[list[Arm], list[str]]:
+def load_arms(root: Path, study: StudyFolder | None = None) -> tuple[list[Arm], list[str]]:
     """The arms at or below `root`, and a message for each file that is not used as it is."""
+    study = study or built_in_study()
     runs, problems = open_runs(root)
     if not runs:
         marked = sorted(root.glob(f"*/{REFERENCE_MARK}"))
         advice = f"name {marked[0].parent}, or make some" if marked else "make some"
-        reason = (
-            f"there are no readable runs in {root}; {advice} with: landscape run experiment=demo"
-        )
+        reason = f"there are no readable runs in {root}; {advice} with: {ANY.command(None, study)}"
         raise InputError("\n".join([reason, *problems]))
-    arms = group_arms(with_divergence(with_standard_names(run)) for run in runs)
+    arms = group_arms((with_divergence(with_standard_names(run, study)) for run in runs), study)
     return arms, problems + differing_copies(runs)
 
 
-def with_standard_names(run: Run) -> Run:
-    """The run with the paper's metrics under their usual names, whatever a user called them."""
+def with_standard_names(run: Run, study: StudyFolder | None = None) -> Run:
+    """The run with the study's metrics under their usual names, whatever a user called them."""
     tables = dict(run.tables)
-    for usual, (metric, field) in STANDARD_GROUPS.items():
+    for usual, (metric, field) in (study or built_in_study()).groups.items():
         if usual in tables and field not in tables[usual]:
             tables[f"{usual} (own)"] = tables.pop(usual)
         named = [group for group, table in tables.items() if table.attrs.get("metric") == metric]

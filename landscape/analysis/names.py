@@ -1,5 +1,6 @@
 """The name that is true of a config group's contents, whichever file they came from."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -36,6 +37,13 @@ _NAMES: dict[str, dict[str | None, str]] = {
     },
 }
 _SIZED = {"model": ("vgg11", "vgg16", "resnet20", "resnet56"), "norm": ("l1", "l2", "linf")}
+_IN_PRINT = {
+    "dln": "DLN",
+    "mlp": "MLP",
+    "transformer": "Transformer",
+    "vgg": "VGG",
+    "resnet": "ResNet",
+}
 GROUPS = tuple(_NAMES)
 
 
@@ -69,3 +77,14 @@ def with_true_names(config: Mapping[str, Any]) -> dict[str, Any]:
         return dict(config)
     nodes = {group: config[group] for group in GROUPS if "name" in config.get(group, {})}
     return {**config, **{g: node | {"name": true_name(g, node)} for g, node in nodes.items()}}
+
+
+def model_label(config: Mapping[str, Any]) -> str:
+    """From a flat config: `VGG-11` for one of the library's networks, else the name as it is."""
+    name, target = str(config.get("model.name") or ""), config.get("model._target_", "landscape.")
+    if name == "custom":
+        return str(config.get("model._target_")).rpartition(".")[2]
+    family, depth = re.findall(r"^(.*?)(\d*)$", name, re.DOTALL)[0]
+    if not str(target).startswith("landscape.") or family not in _IN_PRINT:
+        return name
+    return f"{_IN_PRINT[family]}-{depth}" if depth else _IN_PRINT[family]

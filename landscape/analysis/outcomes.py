@@ -1,4 +1,4 @@
-"""Carry out one test on one study."""
+"""Carry out one test on one comparison."""
 
 import math
 from collections import defaultdict
@@ -10,11 +10,11 @@ import numpy as np
 
 from landscape.analysis.arms import Arm, seed_of, settings_of
 from landscape.analysis.claim import Across, Joint, Noted, Quantity, Test
+from landscape.analysis.comparisons import Comparison
 from landscape.analysis.configs import differing_keys
 from landscape.analysis.intervals import Interval, binomial_interval, t_interval
 from landscape.analysis.labels import labels_of
 from landscape.analysis.statistics import failure_to_learn
-from landscape.analysis.studies import Study
 from landscape.errors import InputError
 from landscape.results import Run, Table
 
@@ -25,7 +25,7 @@ FEWEST_SEEDS = 3
 @dataclass(frozen=True)
 class Outcome:
     test: Test
-    study: Study | None
+    comparison: Comparison | None
     verdict: str
     notes: Sequence[str] = ()
     values: dict[Hashable, float] = field(default_factory=dict)
@@ -34,20 +34,27 @@ class Outcome:
     arms: Sequence[Arm] = ()
     """Those that gave the values."""
 
+    @property
+    def study(self) -> Comparison | None:
+        """The released name of `comparison`."""
+        return self.comparison
 
-def carry_out(test: Test, study: Study | None) -> Outcome:
-    if study is None:
-        return Outcome(test, study, NOT_RUN)
-    candidates = [study.matching(pick) for pick in test.quantity.arms]
+
+def carry_out(test: Test, comparison: Comparison | None) -> Outcome:
+    if comparison is None:
+        return Outcome(test, comparison, NOT_RUN)
+    candidates = [comparison.matching(pick) for pick in test.quantity.arms]
     if absent := [p for p, arms in zip(test.quantity.arms, candidates, strict=True) if not arms]:
-        return Outcome(test, study, NOT_RUN, [f"There is no run with {pick}." for pick in absent])
+        return Outcome(
+            test, comparison, NOT_RUN, [f"There is no run with {pick}." for pick in absent]
+        )
     if isinstance(across := test.quantity.statistic, Across):
         grids = [sorted(arm.config[across.key] for arm in arms) for arms in candidates]
         if grids[0] != grids[-1]:
             note = f"The arms were run at different values of {across.key}."
-            return Outcome(test, study, INCONCLUSIVE, [note])
-        return _on_arms(test, study, [arm for arms in candidates for arm in arms])
-    outcomes = [_on_arms(test, study, arms) for arms in product(*candidates)]
+            return Outcome(test, comparison, INCONCLUSIVE, [note])
+        return _on_arms(test, comparison, [arm for arms in candidates for arm in arms])
+    outcomes = [_on_arms(test, comparison, arms) for arms in product(*candidates)]
     fed = [outcome for outcome in outcomes if outcome.values]
     fullest = max(fed or outcomes, key=lambda outcome: len(outcome.values))
     # Arms that differ only in what else they measured give the same numbers.
@@ -55,10 +62,10 @@ def carry_out(test: Test, study: Study | None) -> Outcome:
         return fullest
     keys = [key for arms in candidates for key in differing_keys([arm.config for arm in arms])]
     note = f"Several arms fit, which differ in {', '.join(list(dict.fromkeys(keys))[:5])}."
-    return Outcome(test, study, INCONCLUSIVE, [f"{note} Report on a folder that holds one."])
+    return Outcome(test, comparison, INCONCLUSIVE, [f"{note} Report on a folder that holds one."])
 
 
-def _on_arms(test: Test, study: Study, arms: Sequence[Arm]) -> Outcome:
+def _on_arms(test: Test, comparison: Comparison, arms: Sequence[Arm]) -> Outcome:
     names = labels_of(arms, brief=True)
     by_seed = [{seed_of(run): run for run in arm.runs} for arm in arms]
     remarks: dict[tuple[str, str], list[Hashable]] = defaultdict(list)
@@ -99,11 +106,11 @@ def _on_arms(test: Test, study: Study, arms: Sequence[Arm]) -> Outcome:
                 remarks[name, f"{failure}, so its measurements decide nothing"].append(seed)
     notes = [_remark(name, text, seeds) for (name, text), seeds in remarks.items()]
     if not values:
-        return Outcome(test, study, NOT_RUN, notes)
+        return Outcome(test, comparison, NOT_RUN, notes)
     interval = _interval(test.quantity, list(values.values()))
     doubts = _doubts(test.quantity, arms, values, metrics if test.same_settings else set())
     verdict = INCONCLUSIVE if void or doubts else _side(test, interval)
-    return Outcome(test, study, verdict, [*notes, *doubts], values, interval, arms)
+    return Outcome(test, comparison, verdict, [*notes, *doubts], values, interval, arms)
 
 
 def _interval(quantity: Quantity, values: list[float]) -> Interval:

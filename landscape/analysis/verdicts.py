@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from landscape.analysis.arms import Arm
 from landscape.analysis.claim import Caveat, Claim
+from landscape.analysis.comparisons import Comparison
 from landscape.analysis.outcomes import (
     FAILS,
     FEWEST_SEEDS,
@@ -15,12 +16,11 @@ from landscape.analysis.outcomes import (
     carry_out,
 )
 from landscape.analysis.run_warnings import warnings_of
-from landscape.analysis.studies import Study
 
 
 @dataclass(frozen=True)
 class Finding:
-    """A claim's verdict on one study of each set-up that its tests are about."""
+    """A claim's verdict on one comparison of each set-up that its tests are about."""
 
     claim: Claim
     outcomes: Sequence[Outcome]
@@ -36,9 +36,14 @@ class Finding:
         return {n: _verdict(o for o in self.outcomes if o.test.setup.name == n) for n in names}
 
     @property
-    def studies(self) -> list[Study]:
-        fed = (outcome.study for outcome in self.outcomes if outcome.verdict != NOT_RUN)
-        return [study for study in dict.fromkeys(fed) if study]
+    def comparisons(self) -> list[Comparison]:
+        fed = (outcome.comparison for outcome in self.outcomes if outcome.verdict != NOT_RUN)
+        return [comparison for comparison in dict.fromkeys(fed) if comparison]
+
+    @property
+    def studies(self) -> list[Comparison]:
+        """The released name of `comparisons`."""
+        return self.comparisons
 
     @property
     def caveats(self) -> list[str]:
@@ -54,35 +59,45 @@ class Finding:
 
     @property
     def _applicable(self) -> list[str | Caveat]:
-        scales = {study.scale for study in self.studies}
+        scales = {comparison.scale for comparison in self.comparisons}
         return [c for c in self.claim.caveats if isinstance(c, str) or c.scale in scales]
 
 
 def judge(claim: Claim, arms: Iterable[Arm]) -> list[Finding]:
-    """One finding for each study that feeds the claim, the leading one first; at least one.
+    """One finding for each comparison that feeds the claim, the leading one first; at least one.
 
-    On each network, the largest study that has the seeds for a verdict leads. A test never spans
-    studies, so any other study goes with the other network's of the same scale, or its leading one.
+    On each network, the largest comparison that has the seeds for a verdict leads. A test never spans
+    comparisons, so any other comparison goes with the other network's of the same scale, or its leading one.
     """
     arms = list(arms)
-    outcomes: dict[Study, dict[int, Outcome]] = {}
+    outcomes: dict[Comparison, dict[int, Outcome]] = {}
     idle: dict[int, Outcome] = {}
-    feeding: list[list[Study]] = []
+    feeding: list[list[Comparison]] = []
     for setup in dict.fromkeys(test.setup for test in claim.tests):
         tests = {index: test for index, test in enumerate(claim.tests) if test.setup is setup}
-        studies = setup.studies(arms)
-        for study in studies:
-            outcomes[study] = {index: carry_out(test, study) for index, test in tests.items()}
-        idle |= outcomes[studies[0]] if studies else {i: carry_out(tests[i], None) for i in tests}
-        fed = [s for s in studies if any(o.verdict != NOT_RUN for o in outcomes[s].values())]
+        comparisons = setup.comparisons(arms)
+        for comparison in comparisons:
+            outcomes[comparison] = {
+                index: carry_out(test, comparison) for index, test in tests.items()
+            }
+        idle |= (
+            outcomes[comparisons[0]]
+            if comparisons
+            else {i: carry_out(tests[i], None) for i in tests}
+        )
+        fed = [s for s in comparisons if any(o.verdict != NOT_RUN for o in outcomes[s].values())]
         if fed:
-            leader = max(fed, key=lambda study: _readiness(outcomes[study].values()))
-            feeding.append([leader, *(study for study in fed if study is not leader)])
+            leader = max(fed, key=lambda comparison: _readiness(outcomes[comparison].values()))
+            feeding.append(
+                [leader, *(comparison for comparison in fed if comparison is not leader)]
+            )
     choices = [tuple(fed[0] for fed in feeding)]
     choices += [tuple(_partner(s, others) for others in feeding) for f in feeding for s in f[1:]]
     findings = []
     for choice in dict.fromkeys(choices):
-        chosen = idle | {i: outcome for study in choice for i, outcome in outcomes[study].items()}
+        chosen = idle | {
+            i: outcome for comparison in choice for i, outcome in outcomes[comparison].items()
+        }
         findings.append(Finding(claim, [chosen[index] for index in range(len(claim.tests))]))
     return findings
 
@@ -102,7 +117,7 @@ def _readiness(outcomes: Iterable[Outcome]) -> float:
     return sum(len(outcome.values) >= FEWEST_SEEDS for outcome in deciding) / len(deciding)
 
 
-def _partner(study: Study, others: list[Study]) -> Study:
-    if study in others:
-        return study
-    return next((other for other in others if other.scale == study.scale), others[0])
+def _partner(comparison: Comparison, others: list[Comparison]) -> Comparison:
+    if comparison in others:
+        return comparison
+    return next((other for other in others if other.scale == comparison.scale), others[0])

@@ -2,10 +2,10 @@
 
 import argparse
 import sys
-from pathlib import Path
 
-from landscape.analysis import Arm
+from landscape.analysis import Arm, find_study
 from landscape.analysis.loading import load_arms
+from landscape.cli import options
 from landscape.errors import InputError
 from landscape.report.gallery import Gallery, draw_gallery
 
@@ -22,10 +22,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_shared_arguments(parser: argparse.ArgumentParser, out: str) -> None:
+    options.add_runs(parser)
+    options.add_study(parser)
     parser.add_argument(
-        "runs", nargs="?", default="runs", type=_path, metavar="RUNS", help="default: runs"
+        "--out", default=out, type=options.path, metavar="DIR", help=f"default: {out}"
     )
-    parser.add_argument("--out", default=out, type=_path, metavar="DIR", help=f"default: {out}")
     parser.add_argument(
         "--all",
         action="store_true",
@@ -49,7 +50,7 @@ def read(arguments: argparse.Namespace) -> tuple[list[Arm], list[str]]:
     """The arms, having named every file that is damaged or unfinished."""
     if arguments.out.exists() and not arguments.out.is_dir():
         raise InputError(f"--out {arguments.out} is a file; name a folder")
-    arms, problems = load_arms(arguments.runs)
+    arms, problems = load_arms(arguments.runs, find_study(arguments.study))
     for problem in problems:
         print(f"Left out: {problem}", file=sys.stderr)
     if unfinished := [run for arm in arms for run in arm.unfinished]:
@@ -72,7 +73,3 @@ def print_gaps(gallery: Gallery) -> None:
         print(f"  {command}\n    {', '.join(dict.fromkeys(names))}")
     for error in gallery.errors:
         print(error, file=sys.stderr)
-
-
-def _path(text: str) -> Path:
-    return Path(text).expanduser()

@@ -2,12 +2,17 @@
 
 import argparse
 import json
+import os
+import shlex
+import sys
+from collections.abc import Sequence
 from pathlib import Path
 
-from landscape.analysis import judge
-from landscape.analysis.discovery import find_claims, find_front_page
+from landscape.analysis import Claim, StudyFolder, find_study, judge
+from landscape.analysis.discovery import assigns, find_claims, find_front_page
+from landscape.cli import options
 from landscape.cli.figures import add_shared_arguments, print_gaps, read, stored_warnings
-from landscape.report.gallery import draw_gallery
+from landscape.report.gallery import Gallery, draw_gallery
 from landscape.report.headlines import answered
 from landscape.report.origin import origin
 from landscape.report.page import html
@@ -22,23 +27,39 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--claims",
         action="append",
         default=[],
-        type=Path,
+        type=options.path,
         metavar="FILE",
         help="a Python file that lists your own claims as CLAIMS; may be repeated",
+    )
+    parser.add_argument(
+        "--figures",
+        action="append",
+        default=[],
+        type=options.path,
+        metavar="FILE",
+        help="a Python file with your own FIGURE; may be repeated",
     )
 
 
 def main(arguments: argparse.Namespace) -> int:
-    claims = find_claims(file.expanduser() for file in arguments.claims)
+    study = find_study(arguments.study)
+    claims = find_claims(arguments.claims, study)
     arms, problems = read(arguments)
     findings = [judge(claim, arms) for claim in claims]
-    gallery = draw_gallery(arms, everything=arguments.all)
-    front = find_front_page()
+    further = [*arguments.figures, *_figures_beside(arguments.claims, claims)]
+    gallery = draw_gallery(
+        arms, everything=arguments.all, further=list({f.resolve(): f for f in further}.values())
+    )
+    front = find_front_page(study)
+    for line in (unknown := _unknown_figures(claims, gallery)):
+        print(line, file=sys.stderr)
     recorder = Recorder(arms, gallery.pictures, front)
     records = [record for of_claim in findings for record in recorder.records(of_claim)]
     headlines = answered(front, records)
     unfinished = [f"{r.path} is unfinished ({r.status})" for arm in arms for r in arm.unfinished]
-    left_out = [_without_folder(line, arguments.runs) for line in (*problems, *unfinished)]
+    left_out = [
+        _without_folder(line, arguments.runs) for line in (*problems, *unfinished, *unknown)
+    ]
     warnings = [_without_folder(line, arguments.runs) for line in stored_warnings(arms)]
     texts = {
         "claims.json": json.dumps(records, indent=1, ensure_ascii=False, allow_nan=False) + "\n",
@@ -51,6 +72,7 @@ def main(arguments: argparse.Namespace) -> int:
             origin=origin(arms, front),
             left_out=left_out,
             warnings=warnings,
+            command=_command(arguments, study),
         ),
     }
     gallery.save(arguments.out)
@@ -66,6 +88,29 @@ def main(arguments: argparse.Namespace) -> int:
     print_gaps(gallery)
     print(f"Open {arguments.out / 'index.html'}")
     return int(bool(gallery.errors))
+
+
+def _figures_beside(files: Sequence[Path], claims: Sequence[Claim]) -> list[Path]:
+    """A file of claims brings its own figure, and those beside it that a claim names."""
+    names = {f"{name}.py" for claim in claims for name in claim.figures}
+    nearby = (other for file in files for other in sorted(file.parent.glob("*.py")))
+    candidates = [*files, *(other for other in nearby if other.name in names)]
+    return [file for file in candidates if assigns(file, "FIGURE")]
+
+
+def _unknown_figures(claims: Sequence[Claim], gallery: Gallery) -> list[str]:
+    return [
+        f"{claim.id} names the figure {name!r}, but no FIGURE has that name; see --figures"
+        for claim in claims
+        for name in claim.figures
+        if name not in gallery.names and not name.startswith("metric-")
+    ]
+
+
+def _command(arguments: argparse.Namespace, study: StudyFolder) -> str:
+    files = {"claims": arguments.claims, "figures": arguments.figures}
+    given = [f"--{option}={os.path.relpath(f)}" for option, own in files.items() for f in own]
+    return shlex.join(["landscape", "report", *study.options, *given])
 
 
 def _without_folder(line: str, runs: Path) -> str:

@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from landscape.cli import options
 from landscape.results.find import find_results, is_expected
 from landscape.results.state import RunState, states_of
 
@@ -18,14 +19,12 @@ _COLOURS = {"finished": "green", "running": "cyan", "failed": "red", "unreadable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "runs", nargs="?", default=Path("runs"), type=Path, metavar="RUNS", help="default: runs"
-    )
+    options.add_runs(parser)
     parser.add_argument("--json", action="store_true", help="print a list of objects")
 
 
 def main(arguments: argparse.Namespace) -> int:
-    root = arguments.runs.expanduser()
+    root = arguments.runs
     results = find_results(root)
     states = [
         state
@@ -37,7 +36,10 @@ def main(arguments: argparse.Namespace) -> int:
     elif states:
         _print_table(states, root)
     else:
-        print(f"There are no runs in {root}. Start some with: landscape run experiment=demo")
+        from landscape.analysis import find_study  # loads SciPy, which a table of runs can spare
+        from landscape.analysis.comparisons import ANY
+
+        print(f"There are no runs in {root}. Start some with: {ANY.command(None, find_study())}")
     return 0
 
 

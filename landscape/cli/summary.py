@@ -12,8 +12,8 @@ from rich.text import Text
 from landscape.analysis import Arm, group_arms, t_interval
 from landscape.analysis import statistics as stats
 from landscape.analysis.claim import Statistic
+from landscape.analysis.comparisons import ANY
 from landscape.analysis.labels import describe, labels_of
-from landscape.analysis.studies import ANY
 from landscape.results import ResultError
 from landscape.results.run import read_run
 
@@ -35,11 +35,11 @@ def print_summary(folders: Sequence[Path], console: Console) -> None:
             runs.append(read_run(folder, _GROUPS))
         except (ResultError, FileNotFoundError) as error:
             console.out(f"Left out: {error}")
-    studies = ANY.studies(group_arms(run for run in runs if run.complete))
-    for study in studies:
-        console.out(f"\n{describe(study, studies)}", highlight=False)
-        console.print(_table(study.arms), crop=False)
-    if studies:
+    comparisons = ANY.comparisons(group_arms(run for run in runs if run.complete))
+    for comparison in comparisons:
+        console.out(f"\n{describe(comparison, comparisons)}", highlight=False)
+        console.print(_table(comparison.arms), crop=False)
+    if comparisons:
         console.out(
             "Mean ± 95% interval over seeds. Train: last 100 steps. Band, β: median.\n",
             highlight=False,

@@ -1,4 +1,4 @@
-"""Draw scripts on studies, side by side on the machine's cores, and save them."""
+"""Draw scripts on comparisons, side by side on the machine's cores, and save them."""
 
 import io
 import multiprocessing
@@ -14,44 +14,47 @@ import joblib
 import matplotlib.style
 from matplotlib.figure import Figure
 
-from landscape.analysis import MissingRuns, Study
-from landscape.paper_figures.style import Script, Sheet
+from landscape.analysis import Comparison, MissingRuns
+from landscape.plotting import Script, Sheet
 
-_STYLE = str(files("landscape.paper_figures.style") / "paper.mplstyle")
+_STYLE = str(files("landscape.plotting") / "paper.mplstyle")
 _MOST_WORKERS = 8
 _FEWEST_JOBS_PER_WORKER = 3
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
+class FigureJob:
     script: Script
-    study: Study
+    comparison: Comparison
     description: str
+
+
+Job = FigureJob  # the released name
 
 
 @dataclass(frozen=True)
 class Drawing:
-    """The files' contents by suffix; or what the study lacks; or how the script failed."""
+    """The files' contents by suffix; or what the comparison lacks; or how the script failed."""
 
     files: dict[str, bytes] = field(default_factory=dict)
     arms: tuple[int, ...] = ()
-    """Which of the study's arms it shows."""
+    """Which of the comparison's arms it shows."""
     lacks: str | None = None
     error: str | None = None
 
 
-def sheet_of(job: Job) -> Sheet:
+def sheet_of(job: FigureJob) -> Sheet:
     """The finished figure, before it is laid out and saved."""
     with matplotlib.style.context(["default", _STYLE]):
-        sheet = Sheet(job.study)
-        job.script.draw(sheet, job.study)
+        sheet = Sheet(job.comparison)
+        job.script.draw(sheet, job.comparison)
         if not sheet.figure.axes:
             raise MissingRuns("has nothing to show")
         sheet.finish(job.description)
     return sheet
 
 
-def draw(job: Job) -> Drawing:
+def draw(job: FigureJob) -> Drawing:
     try:
         with warnings.catch_warnings(), matplotlib.style.context(["default", _STYLE]):
             warnings.filterwarnings("ignore", "Data has no positive values")
@@ -69,7 +72,7 @@ def draw(job: Job) -> Drawing:
     except Exception as error:  # one figure's fault must not cost the others
         place = traceback.extract_tb(error.__traceback__)[-1]
         return Drawing(error=f"{type(error).__name__}: {error} (in {place.name})")
-    shown = tuple(index for index, arm in enumerate(job.study.arms) if arm in sheet.arms)
+    shown = tuple(index for index, arm in enumerate(job.comparison.arms) if arm in sheet.arms)
     return Drawing({"png": png.getvalue(), "pdf": pdf.getvalue()}, shown)
 
 
@@ -81,7 +84,7 @@ def _pin_labels(figure: Figure) -> None:
             axis.set_label_coords(*place)
 
 
-def draw_all(jobs: Sequence[Job]) -> list[Drawing]:
+def draw_all(jobs: Sequence[FigureJob]) -> list[Drawing]:
     workers = min(joblib.cpu_count(), _MOST_WORKERS, len(jobs) // _FEWEST_JOBS_PER_WORKER)
     # Forked workers share the runs in memory. Only Linux forks safely, and only without torch.
     if workers < 2 or sys.platform != "linux" or "torch" in sys.modules:
@@ -91,7 +94,7 @@ def draw_all(jobs: Sequence[Job]) -> list[Drawing]:
         return list(pool.map(_draw_inherited, range(len(jobs))))
 
 
-_inherited: list[Job] = []
+_inherited: list[FigureJob] = []
 
 
 def _draw_inherited(index: int) -> Drawing:

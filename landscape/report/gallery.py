@@ -6,19 +6,23 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from landscape.analysis import Arm, Study
-from landscape.analysis.discovery import declarations, declared_in
-from landscape.analysis.labels import describe
+from landscape.analysis import Arm, Comparison
+from landscape.analysis.discovery import declared_by, declared_in
+from landscape.analysis.labels import describe, telling_settings
+from landscape.analysis.study_folder import StudyFolder, built_in_study
 from landscape.errors import InputError
-from landscape.paper_figures.style import Script
-from landscape.report.drawing import Drawing, Job, draw_all
-from landscape.report.general import general_jobs
+from landscape.plotting import Script
+from landscape.plotting.training_curves import TRAINING_CURVES
+from landscape.report.drawing import Drawing, FigureJob, draw_all
+from landscape.report.general import find_plots, general_jobs
+
+_MOST_SETTINGS_IN_A_NAME = 2
 
 
 @dataclass(frozen=True, eq=False)
 class Picture:
     name: str
-    job: Job
+    job: FigureJob
     files: dict[str, bytes]
 
 
@@ -28,6 +32,8 @@ class Gallery:
     lacking: dict[str, list[str]] = field(default_factory=dict)
     """For each command, the figures that wait for its runs."""
     errors: list[str] = field(default_factory=list)
+    names: Sequence[str] = ()
+    """Of all scripts, drawn or not."""
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -36,74 +42,111 @@ class Gallery:
                 (folder / f"{picture.name}.{suffix}").write_bytes(content)
 
 
-def find_scripts(only: Sequence[str] = ()) -> list[Script]:
-    """The built-in scripts, or those that `only` names: by name, or as a Python file."""
-    scripts = {s.name: s for s in declarations("landscape.paper_figures", "FIGURE")}
+def find_scripts(only: Sequence[str] = (), study: StudyFolder | None = None) -> list[Script]:
+    """The study's scripts, or those that `only` names: by name, or as a Python file."""
+    study, scripts = study or built_in_study(), {}
+    for file, declared in declared_by(study, "FIGURE").items():
+        script = _checked(declared, file)
+        if script.name in scripts:
+            raise InputError(f"{file}: another figure is named {script.name!r}; set file_name=")
+        scripts[script.name] = script
+    scripts.setdefault(TRAINING_CURVES.name, TRAINING_CURVES)
     for name in only:
         if name.endswith(".py"):
-            scripts[name] = declared_in(Path(name), "FIGURE")
-            if not isinstance(scripts[name], Script):
-                raise InputError(f"{name}: FIGURE must be a Script")
+            scripts[name] = _checked(declared_in(Path(name), "FIGURE"), Path(name))
         elif name not in scripts:
             raise InputError(f"there is no figure {name!r}; there are {', '.join(scripts)}")
     return [scripts[name] for name in dict.fromkeys(only or scripts)]
 
 
+def _checked(declared: object, file: Path) -> Script:
+    if not isinstance(declared, Script):
+        raise InputError(f"{file}: FIGURE must be a Script")
+    return declared
+
+
 def draw_gallery(
-    arms: Sequence[Arm], only: Sequence[str] = (), everything: bool = False
+    arms: Sequence[Arm],
+    only: Sequence[str] = (),
+    everything: bool = False,
+    further: Sequence[Path] = (),
 ) -> Gallery:
-    """An experiment's own figures first; then the general ones, for the arms that those omit."""
-    scripts = find_scripts(only)
+    """An experiment's own figures first; then the general ones, for the arms that those omit.
+
+    `further` are files with scripts to draw beside those of the arms' study.
+    """
+    study = arms[0].study if arms else built_in_study()
+    added = [_checked(declared_in(file, "FIGURE"), file) for file in further]
+    scripts = [s for s in find_scripts(only, study) if s.name not in {a.name for a in added}]
+    scripts += added
     general = [script for script in scripts if not script.all_setups[0].experiments]
     jobs = [job for script in scripts if script not in general for job in _jobs(script, arms)]
     drawings = draw_all(jobs)
     shown = {
-        job.study.arms[index]
+        job.comparison.arms[index]
         for job, drawing in zip(jobs, drawings, strict=True)
-        if _is_own_figure(job.study) and not everything
+        if _is_own_figure(job) and not everything
         for index in drawing.arms
     }
-    later = general_jobs(general, arms, shown, with_defaults=not only)
+    asked_for = [s for s in general if not _comes_with_the_library(s)]
+    plots = None if only else find_plots(study)
+    later = general_jobs(general, arms, shown, plots, always=asked_for)
     done = list(zip(jobs + later, drawings + draw_all(later), strict=True))
     gallery = Gallery(_pictures([(job, drawing) for job, drawing in done if drawing.files]))
+    gallery.names = [*(script.name for script in scripts), *(job.script.name for job in later)]
     for job, drawing in done:
         if drawing.error:
             gallery.errors.append(f"{job.script.name} ({job.description}) failed: {drawing.error}")
     for script in scripts:
         for setup in script.all_setups:
-            tried = [(j, d) for j, d in done if j.script is script and j.study.setup is setup]
-            superseded = script in general and shown
+            tried = [(j, d) for j, d in done if j.script is script and j.comparison.setup is setup]
+            superseded = script in general and script not in asked_for and shown
             if all(drawing.lacks for _, drawing in tried) and not superseded:
-                scale = tried[0][0].study.scale if tried and script not in general else None
-                command = script.command or setup.command(scale)
+                scale = tried[0][0].comparison.scale if tried and script not in general else None
+                command = script.command or setup.command(scale, study)
                 gallery.lacking.setdefault(command, []).append(script.name)
     return gallery
 
 
-def _is_own_figure(study: Study) -> bool:
-    """The demo is there to show the general figures, so its overview does not replace them."""
-    return study.experiment == study.setup.experiments[0] != "demo"
+def _is_own_figure(job: FigureJob) -> bool:
+    is_first = job.comparison.experiment == job.comparison.setup.experiments[0]
+    return is_first and job.script.replaces_general
 
 
-def _jobs(script: Script, arms: Sequence[Arm]) -> Iterable[Job]:
+def _comes_with_the_library(script: Script) -> bool:
+    """Any other general figure was written by the user, and is never left out."""
+    return getattr(script.draw, "__module__", "").startswith("landscape.")
+
+
+def _jobs(script: Script, arms: Sequence[Arm]) -> Iterable[FigureJob]:
     for setup in script.all_setups:
-        studies = setup.studies(arms)
-        yield from (Job(script, study, describe(study, studies)) for study in studies)
+        comparisons = setup.comparisons(arms)
+        yield from (
+            FigureJob(script, comparison, describe(comparison, comparisons))
+            for comparison in comparisons
+        )
 
 
-def _pictures(done: Sequence[tuple[Job, Drawing]]) -> list[Picture]:
-    """A figure that is drawn more than once gets what tells its studies apart into its name."""
+def _pictures(done: Sequence[tuple[FigureJob, Drawing]]) -> list[Picture]:
+    """A figure that is drawn more than once gets what tells its comparisons apart into its name."""
     pictures = []
     taken: Counter[str] = Counter()
     for job, drawing in done:
-        script, study = job.script, job.study
-        peers = [other.study for other, _ in done if other.script.name == script.name]
+        script, comparison = job.script, job.comparison
+        peers = [other.comparison for other, _ in done if other.script.name == script.name]
         parts = [script.name]
         if len(script.all_setups) > 1 or len(set(map(_origin, peers))) > 1:
-            parts.append(_origin(study))
-        if len({peer.scale for peer in peers if _origin(peer) == _origin(study)}) > 1:
-            parts.append(str(study.scale))
-        name = re.sub(r"[^\w+-]+", "_", "-".join(parts)).strip("_-")[:80] or "figure"
+            parts.append(_origin(comparison))
+        if len({peer.scale for peer in peers if _origin(peer) == _origin(comparison)}) > 1:
+            parts.append(str(comparison.scale))
+        rivals = [
+            p for p in peers if (_origin(p), p.scale) == (_origin(comparison), comparison.scale)
+        ]
+        parts += telling_settings(comparison, rivals)[:_MOST_SETTINGS_IN_A_NAME]
+        name = (
+            re.sub(r"([^\w+.-]|(?<!\d)\.|\.(?!\d))+", "_", "-".join(parts)).strip("_-")[:80]
+            or "figure"
+        )
         while taken[name.lower()]:  # in lower case, as some file systems see it
             taken[name.lower()] += 1
             name = f"{name}-{taken[name.lower()]}"
@@ -112,5 +155,7 @@ def _pictures(done: Sequence[tuple[Job, Drawing]]) -> list[Picture]:
     return pictures
 
 
-def _origin(study: Study) -> str:
-    return study.experiment or (study.setup.name.lower() if study.setup.experiments else "other")
+def _origin(comparison: Comparison) -> str:
+    return comparison.experiment or (
+        comparison.setup.name.lower() if comparison.setup.experiments else "other"
+    )

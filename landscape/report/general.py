@@ -1,55 +1,81 @@
 """Which of the general figures and default plots to draw, and for which arms."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from landscape.analysis import Arm, Study
+from landscape.analysis import Arm, Comparison
+from landscape.analysis.comparisons import ANY
+from landscape.analysis.discovery import declared_by
 from landscape.analysis.labels import describe
-from landscape.analysis.loading import STANDARD_GROUPS
-from landscape.analysis.studies import ANY
-from landscape.paper_figures.style import Script
-from landscape.paper_figures.style.any_metric import default_script, plotted_fields
-from landscape.paper_figures.style.looks import in_order
-from landscape.report.drawing import Job
+from landscape.analysis.study_folder import StudyFolder
+from landscape.errors import InputError
+from landscape.plotting import Script
+from landscape.plotting.any_metric import default_script, plotted_fields
+from landscape.plotting.looks import in_order
+from landscape.plotting.metric_plot import MetricPlot, built_in_plots
+from landscape.report.drawing import FigureJob
 
 _MOST_ARMS = 10
 
 
+def find_plots(study: StudyFolder) -> dict[str, MetricPlot]:
+    """By metric: the library's default plots, and those that the study's files name `PLOT`."""
+    plots = built_in_plots()
+    for file, plot in declared_by(study, "PLOT").items():
+        if not isinstance(plot, MetricPlot):
+            raise InputError(f"{file}: PLOT must be a MetricPlot")
+        plots[plot.metric] = plot
+    return plots
+
+
 def general_jobs(
-    scripts: Sequence[Script], arms: Sequence[Arm], shown: Collection[Arm], with_defaults: bool
-) -> list[Job]:
-    """`shown` are the arms that their experiment's own figures show."""
+    scripts: Sequence[Script],
+    arms: Sequence[Arm],
+    shown: Collection[Arm],
+    plots: Mapping[str, MetricPlot] | None,
+    always: Sequence[Script] = (),
+) -> list[FigureJob]:
+    """The arms in `shown` are in their experiment's own figures, so of `scripts` they get only
+    those in `always`. Without `plots`, no metric gets a default plot."""
     jobs = []
-    studies = ANY.studies(arms)
-    for study in studies:
-        covered = all(arm in shown for arm in study.arms)
-        groups = _other_groups(study, only_users=covered) if with_defaults else []
-        chosen = [*([] if covered else scripts), *map(default_script, groups)]
-        for page in _pages(study):
-            jobs += [Job(script, page, describe(study, studies)) for script in chosen]
+    comparisons = ANY.comparisons(arms)
+    for comparison in comparisons:
+        covered = all(arm in shown for arm in comparison.arms)
+        chosen = list(always if covered else scripts)
+        if plots is not None:
+            groups = _other_groups(comparison, only_users=covered)
+            chosen += [default_script(group, plots.get(by)) for group, by in groups.items()]
+        for page in _pages(comparison):
+            jobs += [
+                FigureJob(script, page, describe(comparison, comparisons)) for script in chosen
+            ]
     for script in (script for script in scripts if script.setups is not ANY):
         jobs = [job for job in jobs if job.script is not script]
-        jobs += [Job(script, s, describe(s)) for u in script.all_setups for s in u.studies(arms)]
+        jobs += [
+            FigureJob(script, s, describe(s))
+            for u in script.all_setups
+            for s in u.comparisons(arms)
+        ]
     return jobs
 
 
-def _other_groups(study: Study, only_users: bool) -> list[str]:
-    """The groups that no general figure shows."""
+def _other_groups(comparison: Comparison, only_users: bool) -> dict[str, str]:
+    """The groups that no general figure shows, and the metric of each."""
     groups = {}
-    for arm in study.arms:
+    for arm in comparison.arms:
         for run in (*arm.runs, *arm.unfinished):
             for group, table in run.items():
                 target = str(arm.config.get(f"metrics.{group}._target_", "landscape."))
                 wanted = not (only_users and target.startswith("landscape."))
-                if wanted and group not in STANDARD_GROUPS and plotted_fields(group, table):
-                    groups[group] = True
-    return list(groups)
+                if wanted and group not in arm.study.groups and plotted_fields(group, table):
+                    groups[group] = str(table.attrs.get("metric"))
+    return groups
 
 
-def _pages(study: Study) -> list[Study]:
+def _pages(comparison: Comparison) -> list[Comparison]:
     """So many lines in one panel could not be told apart."""
-    arms = in_order(study.arms)
+    arms = in_order(comparison.arms)
     pages = np.array_split(np.arange(len(arms)), -(-len(arms) // _MOST_ARMS))
-    return [replace(study, arms=tuple(arms[index] for index in page)) for page in pages]
+    return [replace(comparison, arms=tuple(arms[index] for index in page)) for page in pages]

@@ -25,6 +25,7 @@ def html(
     origin: Record,
     left_out: Sequence[str],
     warnings: Sequence[str],
+    command: str = "landscape report",
 ) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("landscape.report", "."),
@@ -52,6 +53,7 @@ def html(
         usual_source=wording.usual_source(headlines),
         limits=wording.scale_limits(headlines),
         origin=origin,
+        command=command,
         warnings=warnings,
         claims=claims,
         anchors={claim["id"]: place + 1 for place, claim in enumerate(claims) if claim["leads"]},

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
-from landscape.analysis import Arm, Finding, Study
+from landscape.analysis import Arm, Comparison, Finding
 from landscape.analysis.claim import Test
 from landscape.analysis.front_page import FrontPage, Plan
 from landscape.analysis.labels import describe
@@ -18,7 +18,8 @@ Record = dict[str, Any]
 class Recorder:
     def __init__(self, arms: Sequence[Arm], pictures: Sequence[Picture], front: FrontPage) -> None:
         self._pictures, self._front = pictures, front
-        self._studies = cache(lambda setup: setup.studies(arms))
+        self._study = arms[0].study if arms else None
+        self._comparisons = cache(lambda setup: setup.comparisons(arms))
         self._setting = cache(self._describe)
 
     def records(self, findings: Sequence[Finding]) -> list[Record]:
@@ -40,20 +41,20 @@ class Recorder:
             "disagreements": [],
             "caveats": [*self._interim(finding), *finding.caveats],
             "undermined_by": finding.undermined_by,
-            "settings": [self._setting(study) for study in finding.studies],
+            "settings": [self._setting(comparison) for comparison in finding.comparisons],
             "tests": [self._test(outcome) for outcome in finding.outcomes],
             "figures": [
                 picture.name
                 for name in claim.figures
                 for picture in self._pictures
                 if picture.job.script.name == name
-                and any(set(picture.job.study.arms) & set(s.arms) for s in finding.studies)
+                and any(set(picture.job.comparison.arms) & set(s.arms) for s in finding.comparisons)
             ],
             "commands": list(dict.fromkeys(map(self._command, finding.outcomes))),
         }
 
     def _test(self, outcome: Outcome) -> Record:
-        test, study = outcome.test, outcome.study if outcome.values else None
+        test, comparison = outcome.test, outcome.comparison if outcome.values else None
         estimate, low, high = map(_strict, outcome.interval)
         return {
             "test": test.label,
@@ -69,9 +70,9 @@ class Recorder:
             "planned_seeds": _planned(outcome, self._front.plans),
             "values": {str(seed): _strict(value) for seed, value in outcome.values.items()},
             "paper": test.paper,
-            "scale": study and study.scale,
-            "data": study and study.data,
-            "setting": study and self._setting(study),
+            "scale": comparison and comparison.scale,
+            "data": comparison and comparison.data,
+            "setting": comparison and self._setting(comparison),
             "remark": test.remark,
             "notes": list(outcome.notes),
         }
@@ -82,7 +83,7 @@ class Recorder:
             if verdict in (leading.by_network[network], NOT_RUN):
                 continue
             tests = [o for o in other.outcomes if o.test.setup.name == network and o.test.decides]
-            setting = self._setting(next(outcome.study for outcome in tests if outcome.values))
+            setting = self._setting(next(outcome.comparison for outcome in tests if outcome.values))
             text = f"On {setting}, the verdict differs: {verdict}."
             if verdict != FAILS and min(len(outcome.values) for outcome in tests) < FEWEST_SEEDS:
                 text = f"Too few runs are in for a verdict on {setting}."
@@ -104,22 +105,24 @@ class Recorder:
             if seeds < planned
         ]
 
-    def _describe(self, study: Study) -> str:
+    def _describe(self, comparison: Comparison) -> str:
         others = [
-            other for other in self._studies(study.setup) if set(other.arms) != set(study.arms)
+            other
+            for other in self._comparisons(comparison.setup)
+            if set(other.arms) != set(comparison.arms)
         ]
-        return describe(study, others)
+        return describe(comparison, others)
 
     def _command(self, outcome: Outcome) -> str:
-        if not outcome.study:
-            return outcome.test.setup.command()
-        source = self._front.data.get(outcome.study.data or "")
-        return f"{outcome.study.command()} {source.overrides if source else ''}".strip()
+        if not outcome.comparison:
+            return outcome.test.setup.command(None, self._study)
+        source = self._front.data.get(outcome.comparison.data or "")
+        return f"{outcome.comparison.command()} {source.overrides if source else ''}".strip()
 
 
 def _planned(outcome: Outcome, plans: Sequence[Plan]) -> int | None:
     """The seeds that the test will have once all planned runs are in."""
-    own = [plan for plan in plans if outcome.study and plan.scale == outcome.study.scale]
+    own = [plan for plan in plans if outcome.comparison and plan.scale == outcome.comparison.scale]
     counts = (
         next((plan.seeds for plan in own if plan.where.items() <= arm.config.items()), None)
         for arm in outcome.arms

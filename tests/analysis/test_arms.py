@@ -2,11 +2,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from landscape.paper_figures.claims.setups import VGG
 
 from landscape.analysis import group_arms
 from landscape.analysis.labels import describe, labels_of
 from landscape.analysis.loading import with_divergence, with_standard_names
-from landscape.analysis.paper import VGG
 from tests.analysis.made_up import metrics, own_loop, run, seeds, table
 
 
@@ -22,7 +22,7 @@ def test_a_run_found_twice_counts_once():
     partial = run("none", 0, status="interrupted")
     arms = group_arms([partial, *seeds("none"), *seeds("none", experiment="demo")])
     assert [(len(arm.runs), len(arm.unfinished)) for arm in arms] == [(3, 0)]
-    assert len(VGG.studies(arms)) == 1
+    assert len(VGG.comparisons(arms)) == 1
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,7 @@ def test_studies_that_read_alike_are_told_apart():
     runs = [run(), run()]
     for made, size in zip(runs, (32, 64), strict=True):
         made.config["train"]["batch_size"] = made.provenance["arm"] = size
-    studies = VGG.studies(group_arms(runs))
+    studies = VGG.comparisons(group_arms(runs))
     outline = "VGG-11 of width 8, made-up, 400 steps, laptop scale"
     assert [describe(s, studies) for s in studies] == [f"{outline}, batch {n}" for n in (32, 64)]
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from landscape.paper_figures.claims import textbook_statistics
+from landscape.paper_figures.claims.architectures import early_accuracy
 
-from landscape.analysis import folklore
-from landscape.analysis.claims.architectures import early_accuracy
 from landscape.analysis.statistics import largest_good_rate, largest_usable_rate
 from tests.analysis.made_up import MEASURED, outcomes, run, table
 
@@ -44,12 +44,12 @@ def test_the_textbook_statistics_read_the_right_layer_batch_and_steps():
     layers = {"layer": ["a", "b"]}
     saturation = table(MEASURED, None, layers, saturated=(np.outer(MEASURED, [1, 2]), "layer"))
     made = run(accuracy=np.arange(400) / 400, saturation=saturation)
-    assert folklore.late_saturation(made, layer=-1) == 580
+    assert textbook_statistics.late_saturation(made, layer=-1) == 580
     assert early_accuracy(made) == pytest.approx(39.5 / 400)
     test = table([0, 320, 400], loss=np.array([9, 2, 1]))
-    assert folklore.late_test_loss(run(test=test)) == 1.5
+    assert textbook_statistics.late_test_loss(run(test=test)) == 1.5
     sized = [
         replace(run(accuracy=accuracy), config={"train": {"batch_size": size}})
         for size, accuracy in {8: 0.7, 2: 0.6, 32: 0.8}.items()
     ]
-    assert folklore.accuracy_at_smallest_batch(sized) == 0.6
+    assert textbook_statistics.accuracy_at_smallest_batch(sized) == 0.6

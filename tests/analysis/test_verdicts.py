@@ -3,10 +3,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from landscape.paper_figures.claims.setups import PLAIN
 from scipy import stats
 
 from landscape.analysis import Claim, Test, binomial_interval, group_arms, judge, level, t_interval
-from landscape.analysis.paper import PLAIN
 from landscape.analysis.statistics import final_accuracy
 from landscape.errors import InputError
 from tests.analysis.made_up import findings, outcomes, run, seeds
@@ -145,7 +145,7 @@ def test_two_networks_are_matched_by_scale():
         for norm in ("none", "batch")
         for made in seeds(norm, model=model, scale=scale, width=width)
     ]
-    scales = [[study.scale for study in finding.studies] for finding in findings("S6", runs)]
+    scales = [[study.scale for study in finding.comparisons] for finding in findings("S6", runs)]
     assert scales == [["paper", "paper"], ["demo", "demo"]]
 
 

@@ -7,8 +7,8 @@ from landscape.paper_figures.loss_surfaces import comparable_slices
 from pytest import approx
 
 from landscape import open_run
+from landscape.analysis.comparisons import ANY
 from landscape.analysis.loading import load_arms
-from landscape.analysis.studies import ANY
 from landscape.cli.main import main
 from landscape.experiment import surface_job
 from landscape.results import find_results
@@ -124,7 +124,7 @@ def test_the_figures_show_comparable_slices_together(run, surface, tmp_path):
     assert main(["run", f"runs_dir={tmp_path}", "train.steps=4", metrics, *small]) == 0
     assert main(["surface", str(tmp_path), "points=2", "batches=1"]) == 0
     surface(run, "dimensions=1")
-    (study,) = ANY.studies(load_arms(tmp_path)[0])
+    (study,) = ANY.comparisons(load_arms(tmp_path)[0])
     assert [len(slices) for slices in comparable_slices(study)] == [2, 1]
     names = ["loss_surfaces", "hessian_spectrum", "sharpness_and_step_size"]
     assert (

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from landscape.paper_figures.claims.setups import DLN, VGG
 
 from landscape.analysis import group_arms
 from landscape.analysis.discovery import find_claims
-from landscape.analysis.paper import DLN, VGG
-from landscape.report.drawing import Job, sheet_of
+from landscape.report.drawing import FigureJob, sheet_of
 from landscape.report.gallery import find_scripts
 from tests.analysis.made_up import LENGTHS, MEASURED, by_length, run, save, seeds, table
 
@@ -32,7 +32,7 @@ def arms():
 
 def drawn(name, arms, setup=0):
     script = SCRIPTS[name]
-    return sheet_of(Job(script, script.all_setups[setup].studies(arms)[0], "Made up"))
+    return sheet_of(FigureJob(script, script.all_setups[setup].comparisons(arms)[0], "Made up"))
 
 
 def test_each_figure_of_the_paper_and_each_claim_has_a_script():

@@ -1,17 +1,17 @@
 import numpy as np
 import pytest
-from landscape.paper_figures.style import Sheet, curves, points
-from landscape.paper_figures.style.looks import looks_of
 from scipy import stats
 
 from landscape.analysis import group_arms
+from landscape.analysis.comparisons import ANY
 from landscape.analysis.statistics import BETA, Series
-from landscape.analysis.studies import ANY
+from landscape.plotting import Sheet, curves, points
+from landscape.plotting.looks import looks_of
 from tests.analysis.made_up import own_loop, run, seeds, table
 
 
 def blank(runs):
-    (study,) = ANY.studies(group_arms(runs))
+    (study,) = ANY.comparisons(group_arms(runs))
     sheet = Sheet(study)
     return sheet, sheet.panels()[0], study.arms
 

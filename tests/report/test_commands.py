@@ -21,7 +21,7 @@ from tests.analysis.made_up import MEASURED, metrics, own_loop, run, save, seeds
 MARKUP = "<b>a|b</b> $x^$"
 OWN_CLAIM = f"""
 from landscape.analysis import Claim, Test, difference
-from landscape.analysis.paper import BN, PLAIN
+from landscape.paper_figures.claims.setups import BN, PLAIN
 from landscape.analysis.statistics import final_accuracy
 
 CLAIMS = [Claim("X1", {MARKUP!r}, [Test("t", difference(final_accuracy, BN, PLAIN), above=0.3)])]
@@ -116,14 +116,14 @@ def test_no_figure_overwrites_another(unsaved):
     runs = [run(width=width) for width in (1, 2, 3)] + [run(scale="demo")]
     drawn = gallery.draw_gallery(group_arms(runs), ["edge_of_stability"])
     ends = [picture.name.removeprefix("edge_of_stability-vgg-") for picture in drawn.pictures]
-    assert ends == ["laptop", "laptop-2", "laptop-3", "demo"]
+    assert ends == [*(f"laptop-model_width_{width}" for width in (1, 2, 3)), "demo"]
 
 
 def test_a_failing_script_is_named_and_the_rest_is_drawn(tmp_path, unsaved, capsys):
     script = tmp_path / "mine.py"
     script.write_text(
-        "from landscape.analysis.paper import VGG\n"
-        "from landscape.paper_figures.style import Script\n"
+        "from landscape.paper_figures.claims.setups import VGG\n"
+        "from landscape.plotting import Script\n"
         "FIGURE = Script(lambda sheet, study: 1 / 0, VGG, 'Mine')\n"
     )
     runs = save([run()], tmp_path / "runs")

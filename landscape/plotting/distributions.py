@@ -1,8 +1,6 @@
 """One layer's activations over time, for one run of an arm."""
 
 import numpy as np
-from landscape.paper_figures.style.axes import drawable, step_axis, step_text
-from landscape.paper_figures.style.sheet import Sheet
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import to_rgb
@@ -10,6 +8,8 @@ from matplotlib.ticker import MaxNLocator
 
 from landscape.analysis import Arm
 from landscape.analysis.arms import seed_of
+from landscape.plotting.axes import drawable, step_axis, step_text
+from landscape.plotting.sheet import Sheet
 from landscape.results import Table
 
 _RIDGES = 12

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from landscape.analysis.arms import Arm
-from landscape.analysis.studies import Setup, Study
+from landscape.analysis.comparisons import Comparison, Setup
 
 _VARIES = ("norm", "noise", "optimizer.lr")
 VGG = Setup(
@@ -62,8 +62,8 @@ def shift_layers(model: str, depth: int) -> list[str]:
     return layers_like(model, depth, (9, 17) if model == "dln" else (5, 10))
 
 
-def lp_arms(study: Study, having: str | None = None) -> list[Arm]:
+def lp_arms(comparison: Comparison, having: str | None = None) -> list[Arm]:
     """The plain net, BN and the ℓp normalisers, of which there must be one."""
-    bn, plain = PAIRS[study.setup]
-    lp = study.select(*(plain.but(norm=norm) for norm in LP_NORMS), having=having)
-    return study.select(plain, bn, having=having, at_least=0) + lp
+    bn, plain = PAIRS[comparison.setup]
+    lp = comparison.select(*(plain.but(norm=norm) for norm in LP_NORMS), having=having)
+    return comparison.select(plain, bn, having=having, at_least=0) + lp

@@ -1,4 +1,4 @@
-"""One colour, dash and marker per arm, the same in every figure of a study."""
+"""One colour, dash and marker per arm, the same in every figure of a comparison."""
 
 import re
 from collections import Counter, defaultdict
@@ -10,22 +10,13 @@ from matplotlib.colors import to_hex, to_rgb
 
 from landscape.analysis import Arm
 from landscape.analysis.configs import signature
-from landscape.analysis.labels import kind_of, labels_of
+from landscape.analysis.labels import arm_kind, labels_of
 
 # Okabe and Ito's palette, with three of Tol's colours; both are safe for colour-blind readers.
-_COLOURS = {
-    "Plain": "#D55E00",
-    "BN": "#0072B2",
-    "BN + noise": "#009E73",
-    "ℓ1": "#CC79A7",
-    "ℓ2": "#E69F00",
-    "ℓ∞": "#56B4E9",
-    "Plain + noise": "#444444",
-    "Layer norm": "#882255",
-    "Group norm": "#999933",
-    "Instance norm": "#332288",
-}
-PALETTE = tuple(_COLOURS.values())
+PALETTE = (
+    *("#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#444444"),
+    *("#882255", "#999933", "#332288"),
+)
 _DASHES: tuple[Any, ...] = ("-", (0, (4, 1.5)), (0, (5, 1.2, 1, 1.2)), (0, (2, 1)), (0, (8, 2)))
 _MARKERS = "osD^vP<>X"
 _SHADES = (0, -0.35, 0.3, -0.6, 0.5, -0.18)  # towards black, or white
@@ -44,20 +35,21 @@ def looks_of(arms: Sequence[Arm]) -> dict[Arm, Look]:
     """
     kinds: dict[str, list[Arm]] = defaultdict(list)
     for arm in sorted(in_order(arms), key=_rarity(arms).__getitem__):
-        kinds[kind_of(arm)].append(arm)
-    taken = [_COLOURS[kind] for kind in kinds if kind in _COLOURS]
+        kinds[arm_kind(arm)].append(arm)
+    declared = _colours(arms)
+    taken = [declared[kind] for kind in kinds if kind in declared]
     spare = [colour for colour in PALETTE if colour not in taken] or list(PALETTE)
-    if taken:  # a new kind must not pass for one of the three main arms
-        spare.sort(key=PALETTE[:3].__contains__)
+    if taken:  # a new kind must not pass for one of the study's first three
+        spare.sort(key=list(declared.values())[:3].__contains__)
     if len(kinds) == 1:  # a sweep over something else, for which colours are free
         (variants,) = kinds.values()
         return {arm: _cycled([*taken, *spare], index) for index, arm in enumerate(variants)}
-    unknown = [kind for kind in kinds if kind not in _COLOURS]
+    unknown = [kind for kind in kinds if kind not in declared]
     looks = {}
     for kind, variants in kinds.items():
         turn, place = divmod(unknown.index(kind), len(spare)) if kind in unknown else (0, 0)
         for index, arm in enumerate(variants, start=turn * len(variants)):
-            colour = _shade(_COLOURS.get(kind, spare[place]), _SHADES[index % len(_SHADES)])
+            colour = _shade(declared.get(kind, spare[place]), _SHADES[index % len(_SHADES)])
             looks[arm] = Look(
                 colour, _DASHES[index % len(_DASHES)], _MARKERS[index % len(_MARKERS)]
             )
@@ -65,19 +57,25 @@ def looks_of(arms: Sequence[Arm]) -> dict[Arm, Look]:
 
 
 def in_order(arms: Sequence[Arm]) -> list[Arm]:
-    """Plain, BN and the other kinds; within a kind by label, with numbers in their order."""
-    labels, known = labels_of(arms), list(_COLOURS)
+    """Kinds in the order of the study's colours; within a kind by label, with numbers in their order."""
+    labels, known = labels_of(arms), list(_colours(arms))
 
     def place(arm: Arm) -> tuple[int, list[Any]]:
         parts: list[Any] = re.split(r"(\d+\.?\d*(?:e-?\d+)?)", labels[arm])
         parts[1::2] = map(float, parts[1::2])
-        return known.index(kind_of(arm)) if kind_of(arm) in known else len(known), parts
+        return known.index(arm_kind(arm)) if arm_kind(arm) in known else len(known), parts
 
     return sorted(arms, key=place)
 
 
+def _colours(arms: Sequence[Arm]) -> dict[str, str]:
+    """By kind of arm, as the study declares them."""
+    colours = arms[0].study.colours if arms else {}
+    return {kind: colour.upper() for kind, colour in colours.items()}
+
+
 def _rarity(arms: Sequence[Arm]) -> dict[Arm, int]:
-    """Lowest for the arms with the study's most usual settings, which get the pure colours."""
+    """Lowest for the arms with the comparison's most usual settings, which get the pure colours."""
     settings = {
         arm: [(k, signature(v)) for k, v in arm.config.items() if not k.startswith("metrics.")]
         for arm in arms

@@ -1,29 +1,32 @@
-"""The default plot of a metric that has no figure of its own."""
+"""The default plot of a metric that has no file in `metrics/`."""
 
 import math
 from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
-from landscape.paper_figures.style.axes import log_scale, name_ticks, plain_log_ticks, step_axis
-from landscape.paper_figures.style.marks import curves, lines
-from landscape.paper_figures.style.script import Script
-from landscape.paper_figures.style.sheet import Sheet
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 
-from landscape.analysis import Arm, Study
+from landscape.analysis import Arm, Comparison
+from landscape.analysis.comparisons import ANY
 from landscape.analysis.labels import labels_of
 from landscape.analysis.statistics import Series
-from landscape.analysis.studies import ANY
+from landscape.plotting.axes import log_scale, name_ticks, plain_log_ticks, step_axis
+from landscape.plotting.marks import curves, lines
+from landscape.plotting.metric_plot import MetricPlot
+from landscape.plotting.script import Script
+from landscape.plotting.sheet import Sheet
 from landscape.results import Run, Table
 
 _MOST_FIELDS = 12
 _MOST_MAPS = 3
 
 
-def default_script(group: str) -> Script:
-    return Script(partial(_draw, group), ANY, group, file_name=f"metric-{group}")
+def default_script(group: str, plot: MetricPlot | None = None) -> Script:
+    """The metric's own `plot` of this group, or else one panel or more for each field."""
+    draw = partial(plot.draw if plot else _draw, group=group)
+    return Script(draw, ANY, plot.title if plot else group, file_name=f"metric-{group}")
 
 
 def plotted_fields(group: str, table: Table) -> list[str]:
@@ -53,9 +56,9 @@ def profile(
     ax.set_xlabel(_axis_name(axis))
 
 
-def _draw(group: str, sheet: Sheet, study: Study) -> None:
+def _draw(sheet: Sheet, comparison: Comparison, group: str) -> None:
     layouts: dict[tuple[str, tuple[str, ...]], list[Arm]] = {}
-    for arm in study.select(having=group):
+    for arm in comparison.select(having=group):
         for field in plotted_fields(group, arm.table(group)):
             layouts.setdefault((field, arm.table(group).axes[field]), []).append(arm)
     if len(layouts) > _MOST_FIELDS:
@@ -107,7 +110,7 @@ def _map(sheet: Sheet, ax: Axes, arms: list[Arm], group: str, field: str) -> Non
         f"{x:.3g}" if isinstance(x, float) else str(x)[-16:] for x in table[axis][ticks].tolist()
     ]
     ax.set_yticks(ticks, names)
-    ax.set(title=labels_of(sheet.study.arms)[arms[0]], ylabel=_axis_name(axis))
+    ax.set(title=labels_of(sheet.comparison.arms)[arms[0]], ylabel=_axis_name(axis))
     ax.grid(False)
     step_axis(ax)
     sheet.note("A colour map shows an arm's first seed.")

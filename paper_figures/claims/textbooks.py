@@ -2,6 +2,9 @@
 
 from functools import partial
 
+from landscape.paper_figures.claims import textbook_statistics as f
+from landscape.paper_figures.claims.santurkar import steps_to_plain_accuracy
+
 from landscape.analysis import (
     Across,
     Caveat,
@@ -14,8 +17,6 @@ from landscape.analysis import (
     level,
     ratio,
 )
-from landscape.analysis import folklore as f
-from landscape.analysis.claims.santurkar import steps_to_plain_accuracy
 from landscape.analysis.statistics import (
     final_test_accuracy,
     largest_good_rate,

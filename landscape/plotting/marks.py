@@ -5,15 +5,15 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
 import numpy as np
-from landscape.paper_figures.style.axes import LARGEST, drawable, log_scale, step_axis
-from landscape.paper_figures.style.looks import Look
-from landscape.paper_figures.style.sheet import Sheet
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
 from landscape.analysis import Arm, t_interval
 from landscape.analysis.statistics import Series, centred_mean, failure_to_learn
+from landscape.plotting.axes import LARGEST, drawable, log_scale, step_axis
+from landscape.plotting.looks import Look
+from landscape.plotting.sheet import Sheet
 from landscape.results import Run
 
 Curve = tuple[np.ndarray, np.ndarray]
@@ -71,7 +71,7 @@ def lines(
     """
     if log:
         log_scale(ax)
-    pool = pool and sheet.study.setup.pooled
+    pool = pool and sheet.comparison.setup.pooled
     diverged: list[Line2D] = []
     for arm in arms:
         drawn = _curves_of([*arm.runs, *arm.unfinished], curve, log)

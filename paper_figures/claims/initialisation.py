@@ -2,9 +2,17 @@
 
 from functools import partial
 
+from landscape.paper_figures.claims.santurkar import steps_to_plain_accuracy
+from landscape.paper_figures.claims.setups import (
+    BN,
+    FROM_A_PILOT,
+    HE_PLAIN,
+    LP_NORMS,
+    NOISY_BN,
+    PLAIN,
+)
+
 from landscape.analysis import Claim, Joint, Test, difference, ratio
-from landscape.analysis.claims.santurkar import steps_to_plain_accuracy
-from landscape.analysis.paper import BN, FROM_A_PILOT, HE_PLAIN, LP_NORMS, NOISY_BN, PLAIN
 from landscape.analysis.statistics import (
     BAND_WIDTH,
     GRADIENT_CHANGE,

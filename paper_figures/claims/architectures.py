@@ -2,8 +2,9 @@
 
 import math
 
+from landscape.paper_figures.claims.textbook_statistics import AFTER_ITS_RUNS
+
 from landscape.analysis import Across, Caveat, Claim, Noted, Setup, Test, difference, ratio
-from landscape.analysis.folklore import AFTER_ITS_RUNS
 from landscape.analysis.statistics import (
     Series,
     budget,

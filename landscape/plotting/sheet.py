@@ -6,14 +6,14 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from landscape.paper_figures.style.looks import Look, in_order, looks_of
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from landscape.analysis import Arm, Study
+from landscape.analysis import Arm, Comparison
 from landscape.analysis.arms import seed_of
 from landscape.analysis.labels import labels_of
 from landscape.analysis.run_warnings import warnings_of
+from landscape.plotting.looks import Look, in_order, looks_of
 
 WIDTH = 6.75
 _NOTE_SIZE, _NOTE_LETTERS_PER_INCH, _LEGEND_LETTERS_PER_INCH = 6, 22, 16
@@ -23,14 +23,19 @@ _MOST_WARNINGS, _LONGEST_WARNING = 3, 400
 class Sheet:
     """What a script draws on. The arms that it takes a `look` for appear in the legend."""
 
-    def __init__(self, study: Study) -> None:
-        self.study = study
+    def __init__(self, comparison: Comparison) -> None:
+        self.comparison = comparison
         self.figure = Figure(layout="constrained")
         self._entries: dict[Arm, Arm] = {}
         self.legend = True
         """Switch it off where titles or ticks name the arms."""
         self._notes: list[str] = []
         self._keys: dict[str, Line2D] = {}
+
+    @property
+    def study(self) -> Comparison:
+        """The released name of `comparison`."""
+        return self.comparison
 
     def panels(
         self, rows: int = 1, columns: int = 1, *, height: float = 1.75, **options: Any
@@ -67,7 +72,7 @@ class Sheet:
         width, height = self.figure.get_size_inches()
         labels = labels_of(self.arms)
         footnote = " ".join([f"{description}; {_seeds(self.arms, labels)}.", *self._notes])
-        warnings = _abridged(warnings_of(self.arms or self.study.arms))
+        warnings = _abridged(warnings_of(self.arms or self.comparison.arms))
         room = int(width * _NOTE_LETTERS_PER_INCH)
         lines = [line for text in (*warnings, footnote) for line in textwrap.wrap(text, room)]
         colour = "#B00020" if warnings else "0.35"
@@ -78,7 +83,7 @@ class Sheet:
 
     @cached_property
     def _looks(self) -> dict[Arm, Look]:
-        return looks_of(self.study.arms)
+        return looks_of(self.comparison.arms)
 
     def _arm_entries(self) -> list[tuple[str, Line2D]]:
         leaders = in_order(list(dict.fromkeys(self._entries.values())))

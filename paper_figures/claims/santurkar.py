@@ -3,9 +3,7 @@
 from functools import partial
 
 import numpy as np
-
-from landscape.analysis import Caveat, Claim, Joint, Test, difference, level, ratio, share
-from landscape.analysis.paper import (
+from landscape.paper_figures.claims.setups import (
     AFTER_THE_SMALL_RUNS,
     BN,
     DLN,
@@ -21,7 +19,9 @@ from landscape.analysis.paper import (
     VGG,
     shift_layers,
 )
-from landscape.analysis.sensitivity import variations
+from landscape.paper_figures.claims.variations import variations
+
+from landscape.analysis import Caveat, Claim, Joint, Test, difference, level, ratio, share
 from landscape.analysis.statistics import (
     BAND_WIDTH,
     BETA,

@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Literal
 
-from landscape.paper_figures.style.axes import log_scale
-from landscape.paper_figures.style.marks import points
-from landscape.paper_figures.style.sheet import Sheet
 from matplotlib.axes import Axes
 
 from landscape.analysis import Arm
-from landscape.analysis.labels import kind_of
+from landscape.analysis.labels import arm_kind
 from landscape.analysis.statistics import failure_to_learn
+from landscape.plotting.axes import log_scale
+from landscape.plotting.marks import points
+from landscape.plotting.sheet import Sheet
 from landscape.results import Run
 
 _APART = 0.025  # of the axis
@@ -33,7 +33,7 @@ def against(
     """
     kinds: dict[str, dict[Arm, float]] = defaultdict(dict)
     for arm in sorted(arms, key=lambda arm: arm.config[key]):
-        kinds[kind_of(arm)][arm] = arm.config[key]
+        kinds[arm_kind(arm)][arm] = arm.config[key]
     log_scale(ax, "x")
     values = sorted({arm.config[key] for arm in arms})
     apart = (values[-1] / values[0]) ** _APART

@@ -1,22 +1,22 @@
 """The declaration of a figure."""
 
 import inspect
+import subprocess
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from landscape.paper_figures.style.sheet import Sheet
-
-from landscape.analysis import Setup, Study
+from landscape.analysis import Comparison, Setup
+from landscape.plotting.sheet import Sheet
 
 
 @dataclass(frozen=True, eq=False)
 class Script:
-    """A figure, drawn once for each study of each set-up. A script names it `FIGURE`."""
+    """A figure, drawn once for each comparison of each set-up. A script names it `FIGURE`."""
 
-    draw: Callable[[Sheet, Study], None]
-    """Raises `MissingRuns`, as `Study.select` does, if the study cannot feed it."""
+    draw: Callable[[Sheet, Comparison], None]
+    """Raises `MissingRuns`, as `Comparison.select` does, if the comparison cannot feed it."""
     setups: Setup | Sequence[Setup]
     title: str
     paper: str | None = None
@@ -25,6 +25,8 @@ class Script:
     """By default, that of the file in which `draw` is defined."""
     command: str | None = None
     """What makes its data, if the set-up's own command does not."""
+    replaces_general: bool = True
+    """Whether the arms that it shows get the general figures only with `--all`."""
 
     @property
     def name(self) -> str:
@@ -36,6 +38,5 @@ class Script:
 
     def main(self) -> None:
         """Draw this figure alone, with the arguments of `landscape figures`."""
-        from landscape.cli.main import main
-
-        sys.exit(main(["figures", *sys.argv[1:], "--only", inspect.getfile(self.draw)]))
+        command = [sys.executable, "-m", "landscape", "figures", *sys.argv[1:]]
+        sys.exit(subprocess.call([*command, "--only", inspect.getfile(self.draw)]))

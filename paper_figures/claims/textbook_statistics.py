@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from landscape.analysis.claim import Noted
+from landscape.analysis.comparisons import Setup
 from landscape.analysis.statistics import (
     Series,
     budget,
@@ -13,7 +14,6 @@ from landscape.analysis.statistics import (
     final_test_accuracy,
     steps_to_accuracy,
 )
-from landscape.analysis.studies import Setup
 from landscape.results import Run, Table
 
 SIGMOID = Setup("Sigmoid MLP", ("norm",), ("sigmoid",))

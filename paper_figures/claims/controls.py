@@ -4,9 +4,7 @@ import math
 from functools import partial
 
 import numpy as np
-
-from landscape.analysis import Caveat, Claim, Joint, Noted, Test, level, ratio
-from landscape.analysis.paper import (
+from landscape.paper_figures.claims.setups import (
     AFTER_THE_SMALL_RUNS,
     BN,
     DLN,
@@ -16,6 +14,8 @@ from landscape.analysis.paper import (
     PLAIN,
     VGG,
 )
+
+from landscape.analysis import Caveat, Claim, Joint, Noted, Test, level, ratio
 from landscape.analysis.statistics import BETA, GRADIENT_CHANGE, SMOOTHNESS, Series, budget, loss_at
 from landscape.results import Run
 

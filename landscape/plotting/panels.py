@@ -4,15 +4,15 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
-from landscape.paper_figures.style.axes import drawable, log_scale, step_axis
-from landscape.paper_figures.style.distributions import ridges
-from landscape.paper_figures.style.marks import curves, faintness
-from landscape.paper_figures.style.sheet import WIDTH, Sheet
 from matplotlib.axes import Axes
 
 from landscape.analysis import Arm, MissingRuns
 from landscape.analysis.labels import labels_of
 from landscape.analysis.statistics import BAND_WIDTH, BETA, GRADIENT_CHANGE, Series
+from landscape.plotting.axes import drawable, log_scale, step_axis
+from landscape.plotting.distributions import ridges
+from landscape.plotting.marks import curves, faintness
+from landscape.plotting.sheet import WIDTH, Sheet
 
 Panel = Callable[[Axes, Sequence[Arm]], None]
 TRAIN_LOSS, TRAIN_ACCURACY = Series("train", "loss"), Series("train", "accuracy")
@@ -39,13 +39,13 @@ def landscape_panel(sheet: Sheet, ax: Axes, arms: Sequence[Arm], series: Series)
     note_probes(sheet, arms, series.group)
 
 
-def loss_band(sheet: Sheet, ax: Axes, arms: Sequence[Arm]) -> None:
+def loss_band(sheet: Sheet, ax: Axes, arms: Sequence[Arm], group: str = "loss_landscape") -> None:
     """From the lowest to the highest loss along the step, each a median over finished seeds."""
-    pool = sheet.study.setup.pooled
+    pool = sheet.comparison.setup.pooled
     for arm in arms:
         look = sheet.look(arm)
-        runs = [run for run in (*arm.runs, *arm.unfinished) if "loss_landscape" in run]
-        pooled = [run["loss_landscape"] for run in runs if run.status == "finished"]
+        runs = [run for run in (*arm.runs, *arm.unfinished) if group in run]
+        pooled = [run[group] for run in runs if run.status == "finished"]
         aligned = pool and all(np.array_equal(table.step, pooled[0].step) for table in pooled)
         for tables in ([pooled] if pooled else []) if aligned else [[table] for table in pooled]:
             losses = np.array([table["loss"] for table in tables], dtype=float)
@@ -57,7 +57,7 @@ def loss_band(sheet: Sheet, ax: Axes, arms: Sequence[Arm]) -> None:
             ends = np.transpose([low, high])
             ax.plot(tables[0].step, ends, c=look.colour, ls=look.dash, lw=0.5, alpha=line)
         for run in (run for run in runs if run.status != "finished"):
-            table = run["loss_landscape"]
+            table = run[group]
             ends = drawable(np.transpose([table["loss"].min(axis=1), table["loss"].max(axis=1)]))
             if run.complete and pooled:
                 continue  # it would set the limits; the legend and the other panels show it

@@ -1,4 +1,4 @@
-"""A study is the arms that may be compared: one experiment, scale, data set and set-up."""
+"""A comparison is the arms that may be compared: one experiment, scale, data set and set-up."""
 
 import shlex
 from collections import defaultdict
@@ -9,11 +9,10 @@ from typing import Any
 
 from landscape.analysis.arms import Arm
 from landscape.analysis.configs import differing_keys, signature, without
+from landscape.analysis.study_folder import StudyFolder, built_in_study
 
-SCALES = ("demo", "laptop", "workstation", "paper")
 # Measuring leaves training untouched, so arms that differ in these are still comparable.
 MEASURING = ("metrics", "test")
-_SIZES = ("data", "data.targets", "model.width", "train.steps")
 _SHORT_KEYS = {"norm": "norm.name", "noise": "noise.name", "lr": "optimizer.lr"}
 
 
@@ -25,7 +24,7 @@ class MissingRuns(LookupError):
 class Setup:
     """Which runs a claim or a figure is about, and the config keys in which they may differ.
 
-    Runs that differ in any other key, or in experiment, scale or data, form separate studies.
+    Runs that differ in any other key, or in experiment, scale or data, form separate comparisons.
     """
 
     name: str
@@ -43,7 +42,7 @@ class Setup:
         """`arm(norm="batch", lr=0.1)`, or with any keys, `arm({"train.batch_size": 2})`."""
         return Pick(self, {}).but(where, **short)
 
-    def studies(self, arms: Iterable[Arm]) -> list["Study"]:
+    def comparisons(self, arms: Iterable[Arm]) -> list["Comparison"]:
         """The largest scale first, and within a scale the one with the most runs."""
         groups: dict[tuple[Any, ...], list[Arm]] = defaultdict(list)
         for arm in (arm for arm in arms if _matches(arm, self.where)):
@@ -51,24 +50,30 @@ class Setup:
             for experiment, scale in sorted(arm.places, key=str):
                 if not self.experiments or experiment in self.experiments:
                     groups[experiment, scale, arm.data.get("fingerprint"), shared].append(arm)
-        found = [Study(self, key[0], key[1], tuple(members)) for key, members in groups.items()]
-        found.sort(key=lambda study: study.weight, reverse=True)
-        # The same runs under a second name are no second study.
+        found = [
+            Comparison(self, key[0], key[1], tuple(members)) for key, members in groups.items()
+        ]
+        found.sort(key=lambda comparison: comparison.weight, reverse=True)
+        # The same runs under a second name are no second comparison.
         return [
-            study
-            for index, study in enumerate(found)
-            if not any(set(study.arms) <= set(other.arms) for other in found[:index])
+            comparison
+            for index, comparison in enumerate(found)
+            if not any(set(comparison.arms) <= set(other.arms) for other in found[:index])
         ]
 
+    studies = comparisons  # the released name
+
     def fixed(self, config: Mapping[str, Any]) -> dict[str, Any]:
-        """The part of a flat config that all arms of a study share."""
+        """The part of a flat config that all arms of a comparison share."""
         return {} if self.varies is None else without(config, (*self.varies, *MEASURING))
 
-    def command(self, scale: str | None = None) -> str:
+    def command(self, scale: str | None = None, study: StudyFolder | None = None) -> str:
         """The command that makes the runs."""
-        experiment = self.experiments[0] if self.experiments else "demo"
+        study = study or built_in_study()
+        experiment = self.experiments[0] if self.experiments else study.first_experiment
         given = {"experiment": experiment, "scale": scale}
-        return shlex.join(["landscape", "run", *(f"{key}={v}" for key, v in given.items() if v)])
+        overrides = (f"{key}={value}" for key, value in given.items() if value)
+        return shlex.join(["landscape", "run", *study.options, *overrides])
 
 
 ANY = Setup("any runs", varies=None)
@@ -91,7 +96,7 @@ class Pick:
 
 
 @dataclass(frozen=True, eq=False)
-class Study:
+class Comparison:
     setup: Setup
     experiment: str | None
     scale: str | None
@@ -99,7 +104,8 @@ class Study:
 
     @property
     def weight(self) -> tuple[int, int]:
-        rank = SCALES.index(self.scale) if self.scale in SCALES else -1
+        scales = self.arms[0].study.scales
+        rank = scales.index(self.scale) if self.scale in scales else -1
         return rank, sum(len(arm.runs) for arm in self.arms)
 
     @property
@@ -113,14 +119,21 @@ class Study:
         return without(configs[0], differing_keys(configs))
 
     def command(self) -> str:
-        """The command that makes the experiment's runs at this study's size, on its data."""
+        """The command that makes the experiment's runs at this comparison's size, on its data."""
         own = (self.experiment,) if self.experiment else self.setup.experiments
         setup = replace(self.setup, experiments=own)
         shared = {key.removesuffix(".name"): value for key, value in self.shared.items()}
         implied = self.setup.implied.get(self.scale, {})
-        typed = [key for key in _SIZES if shared.get(key) not in (None, *implied.get(key, ()))]
+        study = self.arms[0].study
+        typed = [
+            key
+            for key in study.command_keys
+            if shared.get(key) not in (None, *implied.get(key, ()))
+        ]
         sizes = [f"{key}={shared[key]}" for key in typed]
-        return f"{setup.command(self.scale)} {shlex.join(sizes)}".strip()
+        folder = self.arms[0].example.provenance.get("config_dir")
+        sizes += [f"--config-dir={folder}"] if folder else []
+        return f"{setup.command(self.scale, study)} {shlex.join(sizes)}".strip()
 
     def matching(self, pick: Pick) -> list[Arm]:
         return [arm for arm in self.arms if _matches(arm, pick.where)]
@@ -136,6 +149,9 @@ class Study:
             wanted = " or ".join(f"[{pick}]" for pick in picks) or "any arm"
             raise MissingRuns(f"needs {having or 'runs'} of {wanted}")
         return arms
+
+
+Study = Comparison  # the released name; a study is now a folder
 
 
 def _matches(arm: Arm, where: Mapping[str, Any]) -> bool:

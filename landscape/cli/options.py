@@ -1,0 +1,33 @@
+"""The arguments that several subcommands take."""
+
+import argparse
+from pathlib import Path
+
+
+def add_runs(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "runs", nargs="?", default="runs", type=path, metavar="RUNS", help="default: runs"
+    )
+
+
+def add_study(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--study",
+        type=path,
+        metavar="DIR",
+        help="default: the working directory if it has a landscape.toml, else the built-in study",
+    )
+
+
+def add_config_dir(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-cd",
+        "--config-dir",
+        type=Path,
+        metavar="DIR",
+        help="your own config groups, such as DIR/metrics/mine.yaml (or set LANDSCAPE_CONFIG_DIR)",
+    )
+
+
+def path(text: str) -> Path:
+    return Path(text).expanduser()
