@@ -9,8 +9,9 @@ import pytest
 ALLOWED = {
     "results": set(),
     "analysis": {"results"},
-    "paper_figures": {"analysis", "results"},
-    "report": {"analysis", "paper_figures", "results"},
+    "plotting": {"analysis", "results"},
+    "paper_figures": {"analysis", "plotting", "results"},
+    "report": {"analysis", "plotting", "results"},
     "kernels": {"torch"},
     "spectra": {"torch"},
     "data": {"torch"},

@@ -59,7 +59,7 @@ def _words(arm: Arm, key: str) -> str:
 
 
 def describe(comparison: Comparison, others: Iterable[Comparison] = ()) -> str:
-    """The net, data and scale; and what tells the comparison from any of `others` that reads alike."""
+    """The net, data and scale; and what tells it from any of `others` that reads alike."""
     text = _outline(comparison)
     alike = [other for other in others if other is not comparison and _outline(other) == text]
     return ", ".join([text, *telling_settings(comparison, alike)])

@@ -66,8 +66,8 @@ class Finding:
 def judge(claim: Claim, arms: Iterable[Arm]) -> list[Finding]:
     """One finding for each comparison that feeds the claim, the leading one first; at least one.
 
-    On each network, the largest comparison that has the seeds for a verdict leads. A test never spans
-    comparisons, so any other comparison goes with the other network's of the same scale, or its leading one.
+    On each network, the largest comparison that has the seeds for a verdict leads. A test never
+    spans two, so any other goes with the other network's of the same scale, or its leading one.
     """
     arms = list(arms)
     outcomes: dict[Comparison, dict[int, Outcome]] = {}

@@ -57,7 +57,7 @@ def looks_of(arms: Sequence[Arm]) -> dict[Arm, Look]:
 
 
 def in_order(arms: Sequence[Arm]) -> list[Arm]:
-    """Kinds in the order of the study's colours; within a kind by label, with numbers in their order."""
+    """By the order of the study's colours, and then by label, with numbers in their order."""
     labels, known = labels_of(arms), list(_colours(arms))
 
     def place(arm: Arm) -> tuple[int, list[Any]]:
