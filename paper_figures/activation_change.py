@@ -3,10 +3,10 @@
 from functools import partial
 
 import numpy as np
-from landscape.paper_figures.claims.setups import BN, NOISY_BN, PLAIN, VGG, layers_like
 
 from landscape.analysis import Comparison
 from landscape.analysis.statistics import Series
+from landscape.paper_figures.claims.setups import BN, NOISY_BN, PLAIN, VGG, layers_like
 from landscape.plotting import Script, Sheet, curves, lines
 from landscape.plotting.axes import step_axis
 from landscape.plotting.panels import shared_layers

@@ -3,9 +3,9 @@
 from functools import partial
 
 import numpy as np
-from landscape.paper_figures.claims.textbook_statistics import SIGMOID, drift
 
 from landscape.analysis import Comparison
+from landscape.paper_figures.claims.textbook_statistics import SIGMOID, drift
 from landscape.plotting import Script, Sheet, lines
 from landscape.plotting.axes import step_axis
 from landscape.results import Run

@@ -1,11 +1,11 @@
 """Every normaliser on one VGG: speed of training, predictiveness, β and covariate shift."""
 
 import numpy as np
-from landscape.paper_figures.claims.textbook_statistics import NORMALISERS
 
 from landscape.analysis import Comparison
 from landscape.analysis.labels import arm_kind
 from landscape.analysis.statistics import BETA, GRADIENT_CHANGE, final_accuracy
+from landscape.paper_figures.claims.textbook_statistics import NORMALISERS
 from landscape.plotting import Script, Sheet
 from landscape.plotting.axes import name_ticks
 from landscape.plotting.grids import if_it_learned, side_by_side

@@ -1,10 +1,10 @@
 """The gradient's change against the training loss, since BN is further along at every step."""
 
 import numpy as np
-from landscape.paper_figures.claims.setups import BN, PLAIN, VGG
 
 from landscape.analysis import Comparison
 from landscape.analysis.statistics import GRADIENT_CHANGE, loss_at
+from landscape.paper_figures.claims.setups import BN, PLAIN, VGG
 from landscape.plotting import Script, Sheet, curves, lines
 from landscape.plotting.panels import note_probes
 from landscape.results import Run

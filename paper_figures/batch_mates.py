@@ -2,11 +2,10 @@
 
 import textwrap
 
-from landscape.paper_figures.claims.architectures import DEPENDENCE, PADDED, last_test_loss
-
 from landscape.analysis import Comparison
 from landscape.analysis.labels import labels_of
 from landscape.analysis.statistics import budget
+from landscape.paper_figures.claims.architectures import DEPENDENCE, PADDED, last_test_loss
 from landscape.plotting import Script, Sheet, curves
 from landscape.plotting.axes import fit_from
 from landscape.plotting.grids import side_by_side

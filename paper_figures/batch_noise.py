@@ -1,9 +1,8 @@
 """Training and test loss when BN's statistics come from smaller groups of the batch."""
 
-from landscape.paper_figures.claims.textbook_statistics import BN, GHOSTS, MLP, generalisation_gap
-
 from landscape.analysis import Comparison
 from landscape.analysis.statistics import Series
+from landscape.paper_figures.claims.textbook_statistics import BN, GHOSTS, MLP, generalisation_gap
 from landscape.plotting import Script, Sheet, curves
 from landscape.plotting.grids import side_by_side
 from landscape.plotting.panels import TEST_LOSS

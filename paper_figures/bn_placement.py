@@ -1,9 +1,8 @@
 """BN before the nonlinearity, and after it."""
 
-from landscape.paper_figures.claims.textbook_statistics import BN, BN_AFTER, MLP
-
 from landscape.analysis import Comparison
 from landscape.analysis.statistics import BETA, final_test_accuracy
+from landscape.paper_figures.claims.textbook_statistics import BN, BN_AFTER, MLP
 from landscape.plotting import Script, Sheet, curves
 from landscape.plotting.grids import side_by_side
 from landscape.plotting.panels import TRAIN_LOSS

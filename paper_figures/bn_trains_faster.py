@@ -1,8 +1,7 @@
 """Figure 1: accuracy with and without BN at two learning rates, and two layers' activations."""
 
-from landscape.paper_figures.claims.setups import BN, PLAIN, VGG, layers_like
-
 from landscape.analysis import Comparison
+from landscape.paper_figures.claims.setups import BN, PLAIN, VGG, layers_like
 from landscape.plotting import Script, Sheet, curves
 from landscape.plotting.panels import TEST_ACCURACY, TRAIN_ACCURACY, beside_histograms
 

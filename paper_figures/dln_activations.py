@@ -1,8 +1,7 @@
 """Figure 9: a deep linear network's activations under each normaliser."""
 
-from landscape.paper_figures.claims.setups import DLN, DLN_PLAIN, LP_NORMS
-
 from landscape.analysis import Comparison
+from landscape.paper_figures.claims.setups import DLN, DLN_PLAIN, LP_NORMS
 from landscape.plotting import Script, Sheet
 from landscape.plotting.panels import histogram_grid, shared_layers
 

@@ -1,8 +1,7 @@
 """Figure 10: along each step of a deep linear network, how far the loss and gradient move."""
 
-from landscape.paper_figures.claims.setups import DLN, DLN_BN, DLN_PLAIN
-
 from landscape.analysis import Comparison
+from landscape.paper_figures.claims.setups import DLN, DLN_BN, DLN_PLAIN
 from landscape.plotting import Script, Sheet
 from landscape.plotting.panels import landscape_panels
 

@@ -1,9 +1,8 @@
 """The variance that each BN meets in eval mode, over the one that it learned to expect."""
 
-from landscape.paper_figures.claims.textbook_statistics import BN, DROPOUT_HEAD, DROPOUT_HIDDEN, MLP
-
 from landscape.analysis import Comparison
 from landscape.analysis.statistics import Series
+from landscape.paper_figures.claims.textbook_statistics import BN, DROPOUT_HEAD, DROPOUT_HIDDEN, MLP
 from landscape.plotting import Script, Sheet, curves
 from landscape.plotting.panels import spread
 

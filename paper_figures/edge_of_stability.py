@@ -1,10 +1,10 @@
 """Does β follow 2/lr, or the length of the probe? Only varying the two apart can tell."""
 
 import numpy as np
-from landscape.paper_figures.claims.setups import DLN, PAIRS, RATES, VGG
 
 from landscape.analysis import Comparison
 from landscape.analysis.statistics import Series
+from landscape.paper_figures.claims.setups import DLN, PAIRS, RATES, VGG
 from landscape.plotting import Script, Sheet, curves, lines, log_scale
 from landscape.plotting.panels import two_over_lr
 from landscape.results import Run

@@ -2,10 +2,9 @@
 
 from functools import partial
 
-from landscape.paper_figures.claims.setups import DLN, PAIRS, RATES, VGG, shift_layers
-
 from landscape.analysis import Comparison, MissingRuns
 from landscape.analysis.statistics import Series
+from landscape.paper_figures.claims.setups import DLN, PAIRS, RATES, VGG, shift_layers
 from landscape.plotting import Script, Sheet, curves
 from landscape.plotting.panels import TRAIN_ACCURACY, TRAIN_LOSS
 

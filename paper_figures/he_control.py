@@ -1,9 +1,8 @@
 """BN beside the plain net with Glorot's initialisation and with He's."""
 
-from landscape.paper_figures.claims.setups import BN, HE_PLAIN, PLAIN, VGG
-
 from landscape.analysis import Comparison
 from landscape.analysis.statistics import SMOOTHNESS
+from landscape.paper_figures.claims.setups import BN, HE_PLAIN, PLAIN, VGG
 from landscape.plotting import Script, Sheet, curves
 from landscape.plotting.panels import (
     TEST_ACCURACY,

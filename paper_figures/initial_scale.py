@@ -1,9 +1,8 @@
 """An MLP's accuracy and β against the scale of its initial weights, with and without BN."""
 
-from landscape.paper_figures.claims.textbook_statistics import INIT_SCALE
-
 from landscape.analysis import Comparison
 from landscape.analysis.statistics import BETA, final_test_accuracy
+from landscape.paper_figures.claims.textbook_statistics import INIT_SCALE
 from landscape.plotting import Script, Sheet
 from landscape.plotting.grids import against, if_it_learned
 

@@ -1,8 +1,7 @@
 """Figure 6: a VGG's activations under ℓp normalisers."""
 
-from landscape.paper_figures.claims.setups import VGG, layers_like, lp_arms
-
 from landscape.analysis import Comparison
+from landscape.paper_figures.claims.setups import VGG, layers_like, lp_arms
 from landscape.plotting import Script, Sheet
 from landscape.plotting.panels import histogram_grid, shared_layers
 

@@ -2,9 +2,8 @@
 
 from functools import partial
 
-from landscape.paper_figures.claims.setups import DLN, PAIRS, VGG, lp_arms
-
 from landscape.analysis import Comparison
+from landscape.paper_figures.claims.setups import DLN, PAIRS, VGG, lp_arms
 from landscape.plotting import Script, Sheet, curves
 from landscape.plotting.panels import (
     TEST_ACCURACY,

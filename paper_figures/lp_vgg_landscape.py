@@ -1,8 +1,7 @@
 """Figure 12: a VGG's landscape under ℓp normalisers."""
 
-from landscape.paper_figures.claims.setups import PLAIN, VGG, lp_arms
-
 from landscape.analysis import Comparison
+from landscape.paper_figures.claims.setups import PLAIN, VGG, lp_arms
 from landscape.plotting import Script, Sheet
 from landscape.plotting.panels import landscapes_one_by_one
 

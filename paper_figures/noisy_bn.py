@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-from landscape.paper_figures.claims.setups import BN, NOISY_BN, PLAIN, VGG, layers_like
 
 from landscape.analysis import Arm, Comparison
 from landscape.analysis.labels import labels_of
+from landscape.paper_figures.claims.setups import BN, NOISY_BN, PLAIN, VGG, layers_like
 from landscape.plotting import Script, Sheet, curves
 from landscape.plotting.distributions import single_unit
 from landscape.plotting.panels import TEST_ACCURACY, TRAIN_ACCURACY, shared_layers

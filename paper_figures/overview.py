@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 
-from landscape.paper_figures.claims.setups import VGG
-
 from landscape.analysis import Comparison
 from landscape.analysis.statistics import BAND_WIDTH, BETA, GRADIENT_CHANGE
+from landscape.paper_figures.claims.setups import VGG
 from landscape.plotting import Script, Sheet, curves
 from landscape.plotting.panels import TRAIN_ACCURACY, landscape_panel
 

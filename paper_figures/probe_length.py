@@ -3,9 +3,9 @@
 from functools import partial
 
 import numpy as np
-from landscape.paper_figures.claims.setups import DLN, PAIRS, VGG
 
 from landscape.analysis import Comparison
+from landscape.paper_figures.claims.setups import DLN, PAIRS, VGG
 from landscape.plotting import Script, Sheet, lines, log_scale
 from landscape.results import Run
 

@@ -2,9 +2,8 @@
 
 from functools import partial
 
-from landscape.paper_figures.claims.setups import BN, VGG
-
 from landscape.analysis import Comparison
+from landscape.paper_figures.claims.setups import BN, VGG
 from landscape.plotting import Script, Sheet, lines
 from landscape.results import Run
 

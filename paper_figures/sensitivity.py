@@ -1,11 +1,10 @@
 """BN ÷ plain for the three smoothness statistics, under the choices that the paper leaves open."""
 
-from landscape.paper_figures.claims.setups import BN, PLAIN, VGG
-from landscape.paper_figures.claims.variations import variations
-
 from landscape.analysis import Comparison, MissingRuns, Test, ratio
 from landscape.analysis.outcomes import carry_out
 from landscape.analysis.statistics import BETA, SMOOTHNESS, failure_to_learn
+from landscape.paper_figures.claims.setups import BN, PLAIN, VGG
+from landscape.paper_figures.claims.variations import variations
 from landscape.plotting import Script, Sheet, log_scale
 
 

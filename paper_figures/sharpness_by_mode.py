@@ -1,9 +1,8 @@
 """The Hessian's largest eigenvalue, with batch statistics and with running ones."""
 
-from landscape.paper_figures.claims.setups import BN, PLAIN, VGG
-
 from landscape.analysis import Comparison
 from landscape.analysis.statistics import Series
+from landscape.paper_figures.claims.setups import BN, PLAIN, VGG
 from landscape.plotting import Script, Sheet, curves
 from landscape.plotting.panels import two_over_lr
 

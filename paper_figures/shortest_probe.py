@@ -1,10 +1,10 @@
 """The paper's β is the largest ratio over its probes. Does it follow 2/lr, or the shortest one?"""
 
 import numpy as np
-from landscape.paper_figures.claims.controls import PAPER_SHORTEST_PROBE, beta_from
-from landscape.paper_figures.claims.setups import BN, PLAIN, RATES, VGG
 
 from landscape.analysis import Comparison
+from landscape.paper_figures.claims.controls import PAPER_SHORTEST_PROBE, beta_from
+from landscape.paper_figures.claims.setups import BN, PLAIN, RATES, VGG
 from landscape.plotting import Script, Sheet, lines, log_scale
 from landscape.plotting.panels import two_over_lr
 from landscape.results import Run

@@ -1,9 +1,8 @@
 """A sigmoid net's accuracy, and how much of each layer is saturated."""
 
-from landscape.paper_figures.claims.textbook_statistics import SIGMOID
-
 from landscape.analysis import Comparison
 from landscape.analysis.statistics import Series
+from landscape.paper_figures.claims.textbook_statistics import SIGMOID
 from landscape.plotting import Script, Sheet, curves
 from landscape.plotting.panels import TRAIN_ACCURACY, spread
 

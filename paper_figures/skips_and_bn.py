@@ -1,5 +1,9 @@
 """A deep ResNet with and without skip connections and BN, and with γ = 0."""
 
+from matplotlib.axes import Axes
+
+from landscape.analysis import Comparison
+from landscape.analysis.statistics import GRADIENT_CHANGE, failure_to_learn, final_accuracy
 from landscape.paper_figures.claims.architectures import (
     BOTH,
     LACKING,
@@ -7,10 +11,6 @@ from landscape.paper_figures.claims.architectures import (
     RESNET_RATES,
     ZERO_GAMMA,
 )
-from matplotlib.axes import Axes
-
-from landscape.analysis import Comparison
-from landscape.analysis.statistics import GRADIENT_CHANGE, failure_to_learn, final_accuracy
 from landscape.plotting import Script, Sheet, curves, points
 from landscape.plotting.axes import name_ticks
 from landscape.plotting.panels import TRAIN_ACCURACY, TRAIN_LOSS, landscape_panel

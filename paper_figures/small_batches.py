@@ -1,9 +1,8 @@
 """A VGG's test accuracy against the batch size, with each normaliser."""
 
-from landscape.paper_figures.claims.textbook_statistics import SMALL_BATCH
-
 from landscape.analysis import Comparison
 from landscape.analysis.statistics import final_test_accuracy
+from landscape.paper_figures.claims.textbook_statistics import SMALL_BATCH
 from landscape.plotting import Script, Sheet
 from landscape.plotting.grids import against
 

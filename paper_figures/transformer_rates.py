@@ -1,9 +1,8 @@
 """A transformer's accuracy against the learning rate, with and without layer normalisation."""
 
-from landscape.paper_figures.claims.architectures import RATES
-
 from landscape.analysis import Comparison
 from landscape.analysis.statistics import chance, final_accuracy
+from landscape.paper_figures.claims.architectures import RATES
 from landscape.plotting import Script, Sheet
 from landscape.plotting.grids import against
 

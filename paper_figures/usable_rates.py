@@ -2,10 +2,9 @@
 
 from functools import partial
 
-from landscape.paper_figures.claims.textbook_statistics import LEARNING_RATE, TARGET_ACCURACY
-
 from landscape.analysis import Comparison
 from landscape.analysis.statistics import BETA, final_accuracy, steps_to_accuracy
+from landscape.paper_figures.claims.textbook_statistics import LEARNING_RATE, TARGET_ACCURACY
 from landscape.plotting import Script, Sheet
 from landscape.plotting.grids import against, if_it_learned
 

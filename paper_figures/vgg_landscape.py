@@ -1,8 +1,7 @@
 """Figure 4: along each step of a VGG, how far the loss and the gradient move."""
 
-from landscape.paper_figures.claims.setups import BN, PLAIN, VGG
-
 from landscape.analysis import Comparison
+from landscape.paper_figures.claims.setups import BN, PLAIN, VGG
 from landscape.plotting import Script, Sheet
 from landscape.plotting.panels import landscape_panels
 

@@ -1,9 +1,8 @@
 """The gradient's change over the step really taken, beside that over the paper's longer probes."""
 
-from landscape.paper_figures.claims.setups import DLN, PAIRS, VGG
-
 from landscape.analysis import Comparison
 from landscape.analysis.statistics import GRADIENT_CHANGE, Series
+from landscape.paper_figures.claims.setups import DLN, PAIRS, VGG
 from landscape.plotting import Script, Sheet, curves
 from landscape.plotting.panels import note_probes
 

@@ -2,8 +2,6 @@
 
 import math
 
-from landscape.paper_figures.claims.textbook_statistics import AFTER_ITS_RUNS
-
 from landscape.analysis import Across, Caveat, Claim, Noted, Setup, Test, difference, ratio
 from landscape.analysis.statistics import (
     Series,
@@ -12,6 +10,7 @@ from landscape.analysis.statistics import (
     largest_good_rate,
     largest_usable_rate,
 )
+from landscape.paper_figures.claims.textbook_statistics import AFTER_ITS_RUNS
 from landscape.results import Run
 
 RESNET = Setup("ResNet", ("norm", "model.skips", "model.zero_gamma", "optimizer.lr"), ("resnet",))

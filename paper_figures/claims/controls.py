@@ -4,6 +4,9 @@ import math
 from functools import partial
 
 import numpy as np
+
+from landscape.analysis import Caveat, Claim, Joint, Noted, Test, level, ratio
+from landscape.analysis.statistics import BETA, GRADIENT_CHANGE, SMOOTHNESS, Series, budget, loss_at
 from landscape.paper_figures.claims.setups import (
     AFTER_THE_SMALL_RUNS,
     BN,
@@ -14,9 +17,6 @@ from landscape.paper_figures.claims.setups import (
     PLAIN,
     VGG,
 )
-
-from landscape.analysis import Caveat, Claim, Joint, Noted, Test, level, ratio
-from landscape.analysis.statistics import BETA, GRADIENT_CHANGE, SMOOTHNESS, Series, budget, loss_at
 from landscape.results import Run
 
 _WIDEST_GAP = 1.25  # between two losses that a measurement is interpolated across, as a factor

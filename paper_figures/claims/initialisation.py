@@ -2,6 +2,14 @@
 
 from functools import partial
 
+from landscape.analysis import Claim, Joint, Test, difference, ratio
+from landscape.analysis.statistics import (
+    BAND_WIDTH,
+    GRADIENT_CHANGE,
+    SMOOTHNESS,
+    final_accuracy,
+    final_test_accuracy,
+)
 from landscape.paper_figures.claims.santurkar import steps_to_plain_accuracy
 from landscape.paper_figures.claims.setups import (
     BN,
@@ -10,15 +18,6 @@ from landscape.paper_figures.claims.setups import (
     LP_NORMS,
     NOISY_BN,
     PLAIN,
-)
-
-from landscape.analysis import Claim, Joint, Test, difference, ratio
-from landscape.analysis.statistics import (
-    BAND_WIDTH,
-    GRADIENT_CHANGE,
-    SMOOTHNESS,
-    final_accuracy,
-    final_test_accuracy,
 )
 
 _STEPS = Joint(steps_to_plain_accuracy)

@@ -3,6 +3,20 @@
 from functools import partial
 
 import numpy as np
+
+from landscape.analysis import Caveat, Claim, Joint, Test, difference, level, ratio, share
+from landscape.analysis.statistics import (
+    BAND_WIDTH,
+    BETA,
+    GRADIENT_CHANGE,
+    Series,
+    budget,
+    failure_to_learn,
+    final_accuracy,
+    final_loss,
+    final_test_accuracy,
+    steps_to_accuracy,
+)
 from landscape.paper_figures.claims.setups import (
     AFTER_THE_SMALL_RUNS,
     BN,
@@ -20,20 +34,6 @@ from landscape.paper_figures.claims.setups import (
     shift_layers,
 )
 from landscape.paper_figures.claims.variations import variations
-
-from landscape.analysis import Caveat, Claim, Joint, Test, difference, level, ratio, share
-from landscape.analysis.statistics import (
-    BAND_WIDTH,
-    BETA,
-    GRADIENT_CHANGE,
-    Series,
-    budget,
-    failure_to_learn,
-    final_accuracy,
-    final_loss,
-    final_test_accuracy,
-    steps_to_accuracy,
-)
 from landscape.results import Run
 
 

@@ -2,9 +2,6 @@
 
 from functools import partial
 
-from landscape.paper_figures.claims import textbook_statistics as f
-from landscape.paper_figures.claims.santurkar import steps_to_plain_accuracy
-
 from landscape.analysis import (
     Across,
     Caveat,
@@ -22,6 +19,8 @@ from landscape.analysis.statistics import (
     largest_good_rate,
     largest_usable_rate,
 )
+from landscape.paper_figures.claims import textbook_statistics as f
+from landscape.paper_figures.claims.santurkar import steps_to_plain_accuracy
 
 
 def bn_and_plain(setup: Setup) -> tuple[Pick, Pick]:

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from landscape.paper_figures.claims.setups import AFTER_THE_SMALL_RUNS, BN, PLAIN
 
 from landscape.analysis.claim import Test, ratio
 from landscape.analysis.statistics import BAND_WIDTH, BETA, GRADIENT_CHANGE, Series
+from landscape.paper_figures.claims.setups import AFTER_THE_SMALL_RUNS, BN, PLAIN
 from landscape.results import Run
 
 _BY_PROBE = {

@@ -2,11 +2,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from landscape.paper_figures.claims.setups import VGG
 
 from landscape.analysis import group_arms
 from landscape.analysis.labels import describe, labels_of
 from landscape.analysis.loading import with_divergence, with_standard_names
+from landscape.paper_figures.claims.setups import VGG
 from tests.analysis.made_up import metrics, own_loop, run, seeds, table
 
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from landscape.paper_figures.claims.setups import shift_layers
 
 from landscape.analysis.discovery import find_claims
 from landscape.analysis.statistics import centred_mean
+from landscape.paper_figures.claims.setups import shift_layers
 from tests.analysis.made_up import LENGTHS, MEASURED, STEPS, by_length, outcomes, run, table
 
 

@@ -2,6 +2,7 @@ import math
 
 import numpy as np
 import pytest
+
 from landscape.paper_figures.claims import textbook_statistics
 
 

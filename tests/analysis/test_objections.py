@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from landscape.paper_figures.claims import textbook_statistics
-from landscape.paper_figures.claims.architectures import early_accuracy
 
 from landscape.analysis.statistics import largest_good_rate, largest_usable_rate
+from landscape.paper_figures.claims import textbook_statistics
+from landscape.paper_figures.claims.architectures import early_accuracy
 from tests.analysis.made_up import MEASURED, outcomes, run, table
 
 

@@ -3,12 +3,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from landscape.paper_figures.claims.setups import PLAIN
 from scipy import stats
 
 from landscape.analysis import Claim, Test, binomial_interval, group_arms, judge, level, t_interval
 from landscape.analysis.statistics import final_accuracy
 from landscape.errors import InputError
+from landscape.paper_figures.claims.setups import PLAIN
 from tests.analysis.made_up import findings, outcomes, run, seeds
 
 

@@ -2,8 +2,6 @@ import shutil
 
 import numpy as np
 import pytest
-from landscape.paper_figures.hessian_spectrum import smoothed
-from landscape.paper_figures.loss_surfaces import comparable_slices
 from pytest import approx
 
 from landscape import open_run
@@ -11,6 +9,8 @@ from landscape.analysis.comparisons import ANY
 from landscape.analysis.loading import load_arms
 from landscape.cli.main import main
 from landscape.experiment import surface_job
+from landscape.paper_figures.hessian_spectrum import smoothed
+from landscape.paper_figures.loss_surfaces import comparable_slices
 from landscape.results import find_results
 
 TINY = ["train.steps=4", "snapshots.every=3", "metrics=[]"]

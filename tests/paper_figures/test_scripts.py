@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from landscape.paper_figures.claims.setups import DLN, VGG
 
 from landscape.analysis import group_arms
 from landscape.analysis.discovery import find_claims
+from landscape.paper_figures.claims.setups import DLN, VGG
 from landscape.report.drawing import FigureJob, sheet_of
 from landscape.report.gallery import find_scripts
 from tests.analysis.made_up import LENGTHS, MEASURED, by_length, run, save, seeds, table
