@@ -4,6 +4,7 @@ from landscape.probing.copies import tensors_in
 from landscape.probing.feed import Row
 from landscape.probing.metric import Measure, Metric, MetricError
 from landscape.probing.objective import Point
+from landscape.probing.open_step import OpenStep
 from landscape.probing.probe import Probe
 from landscape.probing.rays import Change
 from landscape.probing.tracker import Tracker
@@ -14,6 +15,7 @@ __all__ = [
     "Measure",
     "Metric",
     "MetricError",
+    "OpenStep",
     "Point",
     "Probe",
     "Row",

@@ -1,0 +1,236 @@
+"""Track a run of the Transformers `Trainer`: `track(trainer, metrics)`, then `trainer.train()`."""
+
+import copy
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial, wraps
+from os import PathLike
+from typing import Any
+
+from torch import Tensor, nn
+from transformers import TrainerCallback
+from transformers.integrations.integration_utils import INTEGRATION_TO_CALLBACK
+
+from landscape.errors import InputError
+from landscape.integrations.fit import MACHINERY, Fit, Logger, Request, do_nothing, overridden
+from landscape.probing import Measure, Metric, Row
+from landscape.probing.switches import temporarily
+
+_LIBRARIES = ("transformers", "accelerate", "datasets")
+_DATA = ("train_dataset", "eval_dataset", "data_collator", "processing_class")
+
+
+def track(
+    trainer: Any,
+    metrics: Mapping[str, Metric | Measure],
+    every: int = 50,
+    path: str | PathLike[str] = "run.h5",
+    *,
+    fixed_batch: Any = None,
+    config: Any = None,
+    state: Sequence[Any] = (),
+    on_row: Callable[[Row], object] | None = None,
+    quiet: bool = False,
+) -> None:
+    """Have `trainer.train()` measure `metrics` at every so many optimiser steps.
+
+    The loss is the trainer's `compute_loss`. The other arguments are those of `landscape.Tracker`.
+    Resuming from a checkpoint resumes the file.
+    """
+    request = Request(metrics, every, path, fixed_batch, config, state, on_row, quiet)
+    _refuse_unsupported(trainer)
+    follower, train = _Follower(trainer, request), trainer.train
+
+    @wraps(train)
+    def tracked_train(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return train(*args, **kwargs)
+        except BaseException as error:  # no callback hears of it
+            follower.close(error)
+            raise
+
+    trainer.train = tracked_train
+    # First, to see the update before others act on it, and to end before the loggers close.
+    trainer.callback_handler.callbacks.insert(0, follower)
+
+
+class _Follower(TrainerCallback):
+    """A callback is shown no batches, so this one also stands around two of the trainer's methods."""
+
+    def __init__(self, trainer: Any, request: Request) -> None:
+        self._trainer, self._request = trainer, request
+        self._fit: Fit | None = None
+        self._undo = ExitStack()
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        trainer, request = self._trainer, self._request
+        if state.is_hyper_param_search:
+            raise InputError(
+                "hyperparameter_search is not supported: its trials would share a file"
+            )
+        if request.fixed_batch is not None:
+            request = replace(request, fixed_batch=trainer._prepare_input(request.fixed_batch))
+        losses = _Losses(trainer)
+        self._fit = fit = Fit(
+            request,
+            trainer.model_wrapped,
+            trainer.optimizer,
+            losses.of_any_batch,
+            first_step=state.global_step,
+            state=[trainer],  # a subclass's compute_loss may keep counts and statistics there
+            shared=[self, *_machinery_of(trainer)],
+            loggers=_loggers_of(trainer),
+        )
+        training_step = partial(_training_step, fit, losses, trainer, trainer.training_step)
+        self._undo.enter_context(overridden(trainer, training_step=_opaque(training_step)))
+
+    def on_optimizer_step(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        if self._fit is not None:
+            self._fit.end_step()
+
+    def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        if self._fit is not None:
+            self._fit.tracker.flush()
+
+    def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self.close()
+
+    def close(self, error: BaseException | None = None) -> None:
+        fit, self._fit = self._fit, None
+        with self._undo:
+            if fit is not None:
+                fit.close(error)
+
+
+class _Losses:
+    """The trainer's loss, as a mean over a batch, with that batch's share of the step."""
+
+    def __init__(self, trainer: Any) -> None:
+        self._trainer, self._compute_loss = trainer, trainer.compute_loss
+
+    def of_any_batch(self, model: nn.Module, inputs: Any) -> Tensor:
+        """What the trainer would train, were this the only batch of a step, on its only device."""
+        with self._on_one_device():
+            return self._loss(model, inputs, self._count(inputs))
+
+    def of_microbatch(self, inputs: Any, count: Any) -> tuple[float, Callable[[Any, Any], Tensor]]:
+        """Its weight and loss function. `count` is the step's `num_items_in_batch`.
+
+        Their product is what the trainer differentiates, even if its loss ignores `count`.
+        """
+        trainer = self._trainer
+        is_divided = getattr(trainer, "loss_is_scaled_for_ga", None)
+        if is_divided is None:
+            takes_count = trainer.model_accepts_loss_kwargs and count is not None
+            is_divided = takes_count or trainer.compute_loss_func is not None
+        factor = weight = 1 if is_divided else 1 / trainer.current_gradient_accumulation_steps
+        if is_divided and count is not None:
+            ranks = trainer.args.world_size if trainer.args.average_tokens_across_devices else 1
+            with self._on_one_device():
+                own = self._count(inputs)
+            if own is not None:
+                weight = ranks * max(float(own), 1) / max(float(count), 1)
+        return weight, lambda model, batch: self._loss(model, batch, count) * (factor / weight)
+
+    def _loss(self, model: nn.Module, inputs: Any, count: Any) -> Tensor:
+        with overridden(self._trainer, log=do_nothing):
+            return self._compute_loss(model, inputs, num_items_in_batch=count)
+
+    def _count(self, inputs: Any) -> Any:
+        return self._trainer._get_num_items_in_batch([inputs], self._trainer.args.device)
+
+    def _on_one_device(self) -> Any:
+        return temporarily(self._trainer.args, "average_tokens_across_devices", False)
+
+
+def _training_step(
+    fit: Fit,
+    losses: _Losses,
+    trainer: Any,
+    training_step: Callable[..., Tensor],
+    *args: Any,
+    **kwargs: Any,
+) -> Tensor:
+    """The step opens at `compute_loss`, when the modes are set and the inputs are prepared."""
+    with ExitStack() as until_called:
+        calls = []
+
+        def compute_loss(model: nn.Module, inputs: Any, *others: Any, **options: Any) -> Any:
+            until_called.close()
+            calls.append(inputs)
+            if (step := fit.step()).is_watched:
+                step.add(inputs, *losses.of_microbatch(inputs, options.get("num_items_in_batch")))
+            return trainer.compute_loss(model, inputs, *others, **options)
+
+        until_called.enter_context(overridden(trainer, compute_loss=compute_loss))
+        share = training_step(*args, **kwargs)
+    if not calls:
+        raise InputError(
+            f"{type(trainer).__name__}.training_step does not call compute_loss, so there is no "
+            "loss to measure. Move its loss there"
+        )
+    fit.add_loss(share)
+    return share
+
+
+def _opaque(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A copy of the trainer's attributes would copy a partial's arguments, but not a closure's."""
+    return lambda *args, **kwargs: function(*args, **kwargs)
+
+
+def _machinery_of(trainer: Any) -> list[Any]:
+    """What probes may share with the training: all but the state, the counts and the models."""
+    parts = [getattr(trainer, name) for name in _DATA]
+    if trainer.model_wrapped is not trainer.model:
+        parts.append(trainer.model_wrapped)
+    for name, value in vars(trainer).items():
+        homes = {kind.__module__.partition(".")[0] for kind in type(value).__mro__}
+        is_library = not homes.isdisjoint(_LIBRARIES) and not isinstance(value, nn.Module)
+        if (is_library or isinstance(value, MACHINERY)) and name not in ("state", "control"):
+            parts.append(value)
+    return [*parts, trainer.state.log_history]
+
+
+def _loggers_of(trainer: Any) -> list[Logger]:
+    """Those of `report_to`. `trainer.log` would also write into the history and its checkpoints."""
+
+    def log(callback: Any, values: dict[str, float], step: int) -> None:
+        state = copy.copy(trainer.state)
+        state.global_step = step
+        control = copy.copy(trainer.control)
+        callback.on_log(trainer.args, state, control, logs=values, model=trainer.model)
+
+    kinds = tuple(INTEGRATION_TO_CALLBACK.values())
+    return [partial(log, c) for c in trainer.callback_handler.callbacks if isinstance(c, kinds)]
+
+
+def _refuse_unsupported(trainer: Any) -> None:
+    args = trainer.args
+    if any(isinstance(callback, _Follower) for callback in trainer.callback_handler.callbacks):
+        raise InputError(
+            "this trainer is tracked already; Measure(metric, every=...) gives a metric its own "
+            "interval"
+        )
+    optimizer = str(getattr(args.optim, "value", args.optim))
+    use_ddp = "Use one device, or DDP with torchrun"
+    refusals = {
+        "DeepSpeed": (trainer.is_deepspeed_enabled, f"it keeps the update to itself. {use_ddp}"),
+        "The Trainer's FSDP": (trainer.is_fsdp_enabled, f"it is not tested with probes. {use_ddp}"),
+        "parallelism_config": (
+            getattr(args, "parallelism_config", None) is not None,
+            f"it splits a batch's forward pass. {use_ddp}",
+        ),
+        "DataParallel": (args.n_gpu > 1, f"one process sees {args.n_gpu} GPUs. {use_ddp}"),
+        "auto_find_batch_size": (
+            args.auto_find_batch_size,
+            "a metric that ran out of memory would change the batch size. Set it yourself",
+        ),
+        f"optim={optimizer!r}": (
+            "lomo" in optimizer or "layerwise" in optimizer,
+            "it updates the weights during the backward pass. Choose another optimiser",
+        ),
+    }
+    for name, (applies, reason) in refusals.items():
+        if applies:
+            raise InputError(f"{name} is not supported: {reason}")
