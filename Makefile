@@ -10,7 +10,7 @@ RUNS ?= runs
 # Further overrides for `make paper`, such as ARGS=data.path=/data/cifar10
 ARGS ?=
 
-.PHONY: demo test test-slow lint figures paper bench
+.PHONY: demo test test-slow test-frameworks lint figures paper bench
 
 demo: .venv/installed
 	$(BIN)/landscape run experiment=demo launcher=local
@@ -18,10 +18,14 @@ demo: .venv/installed
 	@echo "Open figures/demo/overview.png"
 
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses=2 --dist=worksteal -m "not slow"
+	$(BIN)/pytest --numprocesses=2 --dist=worksteal -m "not slow" --ignore=tests/integrations
 
 test-slow: .venv/installed-dev
-	$(BIN)/pytest --numprocesses=2 --dist=worksteal -m slow
+	$(BIN)/pytest --numprocesses=2 --dist=worksteal -m slow --ignore=tests/integrations
+
+# Against the real Lightning, Transformers and TensorBoard.
+test-frameworks: .venv/installed-dev .venv/installed-frameworks
+	$(BIN)/pytest --numprocesses=2 --dist=worksteal tests/integrations
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

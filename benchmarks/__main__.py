@@ -9,7 +9,7 @@ from benchmarks.workload import Workload
 from landscape.probing.provenance import describe_environment
 from landscape.training.device import choose_device
 
-_USUAL = ["step", "measurement", "models", "memory", "curvature", "sweep"]
+_USUAL = ["step", "measurement", "models", "memory", "curvature", "frameworks", "sweep"]
 _NETS = [Workload(11, 8), Workload(11, 16), Workload(16, 8), Workload(11, 64)]
 
 
@@ -49,6 +49,10 @@ def main() -> None:
         from benchmarks.curvature import curvature  # needs the peers: pip install ".[bench]"
 
         curvature(nets[0], budget)
+    if "frameworks" in parts:
+        from benchmarks.frameworks import idle_in_frameworks
+
+        idle_in_frameworks(budget)
     if "sweep" in parts:
         sweep.local_sweep()
     if "compile" in parts:

@@ -56,7 +56,7 @@ def track(
 
 
 class _Follower(TrainerCallback):
-    """A callback is shown no batches, so this one also stands around two of the trainer's methods."""
+    """A callback is shown no batches, so this one also wraps the trainer's `training_step`."""
 
     def __init__(self, trainer: Any, request: Request) -> None:
         self._trainer, self._request = trainer, request

@@ -52,7 +52,9 @@ def assert_same_rows(run, other):
     assert run.keys() == other.keys()
     for group in run:
         for field in run[group]:
-            np.testing.assert_array_equal(run[group][field], other[group][field], f"{group}/{field}")
+            np.testing.assert_array_equal(
+                run[group][field], other[group][field], f"{group}/{field}"
+            )
 
 
 def tensorboard_scalars(folder):

@@ -34,7 +34,9 @@ class Examples(TensorDataset):
 
 
 class Classifier(pl.LightningModule):
-    def __init__(self, dropout=0.2, norm=nn.BatchNorm1d, reentrant=None, optimizer=torch.optim.Adam):
+    def __init__(
+        self, dropout=0.2, norm=nn.BatchNorm1d, reentrant=None, optimizer=torch.optim.Adam
+    ):
         super().__init__()
         self.stem = nn.Linear(5, 6)
         self.body = nn.Sequential(nn.Linear(6, 6), norm(6), nn.Tanh(), nn.Dropout(dropout))

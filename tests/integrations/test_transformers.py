@@ -1,5 +1,4 @@
 from collections import defaultdict
-from functools import partial
 
 import numpy as np
 import peft
@@ -92,7 +91,8 @@ CASES = {
     "a subclass with a teacher": {"kind": Distiller},
     "inputs that are drawn": {"kind": Augmenter},
     "checkpointing": {"activation_checkpointing": True},
-    "LoRA, checkpointed with re-entry": {"make": lora, "activation_checkpointing": True} | REENTRANT,
+    "LoRA, checkpointed with re-entry": {"make": lora, "activation_checkpointing": True}
+    | REENTRANT,
     "bf16 with checkpointing": {"bf16": True, "activation_checkpointing": True},
 }
 
@@ -132,7 +132,12 @@ def test_microbatches_count_by_their_tokens_and_other_batches_stand_alone(path):
         assert len(set(probe.weights)) > 1 and sum(probe.weights) == pytest.approx(1)
         return {"all": [naive, probe.loss, probe.on(joined).loss, again]}
 
-    trainer = make_trainer(path.parent, make=partial(gpt, 0), max_steps=1)
+    def make():
+        model = gpt(dropout=0)
+        model.loss_type = "ForCausalLM"  # or the Trainer also counts each sequence's first token
+        return model
+
+    trainer = make_trainer(path.parent, make=make, max_steps=1)
     fixed = default_data_collator(sequences(5))
     expected = mean_over_tokens(trainer.model, fixed).item()
     metrics = {"losses": losses, "fixed": Measure(lambda probe: probe.loss, batch="fixed")}
