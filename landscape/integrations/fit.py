@@ -15,8 +15,9 @@ from torch.utils.data import DataLoader, Dataset
 from landscape.errors import InputError
 from landscape.probing import Measure, Metric, OpenStep, Row, Tracker
 from landscape.probing.metric import check_interval
+from landscape.probing.references import LONGEST_CONTAINER
 
-MACHINERY = (Dataset, DataLoader, Optimizer, LRScheduler)
+_MACHINERY = (Dataset, DataLoader, Optimizer, LRScheduler)
 """No loss changes these, and they are too large to copy for each pass."""
 _TRAINING_GROUP = "train"
 
@@ -59,7 +60,7 @@ class Fit:
         *,
         first_step: int,
         state: Sequence[Any],
-        shared: Sequence[Any],
+        shared: Callable[[], Sequence[Any]],
         loggers: Sequence[Logger],
     ) -> None:
         self._optimizer, self._loggers, self._on_row = optimizer, loggers, request.on_row
@@ -72,7 +73,7 @@ class Fit:
                 request.every,
                 request.path,
                 state=(*state, *request.state),
-                shared=shared,
+                shared=lambda: [p for p in shared() if id(p) not in map(id, request.state)],
                 on_row=self._show if loggers or request.on_row else None,
                 resume_at=first_step or None,
                 fixed_batch=request.fixed_batch,
@@ -116,7 +117,7 @@ class Fit:
 
     def close(self, error: BaseException | None = None) -> None:
         self.abandon_step()
-        self.tracker.__exit__(error and type(error), error, None)
+        self.tracker.__exit__(None if error is None else type(error), error, None)
 
     def _show(self, row: Row) -> None:
         """The framework logs its own loss. One logger's failure keeps no row from the others."""
@@ -143,6 +144,14 @@ def _mean_over_ranks(losses: Iterable[Tensor]) -> Tensor:
 
 def _wide(dtype: torch.dtype) -> torch.dtype:
     return torch.promote_types(dtype, torch.float32)
+
+
+def machinery_in(values: Iterable[Any], kinds: tuple[type, ...] = ()) -> Iterator[Any]:
+    """Data sets and the like, and objects of `kinds`, also where a list or a dict holds them."""
+    for value in values:
+        is_container = isinstance(value, list | tuple | dict) and len(value) <= LONGEST_CONTAINER
+        held = (value.values() if isinstance(value, dict) else value) if is_container else ()
+        yield from (part for part in (value, *held) if isinstance(part, _MACHINERY + kinds))
 
 
 @contextmanager

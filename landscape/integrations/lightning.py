@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 
 from landscape.errors import InputError
-from landscape.integrations.fit import MACHINERY, Fit, Request, do_nothing, overridden
+from landscape.integrations.fit import Fit, Request, do_nothing, machinery_in, overridden
 from landscape.probing import Measure, Metric, Row
 from landscape.probing.switches import temporarily
 
@@ -70,7 +70,6 @@ class LandscapeCallback(_Callback):
         if request.fixed_batch is not None:
             request = replace(request, fixed_batch=_as_trained_on(trainer, request.fixed_batch))
         loop = trainer.fit_loop.epoch_loop.automatic_optimization
-        held = (value for module in pl_module.modules() for value in vars(module).values())
         self._fit = fit = Fit(
             request,
             trainer.strategy.model,
@@ -78,7 +77,7 @@ class LandscapeCallback(_Callback):
             _loss_function(trainer, batch_idx=0),
             first_step=trainer.global_step,
             state=[loop.optim_progress],  # so that probes read the step's own `global_step`
-            shared=[trainer, *(v for v in held if isinstance(v, MACHINERY + _TRAINER_PARTS))],
+            shared=lambda: _machinery_of(pl_module),
             loggers=[logger.log_metrics for logger in trainer.loggers],
         )
         # A callback's hooks come before the module's own, and after the scheduler has stepped.
@@ -143,6 +142,11 @@ def _logging_nothing(trainer: Any) -> ExitStack:
     silent = [_PACKAGES[0].loggers.logger.DummyLogger() for _ in trainer.loggers]
     stack.enter_context(temporarily(trainer, "loggers", silent))
     return stack
+
+
+def _machinery_of(module: Any) -> list[Any]:
+    attributes = (value for part in module.modules() for value in vars(part).values())
+    return list(machinery_in(attributes, _TRAINER_PARTS))
 
 
 def _as_trained_on(trainer: Any, batch: Any) -> Any:

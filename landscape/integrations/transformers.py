@@ -13,7 +13,7 @@ from transformers import TrainerCallback
 from transformers.integrations.integration_utils import INTEGRATION_TO_CALLBACK
 
 from landscape.errors import InputError
-from landscape.integrations.fit import MACHINERY, Fit, Logger, Request, do_nothing, overridden
+from landscape.integrations.fit import Fit, Logger, Request, do_nothing, machinery_in, overridden
 from landscape.probing import Measure, Metric, Row
 from landscape.probing.switches import temporarily
 
@@ -79,7 +79,7 @@ class _Follower(TrainerCallback):
             losses.of_any_batch,
             first_step=state.global_step,
             state=[trainer],  # a subclass's compute_loss may keep counts and statistics there
-            shared=[self, *_machinery_of(trainer)],
+            shared=lambda: [self, *_machinery_of(trainer)],
             loggers=_loggers_of(trainer),
         )
         training_step = partial(_training_step, fit, losses, trainer, trainer.training_step)
@@ -187,9 +187,9 @@ def _machinery_of(trainer: Any) -> list[Any]:
     for name, value in vars(trainer).items():
         homes = {kind.__module__.partition(".")[0] for kind in type(value).__mro__}
         is_library = not homes.isdisjoint(_LIBRARIES) and not isinstance(value, nn.Module)
-        if (is_library or isinstance(value, MACHINERY)) and name not in ("state", "control"):
+        if is_library and name not in ("state", "control"):
             parts.append(value)
-    return [*parts, trainer.state.log_history]
+    return [*parts, *machinery_in(vars(trainer).values()), trainer.state.log_history]
 
 
 def _loggers_of(trainer: Any) -> list[Logger]:

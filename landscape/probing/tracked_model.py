@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from landscape.probing.training_data import TrainingData
 
 LossFunction = Callable[[Any, Any], Tensor]
+Shared = Sequence[Any] | Callable[[], Sequence[Any]]
 
 _UNSUPPORTED_DEVICES = ("mps", "xpu", "xla", "hpu", "npu", "mtia")
 
@@ -33,7 +34,7 @@ class TrackedModel:
         optimizer: Optimizer | Sequence[Optimizer],
         loss_fn: LossFunction,
         state: Any = None,
-        shared: Sequence[Any] = (),
+        shared: Shared = (),
     ) -> None:
         self.model: nn.Module = getattr(model, "_orig_mod", model)  # under torch.compile's wrapper
         self.optimizers = list(optimizer) if isinstance(optimizer, Sequence) else [optimizer]
@@ -44,7 +45,7 @@ class TrackedModel:
             raise InputError("loss_fn must be a function of the model and a batch")
         if not all(hasattr(each, "param_groups") for each in self.optimizers):
             raise InputError("optimizer must have param_groups, as torch's optimisers do")
-        self._declared, self._shared = declared_parts(state), list(shared)
+        self._declared, self._shared = declared_parts(state), shared
         _refuse_unsupported(self.model)
         self.refuse_unsafe_devices()
         self.learning_rates()
@@ -72,15 +73,16 @@ class TrackedModel:
 
     def belongings(self) -> Belongings:
         """The model's modules come first, then those that the loss brings, such as a teacher's."""
-        brought = reachable_from(self.loss_fn, *self._declared, apart_from=self._shared)
+        shared = self._shared() if callable(self._shared) else self._shared
+        brought = reachable_from(self.loss_fn, *self._declared, apart_from=shared)
         roots = [self.model, *(value for value in brought if isinstance(value, nn.Module))]
         every = dict.fromkeys(module for root in dict.fromkeys(roots) for module in root.modules())
         modules = [module for module in every if not _is_opaque(module)]
         hooks = [hook for m in modules for kind in HOOKS for hook in vars(m)[kind].values()]
         generators = [value for value in brought if isinstance(value, GENERATORS)]
-        by_hooks = reachable_from(*hooks, apart_from=self._shared)
+        by_hooks = reachable_from(*hooks, apart_from=shared)
         reached = list({id(value): value for value in (*brought, *by_hooks)}.values())
-        return Belongings(modules, generators, self._declared, reached, self._shared)
+        return Belongings(modules, generators, self._declared, reached, shared)
 
     def learning_rates(self, live: Mapping[str, Tensor] | None = None) -> dict[str, float]:
         """The rate, now, of each of the optimisers' parameters; in the order of the groups."""

@@ -30,7 +30,7 @@ from landscape.probing.objective import checked_weights
 from landscape.probing.open_step import OpenStep
 from landscape.probing.recorder import Recorder
 from landscape.probing.snapshot import Flags
-from landscape.probing.tracked_model import LossFunction, TrackedModel
+from landscape.probing.tracked_model import LossFunction, Shared, TrackedModel
 from landscape.probing.training_data import Source, TrainingData
 from landscape.probing.watch import StepWatch
 from landscape.results import RunWriter, open_run
@@ -55,7 +55,7 @@ class Tracker:
         state: What holds the state that `loss_fn` changes outside the model, such as a dict with
             a carried hidden state, or a list of such objects. Probes leave it as it was.
         shared: Objects that the model or `state` refers to, and that probes use without a copy,
-            such as a data set or a logger.
+            such as a data set or a logger; or a function that lists them.
         on_row: Called with each `Row` that is stored, for a live dashboard.
         resume_at: Continue the file from this step, dropping later rows. Without it, an
             existing file is refused.
@@ -82,7 +82,7 @@ class Tracker:
         path: str | PathLike[str] = "run.h5",
         *,
         state: Any = None,
-        shared: Sequence[Any] = (),
+        shared: Shared = (),
         on_row: Callable[[Row], object] | None = None,
         resume_at: int | None = None,
         fixed_batch: Any = None,

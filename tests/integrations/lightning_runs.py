@@ -44,7 +44,7 @@ class Classifier(pl.LightningModule):
         self.reentrant, self.make_optimizer = reentrant, optimizer
         self.accuracy = torchmetrics.Accuracy("multiclass", num_classes=3)
         self.collection = torchmetrics.MetricCollection({"all": torchmetrics.CatMetric()})
-        self.examples, self.outputs = Examples(), []
+        self.examples, self.outputs = {"train": Examples()}, []
 
     def forward(self, inputs):
         hidden = self.stem(inputs).tanh()

@@ -39,7 +39,7 @@ def test_microbatches_given_one_by_one_are_measured_as_if_given_at_once(tmp_path
     run, _ = track_one_by_one(loop := made(make), five_metrics(), tmp_path / "run.h5", every=2)
     assert_identical(loop.state(), whole.states[-1])
     for group in expected:
-        assert_identical(dict(run[group]), dict(expected[group]))
+        np.testing.assert_equal(dict(run[group]), dict(expected[group]))
 
 
 def test_each_microbatch_has_its_own_dropout_although_the_loop_draws_between_them(tmp_path):
@@ -124,4 +124,4 @@ def test_a_logger_that_draws_scribbles_and_fails_changes_nothing(tmp_path):
     assert len(caught) == 1 and len(rows) == 15
     assert_identical(loop.states, plain.states)
     for group in expected:
-        assert_identical(dict(run[group]), dict(expected[group]))
+        np.testing.assert_equal(dict(run[group]), dict(expected[group]))
