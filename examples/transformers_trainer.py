@@ -34,6 +34,7 @@ arguments = TrainingArguments(
     per_device_train_batch_size=2,
     gradient_accumulation_steps=2,
     learning_rate=5e-5,
+    lr_scheduler_type="constant",
     save_strategy="no",
 )
 trainer = Trainer(

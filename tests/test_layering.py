@@ -18,6 +18,7 @@ ALLOWED = {
     "models": {"torch", "kernels"},
     "probing": {"torch", "kernels", "results"},
     "metrics": {"torch", "probing", "results", "spectra"},
+    "integrations": {"torch", "probing"},
     "training": {"torch", "data", "probing", "results"},
     "self_check": {"torch", "data", "metrics", "models", "probing", "results", "training"},
 }
