@@ -107,7 +107,7 @@ def _step_seconds(run: Callable[..., list[float]], size: int, steps: int, tracke
 
 def idle_in_frameworks(budget: float) -> None:
     """The added time is taken on a tiny net, as on a real one it would drown in noise."""
-    logging.getLogger("lightning.pytorch").setLevel(logging.ERROR)
+    logging.disable(logging.INFO)  # Lightning greets each run
     for name, run in {"Lightning": _in_lightning, "Trainer": _in_trainer}.items():
         tiny, real = (
             compare(*(partial(_step_seconds, run, size, steps, on) for on in (True, False)), budget)

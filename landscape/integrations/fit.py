@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from os import PathLike
 from typing import Any
 
@@ -33,6 +34,7 @@ class Request:
     every: int
     path: str | PathLike[str]
     fixed_batch: Any
+    data: Any
     config: Any
     state: Sequence[Any]
     on_row: Callable[[Row], object] | None
@@ -63,7 +65,7 @@ class Fit:
         shared: Callable[[], Sequence[Any]],
         loggers: Sequence[Logger],
     ) -> None:
-        self._optimizer, self._loggers, self._on_row = optimizer, loggers, request.on_row
+        self._optimizer = optimizer
         try:
             self.tracker = Tracker(
                 model,
@@ -74,9 +76,10 @@ class Fit:
                 request.path,
                 state=(*state, *request.state),
                 shared=lambda: [p for p in shared() if id(p) not in map(id, request.state)],
-                on_row=self._show if loggers or request.on_row else None,
+                on_row=request.on_row,
                 resume_at=first_step or None,
                 fixed_batch=request.fixed_batch,
+                data=request.data,
                 config=request.config,
                 quiet=request.quiet,
             )
@@ -85,6 +88,8 @@ class Fit:
                 f"{request.path} already holds a result, and this run starts from step 0: resume "
                 "from a checkpoint, choose another path, or delete it"
             ) from None
+        for logger in loggers:
+            self.tracker.on_measurement(partial(_show, logger))
         self._block = ExitStack()
         self._step: OpenStep | None = None
         self._losses: list[Tensor] = []
@@ -119,14 +124,10 @@ class Fit:
         self.abandon_step()
         self.tracker.__exit__(None if error is None else type(error), error, None)
 
-    def _show(self, row: Row) -> None:
-        """The framework logs its own loss. One logger's failure keeps no row from the others."""
-        scalars = {} if row.name == _TRAINING_GROUP else row.scalars()
-        with ExitStack() as calls:
-            if self._on_row is not None:
-                calls.callback(self._on_row, row)
-            for logger in self._loggers if scalars else ():
-                calls.callback(logger, {f"landscape/{k}": v for k, v in scalars.items()}, row.step)
+
+def _show(logger: Logger, row: Row) -> None:
+    if scalars := row.scalars():
+        logger({f"landscape/{tag}": value for tag, value in scalars.items()}, row.step)
 
 
 class _Abandoned(Exception):

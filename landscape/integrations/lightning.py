@@ -49,12 +49,15 @@ class LandscapeCallback(_Callback):
         path: str | PathLike[str] = "run.h5",
         *,
         fixed_batch: Any = None,
+        data: Any = None,
         config: Any = None,
         state: Sequence[Any] = (),
         on_row: Callable[[Row], object] | None = None,
         quiet: bool = False,
     ) -> None:
-        self._request = Request(metrics, every, path, fixed_batch, config, state, on_row, quiet)
+        self._request = Request(
+            metrics, every, path, fixed_batch, data, config, state, on_row, quiet
+        )
         self._fit: Fit | None = None
         self._undo = ExitStack()
 
@@ -67,14 +70,12 @@ class LandscapeCallback(_Callback):
         if trainer.fast_dev_run:  # a rehearsal, whose file would be in the real run's way
             folder = self._undo.enter_context(TemporaryDirectory())
             request = replace(request, path=Path(folder, "run.h5"))
-        if request.fixed_batch is not None:
-            request = replace(request, fixed_batch=_as_trained_on(trainer, request.fixed_batch))
         loop = trainer.fit_loop.epoch_loop.automatic_optimization
         self._fit = fit = Fit(
             request,
             trainer.strategy.model,
             trainer.optimizers[0],
-            _loss_function(trainer, batch_idx=0),
+            _loss_of_any_batch(trainer),
             first_step=trainer.global_step,
             state=[loop.optim_progress],  # so that probes read the step's own `global_step`
             shared=lambda: _machinery_of(pl_module),
@@ -133,6 +134,18 @@ def _loss_function(trainer: Any, batch_idx: int) -> Callable[[Any, Any], Tensor]
     return loss_fn
 
 
+def _loss_of_any_batch(trainer: Any) -> Callable[[Any, Any], Tensor]:
+    """Such as the fixed batch, which is as the data loader would give it."""
+    of_first_batch = _loss_function(trainer, batch_idx=0)
+
+    def loss_fn(model: Any, batch: Any) -> Tensor:
+        batch, device = trainer.precision_plugin.convert_input(batch), trainer.strategy.root_device
+        batch = trainer.lightning_module.transfer_batch_to_device(batch, device, 0)
+        return of_first_batch(model, batch)
+
+    return loss_fn
+
+
 def _logging_nothing(trainer: Any) -> ExitStack:
     stack = ExitStack()
     kinds = tuple(package.LightningModule for package in _PACKAGES)
@@ -147,11 +160,6 @@ def _logging_nothing(trainer: Any) -> ExitStack:
 def _machinery_of(module: Any) -> list[Any]:
     attributes = (value for part in module.modules() for value in vars(part).values())
     return list(machinery_in(attributes, _TRAINER_PARTS))
-
-
-def _as_trained_on(trainer: Any, batch: Any) -> Any:
-    batch = trainer.precision_plugin.convert_input(batch)
-    return trainer.lightning_module.transfer_batch_to_device(batch, trainer.strategy.root_device, 0)
 
 
 def _refuse_unsupported(trainer: Any, module: Any) -> None:

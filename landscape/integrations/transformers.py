@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import partial, wraps
 from os import PathLike
 from typing import Any
@@ -28,6 +27,7 @@ def track(
     path: str | PathLike[str] = "run.h5",
     *,
     fixed_batch: Any = None,
+    data: Any = None,
     config: Any = None,
     state: Sequence[Any] = (),
     on_row: Callable[[Row], object] | None = None,
@@ -38,7 +38,7 @@ def track(
     The loss is the trainer's `compute_loss`. The other arguments are those of `landscape.Tracker`.
     Resuming from a checkpoint resumes the file.
     """
-    request = Request(metrics, every, path, fixed_batch, config, state, on_row, quiet)
+    request = Request(metrics, every, path, fixed_batch, data, config, state, on_row, quiet)
     _refuse_unsupported(trainer)
     follower, train = _Follower(trainer, request), trainer.train
 
@@ -69,8 +69,6 @@ class _Follower(TrainerCallback):
             raise InputError(
                 "hyperparameter_search is not supported: its trials would share a file"
             )
-        if request.fixed_batch is not None:
-            request = replace(request, fixed_batch=trainer._prepare_input(request.fixed_batch))
         losses = _Losses(trainer)
         self._fit = fit = Fit(
             request,
@@ -111,6 +109,7 @@ class _Losses:
 
     def of_any_batch(self, model: nn.Module, inputs: Any) -> Tensor:
         """What the trainer would train, were this the only batch of a step, on its only device."""
+        inputs = self._trainer._prepare_input(inputs)
         with self._on_one_device():
             return self._loss(model, inputs, self._count(inputs))
 

@@ -1,7 +1,7 @@
 """Stored rows, on their way to a live dashboard."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,39 +33,57 @@ class Row:
         return found
 
 
+@dataclass
+class _Subscriber:
+    on_row: Callable[[Row], object]
+    names: Container[str] | None
+    has_failed: bool = False
+
+    def send(self, row: Row) -> None:
+        try:
+            self.on_row(row)
+        except Exception as error:
+            if not self.has_failed:
+                self.has_failed = True
+                warnings.warn(
+                    f"the logger failed on {row.name!r} at step {row.step} ({error!r:.200}). "
+                    "Training goes on, and the file has every row. Its later failures will not be "
+                    "reported",
+                    stacklevel=1,
+                )
+
+
 class Feed:
-    """Rows wait until no probe is running. The callback can neither stop nor change training."""
+    """Rows wait until no probe is running. A callback can neither stop nor change training."""
 
     def __init__(self, on_row: Callable[[Row], object] | None) -> None:
-        if on_row is not None and not callable(on_row):
+        self._subscribers: list[_Subscriber] = []
+        self._waiting: list[tuple[_Subscriber, Row]] = []
+        if on_row is not None:
+            self.subscribe(on_row)
+
+    def subscribe(
+        self, on_row: Callable[[Row], object], names: Container[str] | None = None
+    ) -> None:
+        if not callable(on_row):
             raise InputError(f"on_row must be a function of one row, not {type(on_row).__name__}")
-        self._on_row = on_row
-        self._waiting: list[Row] = []
-        self._has_warned = False
+        self._subscribers.append(_Subscriber(on_row, names))
 
     def add(self, name: str, table: Table) -> None:
-        if self._on_row is not None:
-            fields = {field: np.array(values[0]) for field, values in table.fields.items()}
-            labels = {f: [table.labels[a].copy() for a in axes] for f, axes in table.axes.items()}
-            self._waiting.append(Row(name, int(table.step[0]), fields, labels))
+        for subscriber in self._subscribers:
+            if subscriber.names is None or name in subscriber.names:
+                self._waiting.append((subscriber, _copied_row(name, table)))
 
     def send(self) -> None:
-        if self._on_row is None or not self._waiting:
-            return
-        rows, self._waiting = self._waiting, []
-        random_state = RandomState()  # a logger may draw an id, or the time of a retry
-        for row in rows:
-            try:
-                self._on_row(row)
-            except Exception as error:
-                self._warn_once(row, error)
-        random_state.restore()
+        waiting, self._waiting = self._waiting, []
+        if waiting:
+            random_state = RandomState()  # a logger may draw an id, or the time of a retry
+            for subscriber, row in waiting:
+                subscriber.send(row)
+            random_state.restore()
 
-    def _warn_once(self, row: Row, error: Exception) -> None:
-        if not self._has_warned:
-            self._has_warned = True
-            warnings.warn(
-                f"the logger failed on {row.name!r} at step {row.step} ({error!r:.200}). Training "
-                "goes on, and the file has every row. Later failures will not be reported",
-                stacklevel=1,
-            )
+
+def _copied_row(name: str, table: Table) -> Row:
+    fields = {field: np.array(values[0]) for field, values in table.fields.items()}
+    labels = {field: [table.labels[a].copy() for a in axes] for field, axes in table.axes.items()}
+    return Row(name, int(table.step[0]), fields, labels)

@@ -225,6 +225,10 @@ class Tracker:
         self._logbook.add(group, self._log_step if step is None else step, values)
         self._feed.send()
 
+    def on_measurement(self, on_row: Callable[[Row], object]) -> None:
+        """Add a callback like `on_row`, which gets the metrics' rows but not those of `log`."""
+        self._feed.subscribe(on_row, self._intervals)
+
     def time_shares(self) -> dict[str, float]:
         """The share of a long run's time that each metric will take, by what it took so far."""
         return self._costs.shares()

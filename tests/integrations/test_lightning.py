@@ -211,10 +211,11 @@ def test_measurements_reach_tensorboard_although_another_logger_fails(path):
     board = pl.loggers.TensorBoardLogger("board")
     callback = LandscapeCallback({"ray": LossLandscape(multiples=(0.5, 2))}, 3, path)
     with pytest.warns(UserWarning, match="the logger failed on 'ray' at step 0.*no route"):
-        fit(callback, logger=[board, Broken()])
+        fit(callback, logger=[board, Broken(), last := ListLogger()])
     scalars, rows = tensorboard_scalars(board.log_dir), open_run(path)["ray"]
     expected = list(zip([0, 3, 6], rows["loss"][:, 0].astype(np.float32), strict=True))
     assert scalars["landscape/ray/loss/0.5"] == expected
+    assert [step for step, row in last.rows if "landscape/ray/base_loss" in row] == [0, 3, 6]
     assert len(scalars["direct"]) == len(scalars["loss_step"]) == 7
 
 
