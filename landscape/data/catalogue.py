@@ -1,9 +1,10 @@
 """The image data sets that `conf/data` names."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 
-from landscape.data.dataset import Dataset
+from landscape.data.dataset import Dataset, Split, fingerprint
 from landscape.data.image_files import published
 from landscape.data.image_files.files import list_path
 from landscape.data.image_files.formats import npz
@@ -40,6 +41,19 @@ def fashion_sample(
     (source,) = npz.find(list_path(SAMPLE))
     data = source.read(Options(size, channels, background))  # too quick to be worth a cache
     return data.as_dataset(caption(data))
+
+
+def fashion_subset(examples: int, size: int | None = None, path: None = None) -> Dataset:
+    """The bundled sample's first training images, few enough for full-batch training."""
+    whole = fashion_sample(size=size)
+    if path is not None:
+        raise InputError("this subset is of the bundled images, and takes no data.path")
+    if not isinstance(examples, int) or not 0 < examples <= len(whole.train):
+        raise InputError(f"data.examples must be from 1 to {len(whole.train)}, not {examples!r}")
+    train = Split(whole.train.inputs[:examples], whole.train.targets[:examples])
+    digest = fingerprint(train.inputs.numpy(), train.targets.numpy())
+    name = f"Fashion-MNIST ({examples:,} training images)"
+    return replace(whole, name=name, fingerprint=digest, train=train)
 
 
 def fashion_mnist(path: str | Path | None = None) -> Dataset:

@@ -130,6 +130,7 @@ FRONT_PAGE = FrontPage(
         "S": "The paper's claims",
         "C": "Controls that the paper lacks",
         "N": "Textbook claims",
+        "E": "The edge of stability",
     },
     headlines=[_SPEED, _SMOOTHNESS, _EARLY_GAP, _NOISE, _PROBE, _SHARPNESS],
     limits={

@@ -76,6 +76,8 @@ def trained(config, fingerprint, place, stop_at=None):
     def setup():
         built = build.build_setup(config, fingerprint)
         built.metrics["surface"] = LossSurface(points=2)
+        if "eigen_surface" in built.metrics:
+            built.metrics["eigen_surface"].metric.points = 2
         return built
 
     assert attempt(folder, setup, {}, {}, lambda: next(looks) == stop_at) is None

@@ -1,0 +1,6 @@
+# The first training images of the bundled sample, few enough for full-batch training.
+name: fashion_subset
+_target_: landscape.data.catalogue.fashion_subset
+path: null
+examples: 512
+size: 8  # resize every image to size × size
