@@ -1,4 +1,4 @@
-# The first training images of the bundled sample, few enough for full-batch training.
+# The first training images of the bundled sample, with the squared error from one-hot labels.
 name: fashion_subset
 _target_: landscape.data.catalogue.fashion_subset
 path: null

@@ -11,6 +11,7 @@ from landscape.data.image_files.formats import npz
 from landscape.data.image_files.options import Options
 from landscape.data.image_files.published import Published, caption, recognise
 from landscape.data.image_files.reading import read_images
+from landscape.data.tasks import OneHotRegression
 from landscape.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -44,7 +45,10 @@ def fashion_sample(
 
 
 def fashion_subset(examples: int, size: int | None = None, path: None = None) -> Dataset:
-    """The bundled sample's first training images, few enough for full-batch training."""
+    """The bundled sample's first training images, few enough for full-batch training.
+
+    The loss is the squared error, under which sharpness does not fall as the data are fitted.
+    """
     whole = fashion_sample(size=size)
     if path is not None:
         raise InputError("this subset is of the bundled images, and takes no data.path")
@@ -53,7 +57,7 @@ def fashion_subset(examples: int, size: int | None = None, path: None = None) ->
     train = Split(whole.train.inputs[:examples], whole.train.targets[:examples])
     digest = fingerprint(train.inputs.numpy(), train.targets.numpy())
     name = f"Fashion-MNIST ({examples:,} training images)"
-    return replace(whole, name=name, fingerprint=digest, train=train)
+    return replace(whole, name=name, fingerprint=digest, train=train, task=OneHotRegression(whole.outputs))
 
 
 def fashion_mnist(path: str | Path | None = None) -> Dataset:

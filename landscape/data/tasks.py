@@ -5,7 +5,7 @@ from typing import Protocol
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, one_hot
 
 
 class Task(Protocol):
@@ -44,6 +44,14 @@ class Classification:
 
     def chance(self, targets: Tensor) -> float:
         return int(targets.bincount().max()) / len(targets)
+
+
+@dataclass(frozen=True)
+class OneHotRegression(Classification):
+    """Half the squared distance from the label's one-hot vector, averaged over examples."""
+
+    def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        return (outputs - one_hot(targets, self.outputs)).square().sum(1).mean() / 2
 
 
 @dataclass(frozen=True)

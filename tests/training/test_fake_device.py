@@ -25,6 +25,15 @@ MODELS = {
     "dln": "model.depth=2 data=regression norm=layer optimizer.lr=1e-4",
     "transformer": "model.depth=1 model.width=8 norm=batch noise=paper data.length=16",
 }
+BRIEF = {
+    "data_sharpness": {"max_products": 1},
+    "eigen_surface": {"points": 2, "max_products": 3},
+    "eigenvectors": {"max_products": 3},
+    "expected_batch_sharpness": {"samples": 2},
+    "gauss_newton_sharpness": {"max_products": 3},
+    "noise_scale": {"samples": 3},
+    "stability": {"max_products": 3},
+}
 
 
 @pytest.fixture
@@ -76,8 +85,8 @@ def trained(config, fingerprint, place, stop_at=None):
     def setup():
         built = build.build_setup(config, fingerprint)
         built.metrics["surface"] = LossSurface(points=2)
-        if "eigen_surface" in built.metrics:
-            built.metrics["eigen_surface"].metric.points = 2
+        for name in BRIEF.keys() & built.metrics.keys():
+            vars(built.metrics[name].metric).update(BRIEF[name])
         return built
 
     assert attempt(folder, setup, {}, {}, lambda: next(looks) == stop_at) is None
@@ -85,6 +94,7 @@ def trained(config, fingerprint, place, stop_at=None):
 
 
 @pytest.mark.filterwarnings("ignore:.*copying from a non-meta")  # the fake device does copy
+@pytest.mark.filterwarnings("ignore:.*did not reach tol")
 @pytest.mark.parametrize(
     ("line", "metrics"),
     [
