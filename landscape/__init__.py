@@ -7,6 +7,7 @@ from landscape import moved
 from landscape.errors import MismatchWarning
 
 if TYPE_CHECKING:
+    from landscape.plotting.checkpoint import plot
     from landscape.probing import Measure, MetricError, Probe, Tracker
     from landscape.probing.checkpoint import measure
     from landscape.results import labelled, open_run
@@ -20,6 +21,7 @@ __all__ = [
     "labelled",
     "measure",
     "open_run",
+    "plot",
 ]
 
 moved.install()
@@ -29,6 +31,11 @@ def __getattr__(name: str) -> Any:
     # Imported on first use, so that reading results never loads torch.
     if name not in __all__:
         raise AttributeError(f"module 'landscape' has no attribute {name!r}")
-    homes = {"labelled": "results", "open_run": "results", "measure": "probing.checkpoint"}
+    homes = {
+        "labelled": "results",
+        "open_run": "results",
+        "measure": "probing.checkpoint",
+        "plot": "plotting.checkpoint",
+    }
     home = homes.get(name, "probing")
     return getattr(import_module(f"landscape.{home}"), name)

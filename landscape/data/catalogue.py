@@ -57,7 +57,9 @@ def fashion_subset(examples: int, size: int | None = None, path: None = None) ->
     train = Split(whole.train.inputs[:examples], whole.train.targets[:examples])
     digest = fingerprint(train.inputs.numpy(), train.targets.numpy())
     name = f"Fashion-MNIST ({examples:,} training images)"
-    return replace(whole, name=name, fingerprint=digest, train=train, task=OneHotRegression(whole.outputs))
+    return replace(
+        whole, name=name, fingerprint=digest, train=train, task=OneHotRegression(whole.outputs)
+    )
 
 
 def fashion_mnist(path: str | Path | None = None) -> Dataset:

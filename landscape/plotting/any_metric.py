@@ -25,7 +25,7 @@ _MOST_MAPS = 3
 
 def default_script(group: str, plot: MetricPlot | None = None) -> Script:
     """The metric's own `plot` of this group, or else one panel or more for each field."""
-    draw = partial(plot.draw if plot else _draw, group=group)
+    draw = partial(plot.draw if plot and plot.draw else _draw, group=group)
     return Script(draw, ANY, plot.title if plot else group, file_name=f"metric-{group}")
 
 

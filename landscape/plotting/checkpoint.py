@@ -1,6 +1,5 @@
 """Draw one metric's values at one point of training, as `landscape.measure` returns them."""
 
-import math
 from io import BytesIO
 from pathlib import Path
 
@@ -8,14 +7,14 @@ import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, SubFigure
 
 from landscape.plotting.axes import drawable, log_scale, name_ticks, plain_log_ticks
 from landscape.plotting.metric_plot import built_in_plots
-from landscape.results.measurements import Measurement
+from landscape.results.measurements import Measurement, Measurements
 
 _STYLE = Path(__file__).with_name("paper.mplstyle")
-_MOST_FIELDS = 9
+_MOST_FIELDS = 4
 _BOOKKEEPING = ("products", "converged", "residual", "smallest_residual")
 
 
@@ -27,22 +26,28 @@ class NotebookFigure(Figure):
         return image.getvalue()
 
 
-def plot(result: Measurement) -> Figure:
-    """The metric's own plot, or else a panel for each array and one for the single numbers."""
-    own = built_in_plots().get(result.attrs["metric"])
+def plot(result: Measurements | Measurement) -> Figure:
+    """A row for each metric: its own plot, or else a panel for each array and one for numbers."""
+    groups = [result] if isinstance(result, Measurement) else list(result.values())
+    plots = built_in_plots()
     with matplotlib.style.context(_STYLE):
         figure = NotebookFigure(layout="constrained")
-        (own.draw_one if own and own.draw_one else _every_field)(figure, result)
-        unsure = "" if result.get("converged", True) else "; not converged"
-        figure.suptitle(f"{result.name}, {result.attrs['mode']} mode{unsure}", parse_math=False)
+        rows = figure.subfigures(len(groups), squeeze=False).ravel()
+        for row, group in zip(rows, groups, strict=True):
+            own = plots.get(group.attrs["metric"])
+            (own.draw_one if own and own.draw_one else _every_field)(row, group)
+            unsure = "" if group.get("converged", True) else "; not converged"
+            row.suptitle(f"{group.name}, {group.attrs['mode']} mode{unsure}")
+        if warnings := getattr(result, "warnings", ()):
+            figure.supxlabel("\n".join(warnings), color="#B00020", size=6, wrap=True)
+        columns = max(row.axes[0].get_gridspec().ncols for row in rows)
+        figure.set_size_inches(3.4 * columns, 2.7 * len(rows))
+        figure.draw_without_rendering()  # ticks are made now, and take the style
     return figure
 
 
-def panels(figure: Figure, count: int = 1, height: float = 2.6) -> list[Axes]:
-    columns = min(count, 3)
-    rows = math.ceil(count / columns)
-    figure.set_size_inches(3.4 * columns, height * rows)
-    return [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
+def panels(figure: SubFigure, count: int = 1) -> list[Axes]:
+    return list(figure.subplots(1, count, squeeze=False).ravel())
 
 
 def loss_map(ax: Axes, x: np.ndarray, y: np.ndarray, loss: np.ndarray) -> None:
@@ -64,7 +69,7 @@ def statistics_note(result: Measurement) -> str:
     return "Running statistics " + ("recomputed" if result["recomputed"] else "not recomputed")
 
 
-def _every_field(figure: Figure, result: Measurement) -> None:
+def _every_field(figure: SubFigure, result: Measurement) -> None:
     shown = [name for name in result.axes if name not in _BOOKKEEPING] or list(result.axes)
     arrays = [name for name in shown if result.axes[name]][:_MOST_FIELDS]
     numbers = [name for name in shown if not result.axes[name]]
@@ -73,7 +78,7 @@ def _every_field(figure: Figure, result: Measurement) -> None:
         _array(ax, result, name)
     if numbers:
         text = "\n".join(f"{name} = {float(result[name]):.4g}" for name in numbers)
-        axes[-1].text(0.5, 0.5, text, ha="center", va="center", size=10, parse_math=False)
+        axes[-1].text(0.5, 0.5, text, ha="center", va="center", size=10)
         axes[-1].set_axis_off()
 
 

@@ -14,9 +14,11 @@ class MetricPlot:
 
     metric: str
     """The name of the metric's class or function, as in the group's `metric` attribute."""
-    draw: Callable[..., None]
-    """`draw(sheet, comparison, group)`."""
+    draw: Callable[..., None] | None
+    """`draw(sheet, comparison, group)`; `None` for a panel or more for each field."""
     title: str
+    draw_one: Callable[..., None] | None = None
+    """`draw_one(figure, measurement)`, for a result of `landscape.measure`."""
 
 
 def built_in_plots() -> dict[str, MetricPlot]:

@@ -1,7 +1,7 @@
 """Where in the model the top eigenvectors lie."""
 
 import numpy as np
-from matplotlib.figure import Figure
+from matplotlib.figure import SubFigure
 
 from landscape.analysis import Comparison
 from landscape.analysis.statistics import Series
@@ -17,7 +17,9 @@ _SHARE = "Share of the squared length"
 def draw(sheet: Sheet, comparison: Comparison, group: str) -> None:
     arms = comparison.select(having=group)
     over_time, by_layer = sheet.panels(1, 2, height=2.2)
-    curves(sheet, over_time, arms, Series(group, "eigenvalue", at=1), "Largest eigenvalue", smooth=0)
+    curves(
+        sheet, over_time, arms, Series(group, "eigenvalue", at=1), "Largest eigenvalue", smooth=0
+    )
     names = max((arm.table(group)["layer"].tolist() for arm in arms), key=len)
     names += sorted({name for arm in arms for name in arm.table(group)["layer"]} - set(names))
 
@@ -29,8 +31,8 @@ def draw(sheet: Sheet, comparison: Comparison, group: str) -> None:
     by_layer.set(title="Its eigenvector, mean over steps", ylabel=_SHARE)
 
 
-def draw_one(figure: Figure, result: Measurement) -> None:
-    (ax,) = panels(figure, height=3)
+def draw_one(figure: SubFigure, result: Measurement) -> None:
+    (ax,) = panels(figure)
     for value, weights in zip(result["eigenvalue"], result["weight"], strict=True):
         ax.plot(weights, marker="o", ms=3, label=f"λ = {value:.4g}")
     name_ticks(ax, result["layer"].tolist())

@@ -1,6 +1,6 @@
 """The loss between two checkpoints, and the straight line that the barrier is measured from."""
 
-from matplotlib.figure import Figure
+from matplotlib.figure import SubFigure
 
 from landscape.plotting import MetricPlot
 from landscape.plotting.axes import drawable
@@ -8,7 +8,7 @@ from landscape.plotting.checkpoint import panels, statistics_note
 from landscape.results.measurements import Measurement
 
 
-def draw_one(figure: Figure, result: Measurement) -> None:
+def draw_one(figure: SubFigure, result: Measurement) -> None:
     (ax,) = panels(figure)
     loss = drawable(result["loss"])
     ax.plot(result["alpha"], loss, marker="o", ms=3)

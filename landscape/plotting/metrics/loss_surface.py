@@ -1,6 +1,6 @@
 """The loss along one or two directions."""
 
-from matplotlib.figure import Figure
+from matplotlib.figure import SubFigure
 
 from landscape.plotting import MetricPlot
 from landscape.plotting.axes import drawable
@@ -8,10 +8,13 @@ from landscape.plotting.checkpoint import loss_map, panels
 from landscape.results.measurements import Measurement
 
 
-def draw_one(figure: Figure, result: Measurement) -> None:
+def draw_one(figure: SubFigure, result: Measurement) -> None:
     (ax,) = panels(figure)
     extent = result.get("extent", 1)
-    labels = [f"Along eigenvector {i + 1}, λ = {v:.3g}" for i, v in enumerate(result.get("eigenvalue", ()))]
+    labels = [
+        f"Along eigenvector {i + 1}, λ = {v:.3g}"
+        for i, v in enumerate(result.get("eigenvalue", ()))
+    ]
     labels = labels or ["x, in filter norms", "y, in filter norms"]
     if "y" in result:
         loss_map(ax, extent * result["x"], extent * result["y"], result["loss"])

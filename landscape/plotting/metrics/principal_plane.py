@@ -1,6 +1,6 @@
 """A path over its principal plane's contours, beside its real loss and the plane's."""
 
-from matplotlib.figure import Figure
+from matplotlib.figure import SubFigure
 
 from landscape.plotting import MetricPlot
 from landscape.plotting.axes import drawable
@@ -10,7 +10,7 @@ from landscape.results.measurements import Measurement
 _PATH = "#D55E00"
 
 
-def draw_one(figure: Figure, result: Measurement) -> None:
+def draw_one(figure: SubFigure, result: Measurement) -> None:
     plane, losses = panels(figure, 2)
     loss_map(plane, result["grid_x"], result["grid_y"], result["loss"])
     x, y, (first, second) = result["path_x"], result["path_y"], result["explained"]

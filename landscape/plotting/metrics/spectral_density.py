@@ -3,11 +3,14 @@
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.figure import SubFigure
 
 from landscape.analysis import Comparison
 from landscape.analysis.labels import labels_of
 from landscape.plotting import MetricPlot, Sheet, log_scale
+from landscape.plotting.checkpoint import panels
 from landscape.plotting.looks import in_order
+from landscape.results.measurements import Measurement
 
 MOST_STEPS, KERNEL_WIDTH = 4, 0.01
 
@@ -48,6 +51,16 @@ def draw(sheet: Sheet, comparison: Comparison, group: str) -> None:
     sheet.note(f"Each arm's first seed, smoothed over {KERNEL_WIDTH:.0%} of the spectrum's width.")
 
 
+def draw_one(figure: SubFigure, result: Measurement) -> None:
+    (ax,) = panels(figure)
+    if np.isfinite(result["eigenvalue"]).all():
+        grid, density = smoothed(result["eigenvalue"], result["weight"])
+        ax.plot(grid, np.maximum(density, 1e-3 / result["parameters"] / np.ptp(grid)))
+        log_scale(ax)
+    ax.set(xlabel="Eigenvalue", ylabel="Density")
+    ax.set_title(f"Smoothed over {KERNEL_WIDTH:.0%} of the spectrum's width")
+
+
 def _compress_far_eigenvalues(ax: Axes, eigenvalues: np.ndarray) -> None:
     """A fresh BN net's spectrum is so wide that the later ones would shrink to a line."""
     sizes = np.abs(eigenvalues).max(axis=(1, 2))
@@ -58,4 +71,4 @@ def _compress_far_eigenvalues(ax: Axes, eigenvalues: np.ndarray) -> None:
         ax.set_xlabel(f"Eigenvalue, logarithmic beyond ±{linear:g}")
 
 
-PLOT = MetricPlot("SpectralDensity", draw, "The Hessian's spectral density over training")
+PLOT = MetricPlot("SpectralDensity", draw, "The Hessian's spectral density over training", draw_one)
