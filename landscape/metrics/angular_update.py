@@ -1,9 +1,6 @@
 import math
 from typing import Any
 
-import torch
-from torch import Tensor
-
 from landscape.metrics.by_layer import ByLayer, is_trained
 from landscape.metrics.filters import filter_norms, owner_of, per_output
 from landscape.probing import Probe
@@ -26,14 +23,19 @@ class AngularUpdate(ByLayer):
 def _mean_angle(probe: Probe, layer: str) -> float:
     if probe.skipped or not is_trained(probe, layer):
         return math.nan
-    return float(torch.cat([_angles(probe, name) for name in probe.layers[layer].weights]).mean())
+    sums, counts = zip(*(_angles(probe, name) for name in probe.layers[layer].weights), strict=True)
+    return sum(sums) / (sum(counts) or math.nan)
 
 
-def _angles(probe: Probe, name: str) -> Tensor:
-    """From the chord between the directions: an arc cosine would lose a small angle."""
+def _angles(probe: Probe, name: str) -> tuple[float, float]:
+    """Their sum and their number.
+
+    From the chord between the directions: an arc cosine would lose a small angle.
+    """
     owner = owner_of(probe, name)
     before, after = probe.params[name].double(), probe.updated[name].double()
     lengths = filter_norms(before, owner), filter_norms(after, owner)
     before, after = before / lengths[0], after / lengths[1]
     angles = 2 * filter_norms(after - before, owner).atan2(filter_norms(after + before, owner))
-    return per_output(angles, owner)[per_output(lengths[0] * lengths[1], owner) != 0]
+    counts = per_output(lengths[0] * lengths[1], owner) != 0
+    return float(per_output(angles, owner).where(counts, 0).sum()), float(counts.sum())

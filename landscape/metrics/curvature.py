@@ -10,7 +10,7 @@ from torch import Tensor
 
 from landscape.metrics.settings import check_count, layer_names
 from landscape.probing import Probe, Vector
-from landscape.probing.vectors import flatten, unflatten
+from landscape.probing.vectors import flat_draw, flatten, unflatten
 from landscape.spectra.operator import Operator
 
 
@@ -69,4 +69,5 @@ def as_operator(hvp: Callable[[Vector], Vector], like: Vector) -> Operator:
 
     parts = list(like.values())
     dtype = reduce(torch.promote_types, (part.dtype for part in parts))
-    return Operator(times, sum(part.numel() for part in parts), dtype, parts[0].device)
+    size = sum(part.numel() for part in parts)
+    return Operator(times, size, dtype, parts[0].device, lambda draw: flat_draw(draw, like))

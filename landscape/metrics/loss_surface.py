@@ -74,7 +74,7 @@ class LossSurface:
     def _draw(self, probe: Probe, name: str, axis: int) -> Tensor:
         value, owner = probe.params[name], owner_of(probe, name)
         generator = np.random.default_rng([self.seed, axis, zlib.crc32(name.encode())])
-        draw = torch.empty_like(value).copy_(torch.tensor(generator.standard_normal(value.shape)))
+        draw = torch.tensor(generator.standard_normal(value.shape)).to(value.device, value.dtype)
         if kind_of(probe, name) != "weight":
             return value.copysign(draw)
         return draw * (filter_norms(value, owner) / filter_norms(draw, owner))

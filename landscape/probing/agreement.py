@@ -10,7 +10,8 @@ from torch import Tensor
 
 from landscape.probing.objective import Objective
 from landscape.probing.observer import Observer
-from landscape.probing.sketches import sample_in, sketch
+from landscape.probing.shards import local, split_like
+from landscape.probing.sketches import pooled, sample_in, sketch
 from landscape.probing.vectors import Vector
 
 _FLOAT32_EPS = torch.finfo(torch.float32).eps
@@ -31,7 +32,7 @@ class Comparison:
 
     def __init__(self, observer: Observer, objective: Objective, grad: Vector) -> None:
         self._observer, self._objective, self._grad = observer, objective, grad
-        self._sketches = {name: sketch(part) for name, part in grad.items()}
+        self._sketches = self._sketched(grad)
         seen = {
             n: observer.sketches[n] if n in observer.sketches else 0 * part
             for n, part in self._sketches.items()
@@ -74,10 +75,13 @@ class Comparison:
         generator, moved = torch.Generator().manual_seed(0), {}
         for name in self._grad:
             value = self._objective.values[name]
-            signs = torch.randint(2, value.shape, generator=generator).to(value) * 2 - 1
-            moved[name] = value * signs.mul_(jitter).add_(1)
+            signs = torch.randint(2, value.shape, generator=generator).to(local(value)) * 2 - 1
+            moved[name] = value * split_like(signs.mul_(jitter).add_(1), value)
         grad = self._objective.evaluate(moved, list(moved)).grad
-        return 4 * self._error(_joined({name: sketch(part) for name, part in grad.items()}))
+        return 4 * self._error(_joined(self._sketched(grad)))
+
+    def _sketched(self, grad: Vector) -> dict[str, Tensor]:
+        return pooled({name: sketch(part) for name, part in grad.items()}, self._objective)
 
     def _error(self, other: np.ndarray) -> float:
         gap = float(np.linalg.norm(other - self._ours))
@@ -92,6 +96,7 @@ class Comparison:
     def _eps(self) -> float:
         """Of the narrowest type that the loop computed in."""
         types = {self._objective.live[name].dtype for name in self._grad}
+        types |= self._objective.tracked.parallelism.compute_types
         for kind in (torch.float16, torch.bfloat16):  # autocast leaves gradients that fit its type
             if any(
                 _fits(sample_in(theirs), kind) and not _fits(sample_in(self._sketches[name]), kind)

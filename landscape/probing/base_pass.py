@@ -15,6 +15,7 @@ from landscape.probing.layers import Layer, Trace
 from landscape.probing.normalisers import is_normaliser
 from landscape.probing.objective import Objective, Point
 from landscape.probing.randomness import RandomState
+from landscape.probing.ranks import ALONE
 
 
 class Structure(NamedTuple):
@@ -40,7 +41,9 @@ def run_base_pass(objective: Objective, trained: Sequence[str]) -> BasePass:
         else:
             yield from objective.losses()
         if objective.tracked.changes_own_weights is None:
-            objective.tracked.changes_own_weights = _has_changed_weights(objective, trained)
+            is_sharded = objective.tracked.parallelism.is_sharded  # then it sees only copies
+            has_changed = not is_sharded and _has_changed_weights(objective, trained)
+            objective.tracked.changes_own_weights = objective.ranks.any(has_changed)
         seen["random_state_after"] = objective.random_state.current()
 
     return BasePass(objective.evaluate({}, trained, watched_losses), **seen)
@@ -87,6 +90,7 @@ class RealPass(TorchFunctionMode):
     @staticmethod
     def is_possible(objective: Objective) -> bool:
         is_whole = len(objective.microbatches) == 1 and objective.weights is None
+        is_whole = is_whole and objective.ranks is ALONE
         return is_whole and all(p.is_cpu and p.element_size() >= 4 for p in objective.live.values())
 
     @contextmanager

@@ -13,15 +13,18 @@ from torch.optim import Optimizer
 
 from landscape.errors import InputError
 from landscape.probing import checks
-from landscape.probing.held_batches import examples_in, hold_still, shares_of
+from landscape.probing.global_batch import on_all
+from landscape.probing.held_batches import examples_in, hold_still
 from landscape.probing.leftovers import leftovers_kept
 from landscape.probing.metric import Measure, Metric
 from landscape.probing.objective import Objective
+from landscape.probing.parallel import Parallelism
 from landscape.probing.probe import Probe
 from landscape.probing.progress import Progress
 from landscape.probing.recorder import Recorder
 from landscape.probing.rehearsal import Rehearsal
 from landscape.probing.tracked_model import LossFunction, TrackedModel
+from landscape.probing.vectors import norm
 from landscape.results.measurements import Measurement, Measurements
 from landscape.results.rows import as_row, check_name
 
@@ -54,15 +57,17 @@ def measure(
         state: What holds the state that `loss_fn` changes outside the model, as for `Tracker`.
         quiet: Do not show progress.
     """
-    measures = _as_measures(metrics)
-    tracked = _Checkpoint(model, [] if optimizer is None else optimizer, loss_fn, state)
-    tracked.size_of = weight or examples_in
-    rows, progress = _Rows(), Progress()
-    tracked.notices.note_in_file = rows.warnings.append
-    with nullcontext() if quiet else progress.shown():
+    parallelism = Parallelism(model)
+    together = parallelism.ranks.together
+    with together():
+        measures = _as_measures(metrics)
+        tracked = _Checkpoint(model, [] if optimizer is None else optimizer, loss_fn, state)
+        tracked.size_of = weight or examples_in
+        rows, progress = _Rows(), Progress()
+        tracked.notices.note_in_file = rows.warnings.append
+    with nullcontext() if quiet or parallelism.ranks.rank else progress.shown(), together():
         held = hold_still(batches, progress.note_batch)
-        objective = Objective.capture(tracked, [], shares_of(held, tracked.size_of))
-        objective = replace(objective, microbatches=held, keeps_graphs=False)
+        objective = on_all(Objective.capture(tracked, []), held, tracked.size_of)
         with leftovers_kept(objective.snapshot.reached), objective.conditions():
             probe = _probe(objective)
             progress.begin("checking the loss")
@@ -137,7 +142,7 @@ def _check(probe: Probe, is_one_batch: bool) -> None:
     checks.refuse_unless_repeatable(loss, probe.objective.loss())
     if probe.objective.tracked.changes_own_weights:
         checks.warn_of_overwritten_weights(probe.objective, list(probe.params))
-    if not any(part.any() for part in probe.grad.values()) and not _has_graph(probe):
+    if not norm(probe.grad) and not _has_graph(probe):
         raise InputError(
             "the loss does not depend on the parameters: loss_fn must call the model that it is "
             "given, outside torch.no_grad(), and return its loss undetached"

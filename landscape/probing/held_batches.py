@@ -58,12 +58,9 @@ def hold_still(
     return HeldBatches(spool.read, len(spool.offsets), on_read)
 
 
-def shares_of(batches: HeldBatches, size_of: Callable[[Any], Any]) -> list[float] | None:
-    """Each batch's share of the mean loss."""
+def sizes_of(batches: HeldBatches, size_of: Callable[[Any], Any]) -> list[float]:
     if not batches:
         raise InputError("there are no batches; an iterator can be read only once")
-    if len(batches) == 1:
-        return None
     sizes = [float(size_of(batch)) for batch in batches]
     for index, size in enumerate(sizes):
         if not 0 < size < math.inf:
@@ -71,8 +68,7 @@ def shares_of(batches: HeldBatches, size_of: Callable[[Any], Any]) -> list[float
                 f"batch {index} has the weight {size:g}. It must be above 0: leave out a batch "
                 "that has nothing to average"
             )
-    whole = math.fsum(sizes)
-    return [size / whole for size in sizes]
+    return sizes
 
 
 def generators_of(loader: Any) -> list[Any]:

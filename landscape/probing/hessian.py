@@ -15,6 +15,7 @@ from landscape.probing.notices import listed
 from landscape.probing.objective import Objective, total
 from landscape.probing.precision import grad_within_modes
 from landscape.probing.second_order import FastSecondOrder, Replacing, ThirdOrder
+from landscape.probing.shards import local, split_like
 from landscape.probing.vectors import Vector
 
 
@@ -38,21 +39,27 @@ class Hessian:
         self._unknown: set[str] = set()
         with self._naming_missing_derivatives():
             try:
-                shares = self._differentiate(at, FastSecondOrder())
-            except (
-                RuntimeError
-            ) as error:  # a gradient penalty or torch.func needs a third derivative
+                with objective.ranks.together():
+                    shares = self._differentiate(at, FastSecondOrder())
+            except RuntimeError as error:
+                # A gradient penalty or torch.func needs a third derivative.
                 if is_out_of_memory(error):
                     raise
-                shares = self._differentiate(at, ThirdOrder())
-        self.loss = total(share.detach() for share in shares)
+                with objective.ranks.together():
+                    shares = self._differentiate(at, ThirdOrder())
+        self.loss = objective.mean(total(shares))
         if checked:
             self._check(at)
 
     def __call__(self, vector: Vector) -> dict[str, Tensor]:
         """The block of the Hessian for the parameters that `vector` names, times `vector`."""
-        if not self._streams:
-            return self._times(vector)
+        objective = self._objective
+        vector = {n: local(split_like(part, objective.live[n])) for n, part in vector.items()}
+        with objective.ranks.together():
+            own = self._streamed(vector) if self._streams else self._times(vector)
+        return objective.mean_vector(own)
+
+    def _streamed(self, vector: Vector) -> dict[str, Tensor]:
         summed: dict[str, Tensor] = {}
 
         def add_product() -> None:
@@ -112,7 +119,8 @@ class Hessian:
         """Activation checkpointing runs modules again in there, and must find them as they were."""
         objective = self._objective
         with objective.conditions(), objective.running(self._parameters), torch.enable_grad():
-            if self._recomputes or objective.widening.has_acted:
+            is_sharded = objective.tracked.parallelism.is_sharded
+            if self._recomputes or is_sharded or objective.widening.has_acted:
                 with self._forms, objective.widening:
                     yield grad_within_modes
             else:
@@ -137,9 +145,11 @@ class Hessian:
 
     def _check(self, at: Vector) -> None:
         objective = self._objective
-        if self._drew and self._forms.has_replaced_attention:
+        if objective.ranks.any(self._drew and self._forms.has_replaced_attention):
             _check_same_loss(self.loss, objective.loss(at))
-        operations = self._unknown | self._forms.hooked_operations
+        operations = set().union(
+            *objective.ranks.each(self._unknown | self._forms.hooked_operations)
+        )
         if unchecked := operations - objective.tracked.checked_operations:
             hessian_check.check(objective, self._names, unchecked, partial(Hessian, checked=False))
             objective.tracked.checked_operations |= unchecked

@@ -1,5 +1,6 @@
 """Compare one Hessian-vector product with a finite difference of the gradient, in float64."""
 
+import math
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from typing import Any
@@ -9,8 +10,10 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from landscape.probing.copies import tensors_in
 from landscape.probing.notices import listed
 from landscape.probing.objective import Objective
+from landscape.probing.shards import split_like
 from landscape.probing.vectors import Vector, distance, norm
 
 # Relative steps, each with its tolerance. The first crosses no kink, and the last suits a function
@@ -53,13 +56,12 @@ def _least_error(
 ) -> float | None:
     """None if the product agrees, or if there are no finite numbers to compare."""
     generator = np.random.default_rng(0)
-    sizes = {n: float(objective.values[n].double().square().mean().sqrt()) or 0.01 for n in names}
 
     def draw(name: str) -> Tensor:
         value = objective.values[name]
-        return sizes[name] * torch.tensor(
-            generator.standard_normal(value.shape), device=value.device
-        )
+        size = float(norm({name: value})) / math.sqrt(value.numel() or 1) or 0.01
+        drawn = torch.tensor(generator.standard_normal(value.shape), device=value.device)
+        return split_like(size * drawn, value)
 
     at = {name: objective.values[name] + _JITTER * draw(name) for name in names}
     vector = {name: draw(name) for name in names}
@@ -68,7 +70,7 @@ def _least_error(
     size = norm(objective.evaluate(at, names, partial(objective.losses, lambda: held)).grad)
     errors = []
     for step, tolerance in _TRIALS:
-        for holding in (False, True) if held.values else (False,):
+        for holding in (False, True) if objective.ranks.any(held.values) else (False,):
             ahead, behind = (
                 objective.evaluate(
                     {name: at[name] + signed * vector[name] for name in names},
@@ -86,7 +88,9 @@ def _least_error(
 
 
 class _HoldDetached(TorchFunctionMode):
-    """The Hessian holds what the loss detaches fixed, so a finite difference may do so too."""
+    """The Hessian holds fixed what the loss detaches, or computes under `no_grad` as spectral norm
+    does. So a finite difference may do so too.
+    """
 
     def __init__(self, replayed: Sequence[Tensor] | None = None) -> None:
         super().__init__()
@@ -101,9 +105,16 @@ class _HoldDetached(TorchFunctionMode):
         self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         result = function(*args, **(kwargs or {}))
-        # Gradients are off inside a custom function, and what that hides is what is looked for.
-        if function is Tensor.detach and args[0].requires_grad and torch.is_grad_enabled():
+        if isinstance(result, Tensor) and _cuts_the_graph(function, args, result):
             if self._replayed is not None:
                 return next(self._replayed, result).clone()
             self.values.append(result.clone())
         return result
+
+
+def _cuts_the_graph(function: Callable[..., Any], args: Any, result: Tensor) -> bool:
+    # Forward mode is off only inside a custom function, and what that hides is what is looked for.
+    if not torch._C._is_fwd_grad_enabled() or any(result is given for given in args):
+        return False
+    is_cut = function is Tensor.detach or not torch.is_grad_enabled()
+    return is_cut and any(given.requires_grad for given in tensors_in(args))

@@ -23,7 +23,7 @@ _NAMES = """
     NllLoss NllLoss2D MseLoss BinaryCrossEntropyWithLogits
 """
 _KNOWN = frozenset(_NAMES.split())
-_OWN_KERNELS = "landscape.kernels."
+_OWN_KERNELS = ("landscape.kernels.", "landscape.probing.shards")
 
 
 def unknown_operations(losses: Iterable[Tensor]) -> set[str]:

@@ -43,6 +43,8 @@ class MetricError(RuntimeError):
             # The traceback's frames would hold on to the tensors that filled the memory.
             traceback.clear_frames(error.__traceback__)
             reason = f"{_OUT_OF_MEMORY} ({reason:.200})"
+        elif "Sharding propagation" in reason or "DTensor" in reason:
+            reason = f"it cannot work on the shards of fully_shard ({reason:.300})"
         failure = cls(name, step, reason)
         failure.__cause__ = error
         return failure

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from landscape.probing.copies import copy_of
-from landscape.probing.precision import AtLeast, clone_at_least
+from landscape.probing.precision import AtLeast, at_least
 from landscape.probing.randomness import RandomState
 from landscape.probing.snapshot import HOOKS
 
@@ -64,7 +64,7 @@ def _ignores_scale(module: nn.Module) -> bool:
 def _trial(module: nn.Module, x: Tensor) -> Tensor:
     """The output of a copy without hooks, whose parameters are 1, so that γ = 0 hides nothing."""
     memo: dict[int, Any] = {id(vars(part)[kind]): {} for part in module.modules() for kind in HOOKS}
-    memo |= {id(p): nn.Parameter(clone_at_least(p).fill_(1)) for p in module.parameters()}
+    memo |= {id(p): nn.Parameter(_ones_like(p)) for p in module.parameters()}
     twin = copy_of(module, memo).train()
     with RandomState().replayed():
         return twin(x.clone())
@@ -72,7 +72,7 @@ def _trial(module: nn.Module, x: Tensor) -> Tensor:
 
 def _trial_inputs(module: nn.Module) -> Iterator[Tensor]:
     held = list(chain(module.parameters(), module.buffers()))
-    like = clone_at_least(next((t for t in held if t.is_floating_point()), torch.empty(0)))
+    like = _ones_like(next((t for t in held if t.is_floating_point()), torch.empty(0)))
     whole = dict.fromkeys(tuple(t.shape) for t in held if t.ndim > 1 and t.numel() > max(t.shape))
     sizes = [t.numel() for t in held if t.numel() > 1]
     sizes += [size for size in vars(module).values() if type(size) is int and 1 < size <= 8192]
@@ -82,3 +82,7 @@ def _trial_inputs(module: nn.Module) -> Iterator[Tensor]:
     generator = torch.Generator().manual_seed(0)
     for shape in shapes:
         yield _SIZE * torch.randn(shape, generator=generator).to(like)
+
+
+def _ones_like(tensor: Tensor) -> Tensor:
+    return torch.ones(tensor.shape, dtype=at_least(tensor.dtype), device=tensor.device)

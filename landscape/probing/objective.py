@@ -1,7 +1,8 @@
 """The function being trained at one step: the loss on that step's batch, of the weights alone.
 
 Everything that a `Probe` knows comes from three calls: `Objective.loss`, `Objective.evaluate` for
-the gradient too, and `Hessian` for products.
+the gradient too, and `Hessian` for products. With several ranks, each of the three gives the mean
+over the ranks.
 """
 
 import math
@@ -20,6 +21,14 @@ from landscape.probing.copies import copy_of
 from landscape.probing.memory import buffer_like
 from landscape.probing.precision import AtLeast, at_least, eager_full_precision, grad_within_modes
 from landscape.probing.randomness import RandomState
+from landscape.probing.ranks import Ranks
+from landscape.probing.sharded_arithmetic import sharded_arithmetic
+from landscape.probing.shards import (
+    local,
+    sharded_like,
+    split_like,
+    stand_in,
+)
 from landscape.probing.snapshot import Flags, ModuleSnapshot
 from landscape.probing.switches import full_precision_cudnn, without_cudnn
 from landscape.probing.tracked_model import LossFunction, TrackedModel
@@ -43,7 +52,7 @@ class Shift(NamedTuple):
     is_target: bool = False
 
     def write(self, name: str, start: Tensor, out: Tensor) -> Tensor:
-        part = self.vector[name]
+        part = local(self.vector[name])
         if not start.dtype == part.dtype == out.dtype:
             start, part = start.to(out.dtype), part.to(out.dtype)
         if self.is_target:
@@ -63,7 +72,7 @@ Losses = Callable[[], Iterator[Tensor]]
 class Arrival(NamedTuple):
     """How a microbatch was met that was given during its step."""
 
-    random_state: RandomState
+    random_state: RandomState | None
     """A data loader may have drawn since the microbatch before."""
     loss_fn: LossFunction
 
@@ -86,6 +95,8 @@ class Objective:
     arrivals: Sequence[Arrival] = ()
     keeps_graphs: bool = True
     """Whether the Hessian may hold the graphs of several microbatches at once."""
+    is_replicated: bool = False
+    """Whether every rank has the same batches and random numbers, and so the same results."""
 
     @classmethod
     @torch.inference_mode(False)
@@ -95,13 +106,15 @@ class Objective:
         microbatches: Sequence[Any],
         weights: Sequence[float] | None = None,
     ) -> "Objective":
+        tracked.parallelism.reshard()
         live = tracked.named_parameters()
         if any(map(nn.parameter.is_lazy, live.values())):
             raise InputError("the model has lazy modules; call it once before the first step")
         tracked.refuse_unsafe_devices()
         belongings = tracked.belongings()
         snapshot = ModuleSnapshot(belongings)
-        values = {name: snapshot.values[id(parameter)] for name, parameter in live.items()}
+        tracked.parallelism.prepare(snapshot.buffers)
+        values = {name: sharded_like(snapshot.values[id(p)], p) for name, p in live.items()}
         random_state = RandomState(belongings.generators)
         batches = [copy_of(batch) for batch in microbatches]
         return cls(tracked, live, values, snapshot, random_state, batches, weights)
@@ -118,7 +131,9 @@ class Objective:
         self, microbatches: Sequence[Any], weights: Sequence[float] | None = None
     ) -> "Objective":
         batches = [copy_of(batch) for batch in microbatches]
-        return replace(self, microbatches=batches, weights=weights, arrivals=())
+        return replace(
+            self, microbatches=batches, weights=weights, arrivals=(), is_replicated=False
+        )
 
     @torch.inference_mode(False)
     def followed_by(self, batch: Any, weight: float, loss_fn: LossFunction | None) -> "Objective":
@@ -137,7 +152,8 @@ class Objective:
     def loss(self, at: Weights = UNMOVED, losses: Losses | None = None) -> Tensor:
         # Not under no_grad, where attention takes another path and gradient penalties fail.
         with self._pass(at):
-            return total(loss.detach() for loss in (losses or self.losses)())
+            own = total(loss.detach() for loss in (losses or self.losses)())
+        return self.mean(own)
 
     def evaluate(self, at: Weights, wrt: Sequence[str], losses: Losses | None = None) -> Point:
         """The loss, and its gradient for the parameters in `wrt`."""
@@ -150,7 +166,21 @@ class Objective:
                 found = self.gradient(loss, leaves)
                 # One by one, so that there are never three gradients.
                 grad = {n: found.pop(n) + grad.pop(n) for n in wrt} if grad else found
-            return Point(total(shares), grad)
+            own = total(shares)
+        return Point(self.mean(own), self.mean_vector(grad))
+
+    @property
+    def ranks(self) -> Ranks:
+        return self.tracked.parallelism.ranks
+
+    def mean(self, own: Tensor) -> Tensor:
+        return own if self.is_replicated else self.ranks.mean(own)
+
+    def mean_vector(self, own: dict[str, Tensor]) -> dict[str, Tensor]:
+        """Of each rank's gradient or product. A shard's backward pass has taken it already."""
+        if self.tracked.parallelism.is_sharded:
+            return {n: sharded_like(part.contiguous(), self.live[n]) for n, part in own.items()}
+        return own if self.is_replicated else self.ranks.means(own)
 
     @contextmanager
     def model_at(self, at: Weights = UNMOVED) -> Iterator[nn.Module]:
@@ -172,7 +202,7 @@ class Objective:
         for key, value in self.snapshot.values.items():
             name = moved.get(key)
             if name is not None and not isinstance(at, Shift) and at[name].requires_grad:
-                parameters[key] = at[name]
+                parameters[key] = local(at[name])
                 continue
             if (out := buffers.get(key)) is None:
                 out = buffer_like(value, at_least(value.dtype, self.least))
@@ -182,7 +212,7 @@ class Objective:
             elif isinstance(at, Shift):
                 at.write(name, value, out)
             else:
-                out.copy_(at[name])
+                out.copy_(local(split_like(at[name], self.live[name])))
             parameters[key] = nn.Parameter(out, self.snapshot.flags.requires_grad[key])
         for name in wrt:
             parameters[id(self.live[name])].requires_grad_()
@@ -196,7 +226,11 @@ class Objective:
         else:
             draws = nullcontext()
             self.random_state.restore()
-        with draws, self.snapshot.swapped_in(parameters, self.least):
+        parallelism = self.tracked.parallelism
+        if parallelism.is_sharded:
+            with torch._C.DisableTorchFunction():  # an enclosing pass would gather them
+                parameters = {k: stand_in(p, self.snapshot.live[k]) for k, p in parameters.items()}
+        with draws, self.snapshot.swapped_in(parameters, self.least), parallelism.bypassed():
             self.tracked.swaps += 1
             try:
                 yield
@@ -206,6 +240,8 @@ class Objective:
     @contextmanager
     def conditions(self) -> Iterator[None]:
         with eager_full_precision(), ExitStack() as switches:
+            if self.tracked.parallelism.is_sharded:
+                switches.enter_context(sharded_arithmetic(self.ranks))
             if self.is_on_gpu:
                 switches.enter_context(full_precision_cudnn)
                 if self.tracked.recurrent_on_gpu():  # no double backward, and none in eval mode
@@ -224,9 +260,10 @@ class Objective:
             batch, loss_fn = copy_of(batch, least=self.least), self.tracked.loss_fn
             if self.arrivals:
                 random_state, loss_fn = self.arrivals[index]
-                random_state.restore()
+                if random_state is not None:
+                    random_state.restore()
             with self.widening, around():
-                loss = loss_fn(self.tracked.model, batch)
+                loss = loss_fn(self.tracked.called, batch)
             if not isinstance(loss, Tensor) or loss.numel() != 1:
                 got = f"shape {tuple(loss.shape)}" if isinstance(loss, Tensor) else repr(type(loss))
                 raise TypeError(f"loss_fn must return a tensor of one number, not {got}")
@@ -241,9 +278,10 @@ class Objective:
     ) -> dict[str, Tensor]:
         """Zero for parameters that the loss does not use."""
         live = [self.live[name] for name in leaves if self.live[name].requires_grad]
-        inputs = [*leaves.values(), *live]
+        is_sharded = self.tracked.parallelism.is_sharded
+        inputs = [*leaves.values(), *([] if is_sharded else live)]
         found: Sequence[Tensor | None] = [None] * len(inputs)
-        if loss.requires_grad and (within_modes or self.widening.has_acted):
+        if loss.requires_grad and (within_modes or is_sharded or self.widening.has_acted):
             with self.widening:
                 found = grad_within_modes([loss], inputs, allow_unused=True, **options)
         elif loss.requires_grad:
@@ -271,7 +309,7 @@ class Objective:
     def _pass(self, at: Weights, wrt: Sequence[str] = ()) -> Iterator[dict[int, Tensor]]:
         """Passes that follow one another share one set of buffers for their parameters."""
         buffers = self.spare_buffers.pop() if self.spare_buffers else {}
-        with self.conditions(), torch.enable_grad():
+        with self.ranks.together(), self.conditions(), torch.enable_grad():
             parameters = self.parameters_at(at, wrt, buffers)
             with self.running(parameters):
                 yield parameters

@@ -11,7 +11,8 @@ from torch.optim import Optimizer
 
 from landscape.probing.objective import Objective
 from landscape.probing.optimizers import settings_in
-from landscape.probing.sketches import sketch
+from landscape.probing.shards import is_sharded, local
+from landscape.probing.sketches import pooled, sketch
 from landscape.probing.snapshot import Flags
 from landscape.probing.switches import product_eps
 from landscape.probing.tracked_model import rates_in
@@ -89,9 +90,34 @@ class Observer:
             self.whole_gradient[name] = gradient.detach().to_dense().clone()
 
     def _on_accumulated(self, name: str, parameter: Tensor) -> None:
-        if (part := self._latest.pop(name, None)) is not None:
+        if is_sharded(parameter):
+            self._on_reduced(name, parameter)
+        elif (part := self._latest.pop(name, None)) is not None:
             so_far = self._accumulated.get(name)
             self._accumulated[name] = part if so_far is None else so_far + part
+
+    def _on_reduced(self, name: str, parameter: Tensor) -> None:
+        """FSDP calls no other hook, and `.grad` is then the sum so far, over all ranks."""
+        if name in self._updated or parameter.grad is None:
+            return
+        if name in self._accumulated and not self._is_at_start(name):
+            return
+        if self.flags is None:
+            self._note_conditions()
+        self._accumulated[name] = self.single_sketches[name] = sketch(parameter.grad)
+
+    def _is_at_start(self, name: str) -> bool:
+        start = local(self._objective.values[name])
+        return torch.equal(local(self._live[name].detach()).to(start.dtype), start)
+
+    def pool(self) -> None:
+        """After the step: from now on, the sketches are those of all ranks' gradient."""
+        objective = self._objective
+        if objective.ranks.count > 1:
+            self._accumulated = pooled(self.sketches, objective, are_means=False)
+            self.at_update = pooled(self.at_update, objective)
+            self.single_sketches = pooled(self.single_sketches, objective)
+            self.has_stepped = objective.ranks.any(self.has_stepped)
 
     def _was_zeroed(self, name: str) -> bool:
         grad = self._live[name].grad
@@ -99,8 +125,7 @@ class Observer:
 
     def _start_again(self) -> None:
         """A pass at other weights, as SAM and L-BFGS make, ends the watch instead."""
-        values = self._objective.values
-        if not all(torch.equal(p.to(values[n].dtype), values[n]) for n, p in self._live.items()):
+        if not all(map(self._is_at_start, self._live)):
             self._has_moved_on = True
             return
         self._accumulated = {n: s for n, s in self._accumulated.items() if not self._was_zeroed(n)}
@@ -125,7 +150,9 @@ class Observer:
         self._note_rates(optimizer)
         own = rates_in(optimizer.param_groups, self._live).keys() - self._updated
         loss_scale = getattr(optimizer, "grad_scale", None)  # a fused optimiser unscales by itself
-        for name in [name for name in self._accumulated if name in own][:_WITNESSES]:
+        for name in [n for n in reversed(self._live) if n in own and n in self._accumulated][
+            :_WITNESSES
+        ]:
             if (grad := self._live[name].grad) is not None:
                 part = sketch(grad)
                 self.at_update[name] = part if loss_scale is None else part / loss_scale.to(part)

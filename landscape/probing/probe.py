@@ -10,21 +10,22 @@ from itertools import islice
 from types import MappingProxyType
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 
 from landscape.probing import activations, prefix
 from landscape.probing.base_pass import BasePass, Structure, find_structure, run_base_pass
 from landscape.probing.copies import copy_of
 from landscape.probing.gauss_newton import gauss_newton
+from landscape.probing.global_batch import shared_if_alike, whole
 from landscape.probing.held_batches import HeldBatches
 from landscape.probing.hessian import Hessian
 from landscape.probing.hooks import After, Before, hooked
 from landscape.probing.layers import Layer, root_name
 from landscape.probing.normalisers import is_normaliser
-from landscape.probing.objective import Objective, Point, checked_weights, total
+from landscape.probing.objective import Objective, Point, checked_weights
 from landscape.probing.optimizers import OptimizerState
 from landscape.probing.rays import Change, Ray
+from landscape.probing.shards import split_like
 from landscape.probing.update import Update
 from landscape.probing.vectors import Vector
 
@@ -119,14 +120,14 @@ class Probe:
     @property
     def batches(self) -> Sequence[Any]:
         """A copy of the step's batch, or of its microbatches."""
-        if isinstance(self.objective.microbatches, HeldBatches):
-            return self.objective.microbatches  # copied as they are read
-        return tuple(copy_of(batch) for batch in self.objective.microbatches)
+        if isinstance(batches := self._whole.microbatches, HeldBatches):
+            return batches  # copied as they are read
+        return tuple(copy_of(batch) for batch in batches)
 
     @property
     def weights(self) -> Sequence[float] | None:
         """Each microbatch's share of the loss, or None if they are equal."""
-        return self.objective.weights
+        return self._whole.weights
 
     def descent(self, direction: str = "gradient") -> Vector:
         """The step d that `along` takes multiples of: lr · g, or minus the real update."""
@@ -218,7 +219,7 @@ class Probe:
             sites: dict[str, str] = getattr(model, "activation_sites", dict)()
             labels = layers or sites or self.layers
             modules = {label: self.module(sites.get(label, label)) for label in labels}
-            recorded = activations.record(self.objective, modules, channel_axis)
+            recorded = activations.record(self._whole, modules, channel_axis)
             self._activations[key] = self._share(recorded)
         return self._activations[key]
 
@@ -254,7 +255,7 @@ class Probe:
         """
         if not self.objective.tracked.swaps:
             raise ValueError("call probe.losses() inside `with probe.model():`")
-        return self.objective.losses(around)
+        return self._whole.losses(around)
 
     def forward(
         self,
@@ -268,9 +269,13 @@ class Probe:
         `before(name, module, inputs)` and `after(name, module, output)` are called for each call
         of one of the `modules`, by default all.
         """
-        modules = self.modules if modules is None else modules
-        with self.model(), hooked(modules, before, after), torch.enable_grad():
-            return total(loss.detach() for loss in self.losses(around))
+        objective = self._whole  # before the hooks, since finding it may take a pass
+
+        def losses() -> Iterator[Tensor]:
+            with hooked(self.modules if modules is None else modules, before, after):
+                yield from objective.losses(around)
+
+        return objective.loss({}, losses)
 
     def in_mode(self, mode: str) -> "Probe":
         """The same step with every module in `train` or `eval` mode."""
@@ -286,7 +291,7 @@ class Probe:
     def on(self, *microbatches: Any, weights: Sequence[float] | None = None) -> "Probe":
         """The same step on another batch."""
         objective = self.objective.on(microbatches, checked_weights(weights, len(microbatches)))
-        return Probe(self.step, objective, self._lrs, self._update, self.skipped)
+        return Probe(self.step, shared_if_alike(objective), self._lrs, self._update, self.skipped)
 
     def on_data(self) -> "Probe":
         """The same step on all of the tracker's `data`, one batch at a time."""
@@ -301,12 +306,15 @@ class Probe:
         The batches are fresh ones from the tracker's `data`, by default 16. Without that, they
         are this probe's own, by default all. Every call gives the same ones.
         """
-        data, state = self.objective.tracked.data, self.objective.random_state
-        batches = data.some(self.step, count or 16) if data else self.objective.microbatches
-        arrivals = () if data else self.objective.arrivals
+        data = self.objective.tracked.data
+        source = self.objective if data else self._whole
+        batches = data.some(self.step, count or 16) if data else source.microbatches
+        state, arrivals = source.random_state, () if data else source.arrivals
         for index, batch in enumerate(islice(batches, count)):
-            objective = self.objective.on([batch])
-            objective = replace(objective, random_state=state, arrivals=arrivals[index:][:1])
+            objective = replace(
+                source.on([batch]), random_state=state, arrivals=arrivals[index:][:1]
+            )
+            objective = shared_if_alike(objective)
             sample = Probe(self.step, objective, self._lrs, self._update, self.skipped)
             yield sample
             state = sample.base_pass.random_state_after
@@ -347,6 +355,10 @@ class Probe:
         return "_structure" in vars(self) or any(p.has_read_layers for p in self._modes.values())
 
     @cached_property
+    def _whole(self) -> Objective:
+        return whole(self.objective)
+
+    @cached_property
     def _structure(self) -> Structure:
         self.objective.tracked.reads_layers = True
         return self.base_pass.structure or find_structure(self.objective)
@@ -379,7 +391,7 @@ class Probe:
                 raise ValueError(f"{name!r} is not one of the trained parameters")
             if part.shape != (shape := self.params[name].shape):
                 raise ValueError(f"{name!r} has shape {tuple(shape)}, not {tuple(part.shape)}")
-        return {name: part.to(self.params[name]) for name, part in vector.items()}
+        return {name: _as(part, self.params[name]) for name, part in vector.items()}
 
     def _share(self, tensors: Mapping[str, Tensor]) -> Vector:
         for tensor in tensors.values():
@@ -395,3 +407,7 @@ def _checked_direction(direction: str) -> str:
     if direction not in DIRECTIONS:
         raise ValueError(f"direction must be one of {DIRECTIONS}, not {direction!r}")
     return direction
+
+
+def _as(part: Tensor, weight: Tensor) -> Tensor:
+    return split_like(part.to(weight.device, weight.dtype), weight)

@@ -1,5 +1,6 @@
 """Save and restore random generators."""
 
+import copy
 import random
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -28,6 +29,22 @@ class RandomState:
     def current(self) -> "RandomState":
         """The same generators as they are now."""
         return RandomState(self._others)
+
+    def portable(self) -> list[Any]:
+        """The states, for `like` in another process. Its own GPU stands for this one's."""
+        return self._with_own_gpu_first(self._states)
+
+    def like(self, portable: list[Any]) -> "RandomState":
+        other = copy.copy(self)
+        other._states = self._with_own_gpu_first(portable)
+        return other
+
+    def _with_own_gpu_first(self, states: list[Any]) -> list[Any]:
+        swapped = list(states)
+        if torch.cuda.is_initialized():
+            own = 1 + torch.cuda.current_device()
+            swapped[1], swapped[own] = states[own], states[1]
+        return swapped
 
     def restore(self) -> None:
         for generator, state in zip(self._generators, self._states, strict=True):

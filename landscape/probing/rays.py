@@ -11,6 +11,7 @@ from torch import Tensor
 
 from landscape.probing.objective import Objective, Point, Shift
 from landscape.probing.precision import at_least
+from landscape.probing.shards import local, sharded_like
 from landscape.probing.vectors import Reference, Vector, distance, norm
 
 _MOST_ROUNDING = 0.005  # of the step's length
@@ -109,10 +110,11 @@ class Ray:
             return False  # even if every weight were rounded as far as it can be
         shift, errors = self._shift(multiple), {}
         for name, value in self._params.items():
-            start = value.to(at_least(value.dtype, self._objective.least))
-            meant = shift.vector[name] - start if shift.is_target else shift.vector[name]
+            start = local(value).to(at_least(value.dtype, self._objective.least))
+            toward = local(shift.vector[name])
             taken = shift.write(name, start, torch.empty_like(start)).sub_(start)
-            errors[name] = norm({name: taken.sub_(meant, alpha=shift.by[name])})
+            taken.sub_(toward - start if shift.is_target else toward, alpha=shift.by[name])
+            errors[name] = norm({name: sharded_like(taken, value)})
         return bool(norm(errors) > _MOST_ROUNDING * length)
 
     @cached_property

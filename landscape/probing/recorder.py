@@ -12,6 +12,7 @@ import torch
 from landscape.probing.costs import Costs
 from landscape.probing.metric import Measure, MetricError
 from landscape.probing.probe import Probe
+from landscape.probing.sharded_arithmetic import in_full
 from landscape.probing.switches import temporarily
 
 _OWN_DRAWS = {True: "the step's own", False: "shared by the probes, but maybe not the step's own"}
@@ -52,6 +53,7 @@ class Recorder:
             with self._running(name, probe.step, view):
                 result = self._measures[name].metric(view)
                 row = _first_row(result, view) if isinstance(result, Generator) else result
+                row = _storable(row, view)
                 attrs = self._settings[name] | _conditions(view)
                 if view is probe:
                     attrs["draws"] = _OWN_DRAWS[has_own_draws()]
@@ -71,7 +73,9 @@ class Recorder:
                 try:
                     waiting.metric.send(view)
                 except StopIteration as finished:
-                    self._store(name, waiting.step, finished.value, waiting.attrs, view)
+                    self._store(
+                        name, waiting.step, _storable(finished.value, view), waiting.attrs, view
+                    )
                 else:
                     waiting.metric.close()
                     raise ValueError("it yielded twice; a metric can see one next step only")
@@ -100,17 +104,19 @@ class Recorder:
                 announce(views[name])
         for name, view in views.items():
             yield name, view
-            if view.was_modified():
+            if probe.objective.ranks.any(view.was_modified()):
                 return  # the remaining metrics would read wrong numbers
 
     @contextmanager
     def _running(self, name: str, step: int, probe: Probe) -> Iterator[None]:
         try:
-            with self._costs.metric(name, step == probe.step), torch.enable_grad():
+            together = probe.objective.ranks.together()
+            with self._costs.metric(name, step == probe.step), together, torch.enable_grad():
                 with guarded(self._measures[name].metric, probe):
                     yield
                 _check_unmodified(probe)
         except Exception as error:
+            self._waiting.pop(name, None)  # it may have failed on another rank only
             self._failures.append(MetricError.caused_by(error, name, step))
 
     def _store(self, name: str, step: int, row: Any, attrs: dict[str, Any], probe: Probe) -> None:
@@ -152,6 +158,10 @@ def _first_row(metric: Generator[Any, Any, Any], probe: Probe) -> Any:
         metric.close()
         raise ValueError("it yielded inside `with probe.model()`; leave that block first")
     return row
+
+
+def _storable(row: Any, probe: Probe) -> Any:
+    return in_full(row) if probe.objective.tracked.parallelism.is_sharded else row
 
 
 def _check_unmodified(probe: Probe) -> None:

@@ -15,6 +15,7 @@ from torch.overrides import TorchFunctionMode
 from landscape.kernels.batch_norm import batch_norm, spread
 from landscape.kernels.convolution import conv2d
 from landscape.probing.equivalents import FOR_SECOND_DERIVATIVES, FOR_THIRD_DERIVATIVES
+from landscape.probing.shards import gathered
 
 
 class Replacing(TorchFunctionMode):
@@ -38,6 +39,7 @@ class Replacing(TorchFunctionMode):
             return function(*args, **kwargs)
         self.replacements += 1
         self.has_replaced_attention |= function is functional.scaled_dot_product_attention
+        args, kwargs = gathered((args, kwargs))  # a custom function would not
         return self._forms[function](*args, **kwargs)
 
     def _multi_head_attention(self, types: Any, args: Any, kwargs: Any) -> Any:

@@ -10,7 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from landscape.probing.objective import Objective
 from landscape.probing.precision import at_least
+from landscape.probing.shards import local
 
 _WIDTH = 509  # a prime, so that rows do not line up with the tensor's own
 _SAMPLE = 32
@@ -18,7 +20,7 @@ _LARGEST_WHOLE = 8 * _WIDTH
 
 
 def sketch(tensor: Tensor) -> Tensor:
-    flat = tensor.detach().to_dense().reshape(-1)
+    flat = local(tensor.detach()).to_dense().reshape(-1)
     if len(flat) <= _LARGEST_WHOLE:
         return flat.to(at_least(flat.dtype), copy=True)
     flat = flat.to(at_least(flat.dtype))
@@ -26,6 +28,22 @@ def sketch(tensor: Tensor) -> Tensor:
     with torch._C._DisableAutocast():
         folded = _signs(rows, flat.dtype, flat.device) @ flat[: rows * _WIDTH].view(rows, _WIDTH)
     return torch.cat([folded, flat[rows * _WIDTH :]])
+
+
+def pooled(
+    own: dict[str, Tensor], objective: Objective, are_means: bool = True
+) -> dict[str, Tensor]:
+    """The same sketches on every rank: of all shards, or of the mean of the ranks' gradients."""
+    if objective.ranks.count == 1:
+        return own
+    everyones = objective.ranks.each({name: part.cpu() for name, part in own.items()})
+    names = dict.fromkeys(name for theirs in everyones for name in theirs)
+    parts = {name: [theirs[name] for theirs in everyones if name in theirs] for name in names}
+    if objective.tracked.parallelism.is_sharded:
+        return {name: torch.cat(each[::-1]) for name, each in parts.items()}
+    if are_means:
+        return {name: each[0] for name, each in parts.items()}
+    return {name: torch.stack(each).sum(0) / len(everyones) for name, each in parts.items()}
 
 
 def sample_in(sketched: Tensor) -> Tensor:

@@ -10,7 +10,9 @@ from torch import Tensor, nn
 
 from landscape.probing.copies import copy_if_possible, is_constant
 from landscape.probing.memory import buffer_like
+from landscape.probing.parallel import is_fsdp_hook
 from landscape.probing.precision import at_least, clone_at_least
+from landscape.probing.shards import local
 from landscape.probing.state import SavedState, can_be_swapped
 
 _BOOKKEEPING = frozenset(vars(nn.Module()))  # hooks, children, parameters, buffers and the mode
@@ -49,10 +51,8 @@ class ModuleSnapshot:
     def __init__(self, belongings: Belongings) -> None:
         self._modules = modules = belongings.modules
         self.live = {id(p): p for m in modules for p in m._parameters.values() if p is not None}
-        self.values = {
-            key: buffer_like(p, at_least(p.dtype)).copy_(p.detach()) for key, p in self.live.items()
-        }
-        """Each parameter's copy, by the id of the live one."""
+        self.values = {key: _copied(local(p.detach())) for key, p in self.live.items()}
+        """Each parameter's copy, or that of its shard, by the id of the live one."""
         self.flags = self.present_flags()
         self.reached = belongings.reached
         self._variable_keys = [variable_keys(module) for module in modules]
@@ -68,6 +68,10 @@ class ModuleSnapshot:
             holders += aliased
             memo = self._capture([*uncopied, *holders])
         self._outside = SavedState(holders, memo)
+
+    def buffers(self) -> list[Tensor]:
+        """The copies."""
+        return [b for state in self._states for b in state["_buffers"].values() if b is not None]
 
     def present_flags(self) -> Flags:
         return Flags(
@@ -96,7 +100,11 @@ class ModuleSnapshot:
         try:
             for module, state, present in zip(self._modules, states, outside, strict=True):
                 for kind in HOOKS:
-                    state[kind] = present[kind].copy()
+                    state[kind] = hooks = present[kind].copy()
+                    for key in (
+                        [key for key, hook in hooks.items() if is_fsdp_hook(hook)] if hooks else ()
+                    ):
+                        del hooks[key]
                 state["training"] = self.flags.training[id(module)]
                 object.__setattr__(module, "__dict__", state)
             with self._outside.swapped_in(memo, least):
@@ -140,7 +148,12 @@ class ModuleSnapshot:
 def variable_keys(module: nn.Module) -> list[str]:
     """The attributes, beyond those of every `nn.Module`, that could be changed in place."""
     state = vars(module)
-    return [key for key in state.keys() - _BOOKKEEPING if not is_constant(state[key])]
+    keys = (key for key in state.keys() - _BOOKKEEPING if not key.startswith("__composable"))
+    return [key for key in keys if not is_constant(state[key])]
+
+
+def _copied(tensor: Tensor) -> Tensor:
+    return buffer_like(tensor, at_least(tensor.dtype)).copy_(tensor)
 
 
 def _is_written_by_reference(value: Any) -> bool:

@@ -11,8 +11,10 @@ from torch.optim import Optimizer
 from landscape.errors import InputError
 from landscape.probing.held_batches import examples_in
 from landscape.probing.notices import Notices
+from landscape.probing.parallel import Parallelism, is_fsdp_hook
 from landscape.probing.randomness import GENERATORS
 from landscape.probing.references import reachable_from
+from landscape.probing.shards import is_sharded
 from landscape.probing.snapshot import HOOKS, Belongings
 from landscape.probing.state import declared_parts
 
@@ -36,7 +38,13 @@ class TrackedModel:
         state: Any = None,
         shared: Shared = (),
     ) -> None:
-        self.model: nn.Module = getattr(model, "_orig_mod", model)  # under torch.compile's wrapper
+        self.called: nn.Module = getattr(model, "_orig_mod", model)  # under torch.compile's wrapper
+        """What the loss function is given."""
+        self.parallelism = Parallelism(self.called)
+        self.model = self.called
+        if self.called in self.parallelism.wrappers:
+            inner: Any = self.called.module
+            self.model = getattr(inner, "_orig_mod", inner)
         self.optimizers = list(optimizer) if isinstance(optimizer, Sequence) else [optimizer]
         self.loss_fn = loss_fn
         if not isinstance(self.model, nn.Module):
@@ -66,10 +74,10 @@ class TrackedModel:
         """Whether to look for the layers during the pass at w, which saves a pass if one asks."""
 
     def named_modules(self) -> dict[str, nn.Module]:
-        return {_clean(name): module for name, module in self._uncompiled_modules()}
+        return {self._clean(name): module for name, module in self._uncompiled_modules()}
 
     def named_parameters(self) -> dict[str, nn.Parameter]:
-        return {_clean(name): parameter for name, parameter in self.model.named_parameters()}
+        return {self._clean(name): parameter for name, parameter in self.model.named_parameters()}
 
     def belongings(self) -> Belongings:
         """The model's modules come first, then those that the loss brings, such as a teacher's."""
@@ -79,6 +87,7 @@ class TrackedModel:
         every = dict.fromkeys(module for root in dict.fromkeys(roots) for module in root.modules())
         modules = [module for module in every if not _is_opaque(module)]
         hooks = [hook for m in modules for kind in HOOKS for hook in vars(m)[kind].values()]
+        hooks = [hook for hook in hooks if not is_fsdp_hook(hook)]
         generators = [value for value in brought if isinstance(value, GENERATORS)]
         by_hooks = reachable_from(*hooks, apart_from=shared)
         reached = list({id(value): value for value in (*brought, *by_hooks)}.values())
@@ -127,6 +136,17 @@ class TrackedModel:
         recurrent = {n: m for n, m in self.model.named_modules() if isinstance(m, nn.RNNBase)}
         return {name: module for name, module in recurrent.items() if _is_on_gpu(module)}
 
+    def _clean(self, name: str) -> str:
+        """Without the parts that the wrappers of torch.compile and DDP add."""
+        if "_orig_mod" not in name and not self.parallelism.wrappers:
+            return name
+        parts, owner = [], self.model
+        for part in name.split("."):
+            if not _is_opaque(owner):
+                parts.append(part)
+            owner = child if (child := owner._modules.get(part)) is not None else owner
+        return ".".join(parts)
+
     def _uncompiled_modules(self) -> Iterator[tuple[str, nn.Module]]:
         return (pair for pair in self.model.named_modules() if not _is_opaque(pair[1]))
 
@@ -145,32 +165,18 @@ def _is_on_gpu(module: nn.Module) -> bool:
     return next(module.parameters()).is_cuda
 
 
-def _clean(name: str) -> str:
-    if "_orig_mod" not in name:
-        return name
-    return ".".join(part for part in name.split(".") if part != "_orig_mod")
-
-
 def _is_opaque(module: nn.Module) -> bool:
     """Wrappers that keep their state elsewhere."""
-    return "_orig_mod" in module._modules or isinstance(module, torch.jit.ScriptModule)
+    wrappers = (torch.jit.ScriptModule, nn.parallel.DistributedDataParallel)
+    return "_orig_mod" in module._modules or isinstance(module, wrappers)
 
 
 def _refuse_unsupported(model: nn.Module) -> None:
-    distributed = torch.distributed.is_available() and torch.distributed.is_initialized()
-    wrappers = (nn.parallel.DistributedDataParallel, nn.DataParallel)
-    if (distributed and torch.distributed.get_world_size() > 1) or any(
-        isinstance(module, wrappers) for module in model.modules()
-    ):
-        raise InputError(
-            "multi-process and data-parallel training (DDP, DataParallel) is not supported: each "
-            "replica sees only its share of the batch. Measure a run on one device"
-        )
     if any(isinstance(module, torch.jit.ScriptModule) for module in model.modules()):
         raise InputError("a TorchScript module hides its state; pass the model before scripting")
     owners: dict[tuple[torch.device, int], str] = {}
     for name, parameter in model.named_parameters():
-        if nn.parameter.is_lazy(parameter) or not parameter.data_ptr():
+        if nn.parameter.is_lazy(parameter) or is_sharded(parameter) or not parameter.data_ptr():
             continue
         if (other := owners.setdefault((parameter.device, parameter.data_ptr()), name)) != name:
             raise InputError(

@@ -6,12 +6,12 @@ import sys
 import warnings
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from types import TracebackType
-from typing import Any
+from typing import Any, cast
 
 from filelock import BaseFileLock
 from torch import nn
@@ -19,6 +19,7 @@ from torch.optim import Optimizer
 
 from landscape.errors import InputError
 from landscape.probing import provenance as origin
+from landscape.probing.absent_writer import AbsentWriter
 from landscape.probing.checks import Checks
 from landscape.probing.configs import stored_config
 from landscape.probing.costs import Costs
@@ -28,6 +29,7 @@ from landscape.probing.logbook import Logbook
 from landscape.probing.metric import Measure, Metric, check_interval
 from landscape.probing.objective import checked_weights
 from landscape.probing.open_step import OpenStep
+from landscape.probing.parallel import Parallelism
 from landscape.probing.recorder import Recorder
 from landscape.probing.snapshot import Flags
 from landscape.probing.tracked_model import LossFunction, Shared, TrackedModel
@@ -94,32 +96,41 @@ class Tracker:
         quiet: bool = False,
         lock: BaseFileLock | None = None,
     ) -> None:
-        check_interval(every)
-        path = Path(path).expanduser().absolute()
-        if resume_at is not None:
-            _check_resumable(path, resume_at)
-        self._tracked = TrackedModel(model, optimizer, loss_fn, state, shared)
-        self._feed = Feed(on_row)
-        measures = _as_measures(metrics, fixed_batch, data)
-        self._tracked.data = None if data is None else TrainingData(data)
-        self._intervals = {name: measure.every or every for name, measure in measures.items()}
-        config, digests = stored_config(config)
-        environment = origin.describe_environment(next(model.parameters()).device)
-        if digests and "arm" not in (provenance or {}):
-            environment["config_digests"] = digests
-        self._writer = RunWriter(
-            path,
-            config,
-            environment | {**(provenance or {})},
-            resume_at=resume_at,
-            lock=lock,
-            settings={name: measure.settings() for name, measure in measures.items()},
-            every=self._intervals,
-        )
+        parallelism = Parallelism(model)
+        parallelism.refuse_unwrapped()
+        self._ranks = ranks = parallelism.ranks
+        with ranks.together():
+            check_interval(every)
+            path = Path(path).expanduser().absolute()
+            if resume_at is not None and ranks.rank == 0:
+                _check_resumable(path, resume_at)
+            self._tracked = TrackedModel(model, optimizer, loss_fn, state, shared)
+            self._feed = Feed(on_row)
+            measures = _as_measures(metrics, fixed_batch, data)
+            self._tracked.data = None if data is None else TrainingData(data)
+            self._intervals = {name: measure.every or every for name, measure in measures.items()}
+            config, digests = stored_config(config)
+            environment = origin.describe_environment(next(model.parameters()).device)
+            if digests and "arm" not in (provenance or {}):
+                environment["config_digests"] = digests
+            if len({repr(theirs) for theirs in ranks.each((self._intervals, resume_at))}) > 1:
+                raise InputError("every rank needs the same metrics, intervals and resume_at")
+        self._writer = cast(RunWriter, AbsentWriter())
+        with ranks.together():
+            if ranks.rank == 0:
+                self._writer = RunWriter(
+                    path,
+                    config,
+                    environment | {**(provenance or {})},
+                    resume_at=resume_at,
+                    lock=lock,
+                    settings={name: measure.settings() for name, measure in measures.items()},
+                    every=self._intervals,
+                )
         self._tracked.notices.note_in_file = self._writer.warn
         self._writer.on_add = self._feed.add
         self._logbook, self._checks = Logbook(self._writer), Checks()
-        self._costs, self._owes_forecast = Costs(self._intervals), not quiet
+        self._costs, self._owes_forecast = Costs(self._intervals), not (quiet or ranks.rank)
         self._recorder = Recorder(self._writer, measures, fixed_batch, self._costs)
         self.path, self._reuse_step, self._flush_seconds = path, reuse_step, flush_seconds
         self.next_step = self._log_step = resume_at or 0
@@ -198,7 +209,8 @@ class Tracker:
         self._costs.end_step()
         if self._costs.can_forecast:
             self._forecast()
-        self._flush_after(self._flush_seconds if due else _MOST_UNWRITTEN_SECONDS)
+        with self._ranks.together() if due else nullcontext():  # no waiting at other steps
+            self._flush_after(self._flush_seconds if due else _MOST_UNWRITTEN_SECONDS)
 
     def peek(self, *microbatches: Any, weights: Sequence[float] | None = None) -> None:
         """Show the next step's batch to the metrics that wait for it, without taking the step.
@@ -255,8 +267,8 @@ class Tracker:
             self._writer.suspend()
 
     def _watch(self, microbatches: Sequence[Any], weights: Any, reuse: bool = False) -> StepWatch:
-        shares = checked_weights(weights, len(microbatches))
-        with self._costs.measuring():
+        with self._costs.measuring(), self._ranks.together():
+            shares = checked_weights(weights, len(microbatches))
             return StepWatch(self._tracked, self.next_step, microbatches, reuse, shares)
 
     def _measure(self, watch: StepWatch, due: list[str]) -> None:

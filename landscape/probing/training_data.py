@@ -4,7 +4,6 @@ import random
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -13,7 +12,8 @@ import torch
 
 from landscape.errors import InputError
 from landscape.probing.copies import copy_of
-from landscape.probing.held_batches import examples_in, generators_of, hold_still, shares_of
+from landscape.probing.global_batch import on_all
+from landscape.probing.held_batches import examples_in, generators_of, hold_still
 from landscape.probing.objective import Objective
 from landscape.probing.randomness import RandomState
 
@@ -48,8 +48,7 @@ class TrainingData:
     def all_for(self, objective: Objective, step: int) -> Objective:
         with self._epoch(step) as batches:
             held = hold_still(batches)
-        weights = shares_of(held, examples_in)
-        return replace(objective.on([]), microbatches=held, weights=weights, keeps_graphs=False)
+        return on_all(objective, held, examples_in)
 
     @contextmanager
     def _epoch(self, step: int) -> Iterator[Iterable[Any]]:

@@ -19,6 +19,7 @@ from landscape.probing.objective import Objective
 from landscape.probing.observer import Observer
 from landscape.probing.optimizers import optimizer_state
 from landscape.probing.probe import Probe
+from landscape.probing.shards import local
 from landscape.probing.snapshot import Flags
 from landscape.probing.switches import temporarily
 from landscape.probing.tracked_model import LossFunction, TrackedModel
@@ -66,6 +67,7 @@ class StepWatch:
             with (
                 leftovers_kept(self._objective.snapshot.reached),
                 temporarily(self._tracked, "draws_between_passes", False),
+                self._objective.ranks.together(),
                 self._objective.conditions(),
             ):
                 yield
@@ -75,6 +77,7 @@ class StepWatch:
     @torch.inference_mode(False)
     def probe_after(self, schedule: Checks | None = None) -> Probe:
         """With a `schedule`, inside `probing`, the checks that are due have been made."""
+        self._observer.pool()
         objective = self._candidate(schedule.modes if schedule else "backward")
         self._rates = self._trained_rates(objective)
         live = {name: objective.live[name] for name in self._rates}
@@ -89,7 +92,8 @@ class StepWatch:
             return self._probe(objective, real_pass)
         probe = self._probe(objective)
         try:
-            return self._checked(probe, real_pass, schedule)
+            with objective.ranks.together():
+                return self._checked(probe, real_pass, schedule)
         except (InputError, Warning):
             raise
         except Exception:
@@ -169,7 +173,9 @@ class StepWatch:
         if self._observer.has_stepped and not any(each.get("fused") for each in defaults):
             return False
         before = self._objective.values
-        if not all(after.equal(before[name]) for name, after in self.update.to_read().items()):
+        after = self.update.to_read()
+        has_moved = any(not local(after[name]).equal(local(before[name])) for name in after)
+        if self._objective.ranks.any(has_moved):
             return False
         warnings.warn(
             "a measured step made no update, so what depends on the update is stored as NaN. "

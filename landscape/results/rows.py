@@ -112,7 +112,7 @@ def _numbers(name: str, value: Any) -> np.ndarray:
 
 def _without_tensors(value: Any) -> Any:
     if hasattr(value, "detach"):
-        value = value.detach().cpu()
+        value = getattr(value, "full_tensor", lambda: value)().detach().cpu()  # a DTensor's
         narrow = value.is_floating_point() and value.element_size() < 4  # NumPy has no bfloat16
         return (value.float() if narrow else value).numpy()
     if isinstance(value, list | tuple):

@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+Draw = Callable[[int], np.ndarray]
+
 
 @dataclass(frozen=True)
 class Operator:
@@ -15,16 +17,19 @@ class Operator:
     size: int
     dtype: torch.dtype
     device: torch.device
+    place: Callable[[Draw], Tensor] | None = None
+    """Makes a flat vector of drawn numbers, where that is more than drawing `size` of them."""
 
     # Both draw with NumPy, so that a seed gives the same vector on every device.
     def gaussian(self, generator: np.random.Generator) -> Tensor:
-        return self._tensor(generator.standard_normal(self.size, dtype=np.float32))
+        return self._tensor(lambda count: generator.standard_normal(count, dtype=np.float32))
 
     def signs(self, generator: np.random.Generator) -> Tensor:
-        return self._tensor(2 * generator.integers(2, size=self.size, dtype=np.int8) - 1)
+        return self._tensor(lambda count: 2 * generator.integers(2, size=count, dtype=np.int8) - 1)
 
-    def _tensor(self, values: np.ndarray) -> Tensor:
-        return torch.from_numpy(values).to(self.device, self.dtype)
+    def _tensor(self, draw: Draw) -> Tensor:
+        flat = self.place(draw) if self.place else torch.from_numpy(draw(self.size))
+        return flat.to(self.device, self.dtype)
 
 
 def inner(a: Tensor, b: Tensor) -> float:

@@ -310,7 +310,7 @@ def test_refused_before_a_file_is_made(make, reason, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_several_processes_are_refused(tmp_path, monkeypatch):
+def test_a_model_without_its_wrapper_is_refused_among_several_processes(tmp_path, monkeypatch):
     monkeypatch.setattr(torch.distributed, "is_initialized", lambda: True)
     monkeypatch.setattr(torch.distributed, "get_world_size", lambda: 2)
     with pytest.raises(InputError, match="multi-process"):

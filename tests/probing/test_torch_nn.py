@@ -335,6 +335,7 @@ def with_a_hook(x):
         (lambda x: x + 0.01 * HiddenCube.apply(x), "HiddenCube"),
         (with_a_hook, "a hook"),
         (Cube.apply, None),
+        (lambda x: Cube.apply(x) / torch.no_grad()(torch.norm)(x), None),
         (InFloat32.apply, None),
         (lambda x: Cube.apply(x.relu()) * x.detach(), None),
     ],
