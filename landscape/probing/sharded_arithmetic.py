@@ -12,6 +12,8 @@ from landscape.probing.ranks import Ranks
 from landscape.probing.shards import METADATA, is_sharded
 
 _WITHOUT_EXCHANGE = METADATA | {"detach", "__hash__"}
+# Of a sum over shards, torch would read this rank's part alone.
+_READING = {"item", "tolist", "numpy", "__float__", "__int__", "__bool__", "__index__", "__array__"}
 
 
 @contextmanager
@@ -52,4 +54,6 @@ class _Meeting(TorchFunctionMode):
             name not in _WITHOUT_EXCHANGE and tree_any(is_sharded, args)
         ):
             self._ranks.meet(name)
+        if name in _READING:
+            args = in_full(args)
         return function(*args, **(kwargs or {}))

@@ -66,7 +66,8 @@ def wrapped(kind, dtype=torch.float64, dropout=0, **options):
 
 
 def own_metric(probe):
-    return {"norm": probe.grad["head.weight"].norm(), "largest": probe.params["head.bias"].max()}
+    part = probe.grad["head.weight"]
+    return {"norm": part.norm(), "item": part.square().sum().item(), "float": float(part.max())}
 
 
 def all_metrics():
@@ -108,6 +109,7 @@ def tracked(rank, folder, kind, count):
     model = wrapped(kind)
     optimizer = torch.optim.Adam(model.parameters(), 0.05)
     options = {"path": folder / f"{kind}.h5", "fixed_batch": batch_of(0, 9), "quiet": True}
+    options["every"] = 2
     options["data"] = [batch_of(0, step) for step in (7, 8)]
     with Tracker(model, optimizer, classify, all_metrics(), **options) as tracker:
         train(model, optimizer, lambda step: [batch_of(r, step) for r in ranks], tracker)
