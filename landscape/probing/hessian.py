@@ -13,10 +13,10 @@ from landscape.probing.known_operations import unknown_operations
 from landscape.probing.memory import is_out_of_memory
 from landscape.probing.notices import listed
 from landscape.probing.objective import Objective, total
-from landscape.probing.precision import grad_within_modes
 from landscape.probing.second_order import FastSecondOrder, Replacing, ThirdOrder
 from landscape.probing.shards import local, split_like
 from landscape.probing.vectors import Vector
+from landscape.probing.within_modes import grad_within_modes
 
 
 class Hessian:

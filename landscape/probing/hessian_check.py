@@ -114,7 +114,9 @@ class _HoldDetached(TorchFunctionMode):
 
 def _cuts_the_graph(function: Callable[..., Any], args: Any, result: Tensor) -> bool:
     # Forward mode is off only inside a custom function, and what that hides is what is looked for.
-    if not torch._C._is_fwd_grad_enabled() or any(result is given for given in args):
+    if not torch._C._is_fwd_grad_enabled() or result.requires_grad:
+        return False
+    if any(result is given for given in args):  # it works in place
         return False
     is_cut = function is Tensor.detach or not torch.is_grad_enabled()
     return is_cut and any(given.requires_grad for given in tensors_in(args))

@@ -19,7 +19,7 @@ from torch import Tensor, nn
 from landscape.errors import InputError
 from landscape.probing.copies import copy_of
 from landscape.probing.memory import buffer_like
-from landscape.probing.precision import AtLeast, at_least, eager_full_precision, grad_within_modes
+from landscape.probing.precision import AtLeast, at_least, eager_full_precision
 from landscape.probing.randomness import RandomState
 from landscape.probing.ranks import Ranks
 from landscape.probing.sharded_arithmetic import sharded_arithmetic
@@ -33,6 +33,7 @@ from landscape.probing.snapshot import Flags, ModuleSnapshot
 from landscape.probing.switches import full_precision_cudnn, without_cudnn
 from landscape.probing.tracked_model import LossFunction, TrackedModel
 from landscape.probing.vectors import Vector
+from landscape.probing.within_modes import grad_within_modes
 
 
 class Point(NamedTuple):

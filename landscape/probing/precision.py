@@ -1,16 +1,16 @@
 """Keep a pass in at least float32, or float64, whatever the model and its loss ask for."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd.graph import get_gradient_edge
 from torch.overrides import TorchFunctionMode
 
 from landscape.probing.eager import eagerly, is_eager
 from landscape.probing.switches import full_precision_products
+from landscape.probing.within_modes import grad_within_modes
 
 _CASTS = {Tensor.half: torch.float16, Tensor.bfloat16: torch.bfloat16, Tensor.float: torch.float32}
 
@@ -56,6 +56,9 @@ class AtLeast(TorchFunctionMode):
         self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         name = getattr(function, "__name__", "")
+        if function is torch.autograd.grad and self.has_acted:
+            with self:
+                return grad_within_modes(*args, **kwargs)
         if name in ("__get__", "__set__", "grad", "backward", "register_hook", "data_ptr"):
             return function(*args, **(kwargs or {}))
         if _CASTS.get(function) in self._widened:
@@ -88,19 +91,3 @@ def _works_in_place(name: str) -> bool:
     if name.startswith("__"):
         return name in ("__iadd__", "__isub__", "__imul__", "__idiv__", "__itruediv__", "__ipow__")
     return name.endswith("_")
-
-
-def grad_within_modes(
-    outputs: Sequence[Tensor],
-    inputs: Sequence[Tensor],
-    grad_outputs: Sequence[Tensor] | None = None,
-    **options: Any,
-) -> Sequence[Tensor | None]:
-    """`torch.autograd.grad`, with this thread's function modes still on.
-
-    Activation checkpointing repeats the forward pass in there. Given tensors, torch would leave
-    the modes first; given their edges, it does not.
-    """
-    seeds = grad_outputs or [torch.ones_like(output) for output in outputs]
-    edges: Any = [[get_gradient_edge(tensor) for tensor in group] for group in (outputs, inputs)]
-    return torch.autograd.grad(edges[0], edges[1], seeds, **options)

@@ -16,6 +16,7 @@ from landscape.kernels.batch_norm import batch_norm, spread
 from landscape.kernels.convolution import conv2d
 from landscape.probing.equivalents import FOR_SECOND_DERIVATIVES, FOR_THIRD_DERIVATIVES
 from landscape.probing.shards import gathered
+from landscape.probing.within_modes import grad_within_modes
 
 
 class Replacing(TorchFunctionMode):
@@ -35,6 +36,9 @@ class Replacing(TorchFunctionMode):
             return self._multi_head_attention(types, args, kwargs)
         if function is Tensor.register_hook:
             self.hooked_operations.add("a hook on an activation")
+        if function is torch.autograd.grad and function not in self._forms:
+            with self:
+                return grad_within_modes(*args, **kwargs)
         if function not in self._forms:
             return function(*args, **kwargs)
         self.replacements += 1

@@ -17,6 +17,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_map_only
 
 from landscape.probing.ranks import ALONE, Group, Ranks, ranks_of
+from landscape.probing.within_modes import grad_within_modes
 
 METADATA = {"__get__", "__set__", "__len__", "size", "dim", "numel", "is_floating_point"}
 _VALUE_PROPERTIES = (Tensor.T, Tensor.mT, Tensor.data)
@@ -84,6 +85,13 @@ class _Gathering(TorchFunctionMode):
         self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         name = getattr(function, "__name__", "")
+        if function is torch.autograd.grad:
+            with self:
+                return grad_within_modes(*args, **kwargs)
+        if name == "backward":
+            raise ValueError(
+                "under fully_shard, take gradients with probe.at or torch.autograd.grad"
+            )
         if name not in METADATA or getattr(function, "__self__", None) in _VALUE_PROPERTIES:
             args, kwargs = gathered((args, kwargs))
         return function(*args, **(kwargs or {}))

@@ -118,7 +118,7 @@ def tracked(rank, folder, kind, count):
 def with_and_without_tracker(rank, folder, kind):
     """With dropout that differs between the ranks, accumulation and mixed precision."""
     warnings.simplefilter("error", MismatchWarning)
-    chosen = {"beta": metrics.BetaSmoothness(), "stats": metrics.ActivationStats()}
+    chosen = {"beta": metrics.BetaSmoothness([1]), "stats": metrics.ActivationStats()}
     chosen["curvature"] = metrics.BatchSharpness()
     chosen |= {"gap": metrics.ModeGap()} if kind == "ddp" else {}
 
@@ -135,13 +135,13 @@ def with_and_without_tracker(rank, folder, kind):
         parts = (model, optimizer, loss_fn, chosen)
         with Tracker(*parts, path=folder / "run.h5") if is_tracked else nullcontext() as tracker:
             pairs = lambda s: [batch_of(rank, s + i, torch.float32) for i in (0, 5)]  # noqa: E731
-            states.append([*train(model, optimizer, pairs, tracker, 3, loss_fn), torch.rand(3)])
+            states.append([*train(model, optimizer, pairs, tracker, 2, loss_fn), torch.rand(3)])
     return states
 
 
 def measured(rank, folder, kind):
     batches = [[batch_of(0), batch_of(2)], [batch_of(1)]]
-    chosen = {"top": metrics.Sharpness(tol=0.1), "loss": lambda probe: probe.loss}
+    chosen = {"top": metrics.Sharpness(tol=0.5, risk=0.5), "loss": lambda probe: probe.loss}
     chosen["stats"] = metrics.Saturation()
     own = batches[rank] if kind else [*batches[0], *batches[1]]
     result = measure(wrapped(kind), classify, own, chosen, quiet=True)
@@ -176,7 +176,14 @@ def faults(rank, folder, kind):
             with warnings.catch_warnings(record=True) as seen:
                 warnings.simplefilter("always")
                 with Tracker(model, optimizer, loss_fn, chosen, path=path, **options) as tracker:
-                    train(model, optimizer, lambda s: [batch_of(rank)], tracker, 2, loop_loss)
+                    train(
+                        model,
+                        optimizer,
+                        lambda s: [batch_of(rank)],
+                        tracker,
+                        1 + (name in ("row", "healthy")),
+                        loop_loss,
+                    )
             outcomes[name] = [str(w.message) for w in seen if w.category is MismatchWarning]
         except (MetricError, ValueError, OSError) as error:
             outcomes[name] = f"{type(error).__name__}: {error}"

@@ -8,7 +8,7 @@ from torch.utils.checkpoint import checkpoint
 
 from landscape import open_run
 from landscape.errors import InputError
-from landscape.metrics import Sharpness
+from landscape.metrics import GradientGrowth, Sharpness
 from tests.probing.cases import Case, classify, measured
 
 
@@ -148,6 +148,7 @@ def test_checkpointing_under_autocast(reentrant, tmp_path):
 
     plain, case = (Case(tmp_path / name, dtype=torch.float32) for name in "ab")
     plain.metrics["top"] = case.metrics["top"] = Sharpness()
+    case.metrics["growth"] = GradientGrowth(["0"])
     expected, case.loss_fn = case.expected(), loss_fn
     run = assert_measures(case, expected, rtol=1e-4)
     assert run["top"]["largest"] == pytest.approx(plain.track()["top"]["largest"], rel=1e-5)

@@ -9,6 +9,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 from torch.nn.utils import parametrizations
+from torch.utils.checkpoint import checkpoint
 
 from landscape.models.image_batch_norm import ImageBatchNorm
 from landscape.probing import hessian_check
@@ -176,6 +177,9 @@ CASES = {
         weight_norm=lambda: parametrizations.weight_norm(nn.Linear(4, 3)),
         spectral_norm=lambda: parametrizations.spectral_norm(nn.Linear(4, 3)).eval(),
         layer_norm_under_a_penalty=penalised(partial(nn.LayerNorm, 4)),
+        checkpoint_under_a_penalty=penalised(
+            lambda: Calling(partial(checkpoint, use_reentrant=False), nn.LayerNorm(4))
+        ),
         rms_norm_under_a_penalty=penalised(partial(nn.RMSNorm, 4)),
         Embedding=looking_up(partial(nn.Embedding, 4, 4), BAGS[0]),
         sparse_embedding=looking_up(partial(nn.Embedding, 4, 4, sparse=True), BAGS[0]),
@@ -352,3 +356,11 @@ def test_the_usual_layers_are_spared_the_check(monkeypatch):
     for name in ("TransformerEncoderLayer", "BatchNorm2d", "Conv2d", "CrossEntropyLoss"):
         model, x, vector = problem(*CASES[name])
         assert probe_of(model, [x], loss_fn).hvp(vector).keys() == vector.keys()
+
+
+@pytest.mark.parametrize("wrap", [nn.utils.spectral_norm, parametrizations.spectral_norm])
+def test_the_check_allows_for_spectral_norms_power_iteration(wrap):
+    model, x, vector = problem(lambda: nn.Sequential(wrap(nn.Linear(4, 4)), nn.Mish()), (5, 4))
+    with mismatches() as warnings:
+        (probe := probe_of(model, [x], loss_fn)).hvp(vector)
+    assert probe.objective.tracked.checked_operations and not warnings

@@ -1,0 +1,35 @@
+"""`torch.autograd.grad`, with this thread's function modes still on.
+
+Activation checkpointing repeats the forward pass in there, and must do so as it was done. Given
+tensors, torch leaves the modes first; given their edges, it does not.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd.graph import get_gradient_edge
+
+
+def grad_within_modes(
+    outputs: Sequence[Any],
+    inputs: Sequence[Any],
+    grad_outputs: Any = None,
+    materialize_grads: bool = False,
+    **options: Any,
+) -> Sequence[Tensor | None]:
+    given = [grad_outputs] if isinstance(grad_outputs, Tensor) else grad_outputs
+    seeds = [
+        torch.ones_like(output) if seed is None else seed
+        for output, seed in zip(outputs, given or [None] * len(outputs), strict=True)
+    ]
+    grads = torch.autograd.grad(_edges(outputs), _edges(inputs), seeds, **options)
+    return tuple(
+        torch.zeros_like(x, requires_grad=True) if materialize_grads and grad is None else grad
+        for x, grad in zip(inputs, grads, strict=True)
+    )
+
+
+def _edges(places: Sequence[Any]) -> Any:
+    return [get_gradient_edge(place) if isinstance(place, Tensor) else place for place in places]
