@@ -30,12 +30,14 @@ def _products(operator: Operator, start: Tensor, risk: float = _RISK) -> int:
     return search.products
 
 
-def main() -> None:
+def along_a_run(on_one_batch: bool) -> None:
+    print("On a fixed batch" if on_one_batch else "On each step's batch")
     learner, counts, overlaps, last = Workload().learner(), defaultdict(list), [], None
     tracked = TrackedModel(learner.model, learner.optimizer, learner.loss)
     for step in range(_FIRST + _INTERVAL * _MEASUREMENTS + 1):
         if step >= _FIRST and step % _INTERVAL == 0:
-            probe = StepWatch(tracked, step, [learner.batches[step]]).probe_before()
+            batch = learner.batches[0 if on_one_batch else step]
+            probe = StepWatch(tracked, step, [batch]).probe_before()
             operator, generator = as_operator(probe.hvp, probe.params), np.random.default_rng(step)
             (top,) = Search(operator, generator, 2 * _TOL, _RISK, 200).top_vectors(1)[1]
             if last is not None:
@@ -57,4 +59,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    along_a_run(on_one_batch=False)
+    along_a_run(on_one_batch=True)

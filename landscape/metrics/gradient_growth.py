@@ -32,7 +32,7 @@ class GradientGrowth(BySite):
         with probe.model(), torch.enable_grad():
             for loss in probe.losses(lambda: hooked(sites, after=note)):
                 edges: Any = [edge for _, edge in calls]
-                grads = torch.autograd.grad(loss, edges, allow_unused=True) if edges else ()
+                grads = probe.differentiate(loss, edges) if edges else ()
                 for (label, _), grad in zip(calls, grads, strict=True):
                     if grad is not None:
                         squares[label] += float(norm({label: grad}) ** 2)

@@ -257,6 +257,13 @@ class Probe:
             raise ValueError("call probe.losses() inside `with probe.model():`")
         return self._whole.losses(around)
 
+    def differentiate(self, loss: Tensor, by: Sequence[Any]) -> Sequence[Tensor | None]:
+        """`torch.autograd.grad` for one of `losses()`, which activation checkpointing finds in the
+        same precision. None for a tensor that the loss does not use.
+        """
+        with self._whole.widening:
+            return torch.autograd.grad(loss, by, allow_unused=True)
+
     def forward(
         self,
         before: Before | None = None,
