@@ -18,7 +18,7 @@ def _each(old: str, new: str, names: str) -> dict[str, str]:
 # The released path and today's, both without `landscape.`
 MODULES = {
     **_each("cli", "experiment", "build checks compose identity launch overrides resolvers"),
-    **_each("cli", "experiment", "stored supervise targets worker"),
+    **_each("cli", "experiment", "supervise targets worker"),
     "cli.plan": "experiment.planning",
     "cli.survey": "experiment.surface_job",
     **_each("data", "data.image_files", "cache decoded download files formats labels options"),

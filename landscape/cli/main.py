@@ -12,10 +12,12 @@ from landscape.errors import InputError
 # Each is a module here with `add_arguments(parser)` and `main(arguments)`. Only the chosen one is
 # imported, so that the commands which read results start quickly and never load torch.
 COMMANDS = {
+    "new": "write a small study of your own, which works as it is",
     "run": "train one run or a sweep, in Hydra's override syntax",
     "status": "show every run's state, progress and error",
     "figures": "draw every figure that some runs can feed, as PDF and PNG",
     "report": "write index.html and claims.json, with a verdict on every claim",
+    "table": "print one row per arm, with intervals, as CSV, Markdown or LaTeX",
     "measure": "add metrics to finished runs, at their snapshots",
     "surface": "compute a 1-D or 2-D loss slice at a snapshot",
     "check": "test that measuring and resuming are exact on this machine",

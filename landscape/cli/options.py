@@ -10,6 +10,11 @@ def add_runs(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_run_and_overrides(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("run", type=path, metavar="RUN", help="a run's folder, or one with several")
+    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
+
+
 def add_study(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--study",

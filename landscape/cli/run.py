@@ -7,154 +7,95 @@ landscape run +metrics.mine._target_=my_module.my_metric
 """
 
 import argparse
-import secrets
 import shlex
-import shutil
 import sys
 import textwrap
-import time
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from omegaconf import OmegaConf
 from rich.console import Console
 
-from landscape.errors import InputError
+from landscape.analysis import StudyFolder, find_study
+from landscape.cli import options, summary
+from landscape.cli.display import showing_progress
 from landscape.experiment.checks import checked
 from landscape.experiment.compose import compose_jobs, group_options
-from landscape.locks import has_locks
-from landscape.results.files import discard_lock, lock_for
-from landscape.results.queue import Sweep, sweeps_folder
+from landscape.experiment.observer import Observer
+from landscape.experiment.sweeps import SweepResult, plan_sweep
 from landscape.results.run import COMPLETE
-from landscape.results.state import ACTIVE, RunState, states_of
-
-if TYPE_CHECKING:
-    from landscape.experiment.planning import PlannedRun
+from landscape.results.state import ACTIVE, RunState
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="commas make a sweep")
     parser.add_argument("-m", "--multirun", action="store_true", help="accepted; never needed")
-    add_config_dir(parser)
+    options.add_config_dir(parser)
+    options.add_study(parser)
     parser.add_argument("-n", "--dry-run", action="store_true", help="list the runs, and stop")
     parser.add_argument("--show-config", action="store_true", help="print every key, and stop")
-    lines = (f"{group}: {', '.join(options)}" for group, options in group_options().items())
+    lines = (f"{group}: {', '.join(names)}" for group, names in group_options().items())
     wrapped = (
         textwrap.fill(line, 80, initial_indent="  ", subsequent_indent="    ") for line in lines
     )
     parser.epilog = "config groups:\n" + "\n".join(wrapped)
 
 
-def add_config_dir(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "-cd",
-        "--config-dir",
-        type=Path,
-        metavar="DIR",
-        help="your own config groups, such as DIR/metrics/mine.yaml (or set LANDSCAPE_CONFIG_DIR)",
-    )
-
-
 def main(arguments: argparse.Namespace) -> int:
-    composed = compose_jobs(arguments.overrides, arguments.config_dir)
-    configs = [checked(job.config) for job in composed]
+    study = find_study(arguments.study)
+    composed = compose_jobs(arguments.overrides, arguments.config_dir, study)
     if arguments.show_config:
-        print("---\n".join(map(OmegaConf.to_yaml, configs)), end="")
+        print("---\n".join([OmegaConf.to_yaml(checked(job.config)) for job in composed]), end="")
         return 0
-    if len({(c["runs_dir"], str(j.launcher)) for c, j in zip(configs, composed, strict=True)}) > 1:
-        raise InputError("a sweep has one runs_dir and one launcher")
-    # These load torch, so they come after the mistakes that can be found at once.
-    from landscape.experiment.launch import Launcher
-    from landscape.experiment.planning import claim, plan
-    from landscape.experiment.supervise import supervise
-
-    launcher, runs_dir = Launcher(composed[0].launcher), Path(configs[0]["runs_dir"])
-    launcher.check(runs_dir, configs)
-    if not arguments.dry_run and not has_locks(runs_dir):
-        raise InputError(
-            f"the file system of {runs_dir} has no flock, which keeps two jobs from writing one "
-            "run. Choose another runs_dir, or have it mounted with locks (Lustre: -o flock)"
-        )
-    jobs = plan(composed, runs_here=launcher.kind != "slurm")
+    sweep = plan_sweep(composed, will_launch=not arguments.dry_run)
     console = Console(highlight=False, markup=False, soft_wrap=True)
     if arguments.dry_run:
-        for job, state in zip(jobs, _states(jobs), strict=True):
-            console.out(
-                f"{state.status if job.folder.path.exists() else 'new':12}{_short(state.path)}"
-            )
-        console.out(_count(len(jobs)))
+        for state in sweep.states():
+            console.out(f"{state.status if state.path.exists() else 'new':12}{_short(state.path)}")
+        console.out(_count(len(sweep.runs)))
         return 0
-
-    with _new_sweep(runs_dir) as sweep:
-        claimed = claim(jobs, sweep)
-        _announce(jobs, claimed, console)
-        failures = supervise(launcher, claimed, sweep, len(jobs), console) if claimed else {}
-        stopped = sweep.stop_request.exists()
-    states = _states(jobs)
-    _print_outcome(states, runs_dir, console)
-    if not _print_unfinished(states, failures):
+    result = sweep.launch(_Display(console))
+    _print_outcome(result, sweep.runs_dir, study, console)
+    if not _print_unfinished(result.states, result.failures):
         return 0
-    return 130 if stopped else 1
+    return 130 if result.stopped else 1
 
 
-@contextmanager
-def _new_sweep(runs_dir: Path) -> Iterator[Sweep]:
-    name = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}"
-    sweep = Sweep(sweeps_folder(runs_dir) / name)
-    sweep.path.mkdir(parents=True)
-    try:
-        with lock_for(sweep.path):
-            yield sweep
-    finally:
-        discard_lock(sweep.path)
-        if not sweep.logs.exists():
-            shutil.rmtree(sweep.path, ignore_errors=True)
+class _Display(Observer):
+    def __init__(self, console: Console) -> None:
+        self._console = console
+
+    def starting(self, to_do: int, skipped: Sequence[RunState]) -> None:
+        counts = Counter(state.status for state in skipped)
+        others = "".join(f", {count} already {status}" for status, count in counts.items())
+        self.note(f"This sweep holds {_count(to_do + len(skipped))}: {to_do} to do{others}.")
+
+    def note(self, text: str, run: Path | None = None) -> None:
+        self._console.out(f"{_short(run)} {text}" if run else text)
+
+    def warn(self, text: str, run: Path) -> None:
+        print(f"{_short(run)}: warning: {text}", file=sys.stderr)
+
+    def watching(self, look: Callable[[], Sequence[RunState]]) -> AbstractContextManager[None]:
+        return showing_progress(look, self._console)
 
 
-def _states(jobs: Sequence["PlannedRun"]) -> list[RunState]:
-    return states_of(job.folder.result for job in jobs)
-
-
-def _announce(
-    jobs: Sequence["PlannedRun"], claimed: Sequence["PlannedRun"], console: Console
+def _print_outcome(
+    result: SweepResult, runs_dir: Path, study: StudyFolder, console: Console
 ) -> None:
-    from landscape.experiment.planning import edited_since
-
-    taken = {job.folder for job in claimed}
-    skipped = [job for job in jobs if job.folder not in taken]
-    states = _states(skipped)
-    counts = Counter(state.status for state in states)
-    others = "".join(f", {count} already {status}" for status, count in counts.items())
-    console.out(f"This sweep holds {_count(len(jobs))}: {len(claimed)} to do{others}.")
-    for job, state in zip(skipped, states, strict=True):
-        wanted = job.config["snapshots"]["every"]
-        if wanted and state.status in COMPLETE and not job.folder.snapshot_steps():
-            console.out(f"{_short(state.path)} ended without snapshots; delete it to get them.")
-        if state.status in COMPLETE and (edited := edited_since(job)):
-            print(
-                f"{_short(state.path)}: warning: the code of {', '.join(edited)} has changed since "
-                "it was trained; to train with the new code, delete it or use another runs_dir",
-                file=sys.stderr,
-            )
-    for doubt in {state.error for state in states if state.status == "queued" and state.error}:
-        console.out(f"Taken to be still queued, because {doubt}")
-
-
-def _print_outcome(states: Sequence[RunState], runs_dir: Path, console: Console) -> None:
-    from landscape.cli.summary import print_summary
-
+    states = result.states
     complete = [state.path for state in states if state.status in COMPLETE]
-    print_summary(complete, console)
+    summary.print_summary(complete, console, study)
     for folder in dict.fromkeys(state.path.parent for state in states):
         console.out(f"Results are in {_short(folder)}")
     place = shlex.quote(_short(runs_dir))
     if active := sum(state.status in ACTIVE for state in states):
         console.out(f"Another command has {_count(active)} in hand; see: landscape status {place}")
     elif len(complete) == len(states):
-        console.out(f"Draw them with: landscape figures {place} --out figures")
+        command = shlex.join([_short(runs_dir), *study.options])
+        console.out(f"Draw them with: landscape figures {command} --out figures")
 
 
 def _print_unfinished(states: Sequence[RunState], failures: Mapping[Path, str]) -> bool:

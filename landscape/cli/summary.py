@@ -1,81 +1,64 @@
 """The table that compares a sweep's arms."""
 
-import math
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from landscape.analysis import Arm, group_arms, t_interval
-from landscape.analysis import statistics as stats
-from landscape.analysis.claim import Statistic
-from landscape.analysis.comparisons import ANY
-from landscape.analysis.labels import describe, labels_of
+from landscape.analysis import StudyFolder, group_arms
+from landscape.analysis.summary import METHOD, Summary, summarise
+from landscape.errors import InputError
+from landscape.report.arm_table import plus_minus, row_label
 from landscape.results import ResultError
 from landscape.results.run import read_run
 
-_GROUPS = ("train", "test", stats.BAND_WIDTH.group, stats.BETA.group)
-_COLUMNS: dict[str, Statistic] = {
-    "train loss": stats.final_loss,
-    "train acc.": stats.final_accuracy,
-    "test acc.": stats.final_test_accuracy,
-    "loss band": stats.BAND_WIDTH.median,
-    "β": stats.BETA.median,
-}
-_MEDIANS = (_COLUMNS["loss band"], _COLUMNS["β"])
+_GAP = 2
 
 
-def print_summary(folders: Sequence[Path], console: Console) -> None:
+def print_summary(
+    folders: Sequence[Path], console: Console, study: StudyFolder | None = None
+) -> None:
     runs = []
     for folder in folders:
         try:
-            runs.append(read_run(folder, _GROUPS))
+            runs.append(read_run(folder))
         except (ResultError, FileNotFoundError) as error:
             console.out(f"Left out: {error}")
-    comparisons = ANY.comparisons(group_arms(run for run in runs if run.complete))
-    for comparison in comparisons:
-        console.out(f"\n{describe(comparison, comparisons)}", highlight=False)
-        console.print(_table(comparison.arms), crop=False)
-    if comparisons:
-        console.out(
-            "Mean ± 95% interval over seeds. Train: last 100 steps. Band, β: median.\n",
-            highlight=False,
-        )
+    try:
+        summaries = summarise(group_arms((run for run in runs if run.complete), study))
+    except InputError as error:  # the runs are stored, so the sweep has not failed
+        console.out(f"No summary: {error}", highlight=False)
+        summaries = []
+    for summary in summaries:
+        console.out(f"\n{summary.setting}", highlight=False)
+        for table in _tables(summary, console.width):
+            console.print(table, crop=False)
+        for note in summary.notes:
+            console.out(note, highlight=False)
+    if summaries:
+        console.out(f"{METHOD}\n", highlight=False)
     for run in runs:
         for text in run.warnings:
             console.out(f"{run.path.parent.name}: warning: {text}", highlight=False)
 
 
-def _table(arms: Sequence[Arm]) -> Table:
-    cells = {name: [_cell(arm, of) for arm in arms] for name, of in _COLUMNS.items()}
-    cells = {name: column for name, column in cells.items() if any(column)}
-    numbers = (Column(name, justify="right", overflow="fold") for name in ("seeds", *cells))
-    table = Table(
-        Column("arm", overflow="fold"), *numbers, box=None, pad_edge=False, padding=(0, 1, 0, 1)
-    )
-    for (arm, label), *row in zip(labels_of(arms).items(), *cells.values(), strict=True):
-        diverged = sum(run.status == "diverged" for run in arm.runs)
-        table.add_row(
-            Text(label + f" ({diverged} diverged)" * bool(diverged)), str(len(arm.runs)), *row
-        )
-    return table
-
-
-def _cell(arm: Arm, statistic: Statistic) -> str:
-    with suppress(KeyError):  # not measured
-        mean, _, high = t_interval([statistic(run) for run in arm.runs])
-        spread = high - mean
-        # What a run measured before it diverged is not comparable with a whole run.
-        cut_short = any(run.status == "diverged" for run in arm.runs) and statistic in _MEDIANS
-        if cut_short or not math.isfinite(mean):
-            return "-"
-        if not 1e-9 * abs(mean) < spread < math.inf:
-            return f"{mean:.3g}"
-        if not 1e-3 <= abs(mean) < 1e5:
-            return f"{mean:.2g}±{spread:.0e}"
-        places = min(3, max(0, 2 - math.floor(math.log10(max(abs(mean), spread, 1)))))
-        return f"{mean:.{places}f}±{spread:.{places}f}"
-    return ""
+def _tables(summary: Summary, width: int) -> Iterator[Table]:
+    """Columns that do not fit go into a further table."""
+    labels = [row_label(row) for row in summary.rows]
+    room = width - min(max(map(cell_len, ["arm", *labels])), width // 2)
+    columns = [["seeds", *(str(len(row.arm.runs)) for row in summary.rows)]]
+    columns += [
+        [n, *(plus_minus(row.cells.get(n)) for row in summary.rows)] for n in summary.columns
+    ]
+    while columns:
+        shown = [columns.pop(0)]
+        while columns and sum(max(map(cell_len, c)) + _GAP for c in [*shown, columns[0]]) <= room:
+            shown.append(columns.pop(0))
+        numbers = (Column(Text(column[0]), justify="right", overflow="fold") for column in shown)
+        table = Table(Column("arm", overflow="fold"), *numbers, box=None, pad_edge=False)
+        for cells in zip(labels, *(column[1:] for column in shown), strict=True):
+            table.add_row(*map(Text, cells))
+        yield table

@@ -1,12 +1,10 @@
 """From a command line to the resolved config of each job."""
 
 import difflib
-import os
 import re
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -19,15 +17,14 @@ from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-import landscape.conf
-from landscape.analysis import names
+from landscape.analysis import StudyFolder, names
 from landscape.errors import InputError
 from landscape.experiment.limits import check_runs
-from landscape.experiment.overrides import expand, key_of, quoted
+from landscape.experiment.overrides import expand, key_of
 from landscape.experiment.resolvers import register_resolvers
-from landscape.experiment.yaml_files import search_path_entry
+from landscape.experiment.sources import Sources, allow_local_imports
+from landscape.experiment.yaml_files import BUILT_IN
 
-BUILT_IN = Path(landscape.conf.__file__).parent
 _SCRATCH_KEYS = ("hydra", "size", "sizes", "grids")  # they shape a sweep, and are no part of a run
 # A model's own file cannot choose these, since the scale's choice of data would beat it.
 _COMPANIONS = {"model=transformer": ("data=text", "norm=layer", "optimizer=adam")}
@@ -40,16 +37,18 @@ class Composed:
     """Hydra's `hydra.launcher` settings."""
     typed: frozenset[str]
     """The keys that were overridden."""
+    sources: Sources = field(default_factory=Sources)
 
 
-def compose_jobs(overrides: Sequence[str], config_dir: Path | None) -> list[Composed]:
+def compose_jobs(
+    overrides: Sequence[str], config_dir: Path | None, study: StudyFolder | None = None
+) -> list[Composed]:
     """Every job of the sweep. What is typed replaces the same key in an experiment's grid."""
-    allow_local_imports()
-    register_resolvers()
+    sources = Sources.of(config_dir, study)
     jobs: list[Composed] = []
-    with _hydra(config_dir) as search_path:
+    with _hydra(sources):
         loader = GlobalHydra.instance().config_loader()
-        combinations, compose = expand(overrides, loader), _composer(search_path)
+        combinations, compose = expand(overrides, loader), _composer()
         for done, typed in enumerate(combinations):
             typed = _with_companions(_with_own_model(typed))
             keys = frozenset(map(key_of, typed))
@@ -58,14 +57,14 @@ def compose_jobs(overrides: Sequence[str], config_dir: Path | None) -> list[Comp
             check_runs(len(jobs) + len(points) * (len(combinations) - done))
             for point in points:
                 config = compose(point + typed) if point else base
-                jobs.append(job := _resolved(config, keys))
+                jobs.append(job := _resolved(config, keys, sources))
                 _check_names(job.config, config.hydra.runtime.choices, {*keys, *map(key_of, point)})
     return jobs
 
 
-def _composer(search_path: list[str]) -> Callable[[list[str]], DictConfig]:
+def _composer() -> Callable[[list[str]], DictConfig]:
     """Composing is slow, so runs that differ in the seed alone share a config: read it at once."""
-    cached = lru_cache(maxsize=64)(lambda overrides: _compose([*search_path, *overrides]))
+    cached = lru_cache(maxsize=64)(lambda overrides: _compose(list(overrides)))
 
     def compose(overrides: list[str]) -> DictConfig:
         seeds = [override for override in overrides if key_of(override) == "seed"]
@@ -118,29 +117,25 @@ def _check_names(config: dict[str, Any], choices: DictConfig, typed: set[str]) -
 
 
 def with_other_metrics(
-    config: dict[str, Any], overrides: Sequence[str], config_dir: Path | None
+    config: dict[str, Any],
+    overrides: Sequence[str],
+    config_dir: Path | None,
+    study: StudyFolder | None = None,
 ) -> dict[str, Any]:
     """A run's config with the typed metrics alone. They interpolate the run's own values."""
-    allow_local_imports()
-    register_resolvers()
-    with _hydra(config_dir) as search_path:
+    sources = Sources.of(config_dir, study)
+    with _hydra(sources):
         typed, *others = expand(overrides, GlobalHydra.instance().config_loader())
         if others:
             raise InputError("this command takes no sweep; write a list as 'KEY=[A,B]'")
         keys = list(map(key_of, typed))
-        composed = _compose(search_path + ([] if "metrics" in keys else ["metrics=[]"]) + typed)
+        composed = _compose(([] if "metrics" in keys else ["metrics=[]"]) + typed)
         metrics = OmegaConf.to_container(composed.metrics) if "metrics" in composed else {}
         merged = OmegaConf.create(config | {"metrics": metrics})
         for key in (key for key in keys if key.partition(".")[0] != "metrics"):
             OmegaConf.update(merged, key, OmegaConf.select(composed, key), merge=False)
         values: Any = OmegaConf.to_container(merged, resolve=True, throw_on_missing=True)
     return values
-
-
-def allow_local_imports(folder: str | None = None) -> None:
-    """Let a `_target_` name a module in the working directory, which must shadow nothing."""
-    if (folder := folder or str(Path.cwd())) not in sys.path:
-        sys.path.append(folder)
 
 
 def group_options() -> dict[str, list[str]]:
@@ -164,29 +159,15 @@ def _with_companions(typed: list[str]) -> list[str]:
 
 
 @contextmanager
-def _hydra(config_dir: Path | None) -> Iterator[list[str]]:
-    """Yields the overrides that add the user's config folder."""
-    given = config_dir or os.environ.get("LANDSCAPE_CONFIG_DIR")
-    search_path = []
-    if given and (folder := Path(given).expanduser().resolve()) != BUILT_IN.resolve():
-        _check_config_dir(folder)
-        search_path = [f"hydra.searchpath=[{quoted(search_path_entry(folder))}]"]
+def _hydra(sources: Sources) -> Iterator[None]:
+    allow_local_imports(study=sources.study)
+    register_resolvers()
     try:
-        with hydra.initialize_config_dir(str(BUILT_IN), "landscape", version_base="1.3"):
-            yield search_path
+        with sources.searched_by_hydra():
+            yield
     except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
         ours = (each for each in (error, error.__cause__) if isinstance(each, InputError))
         raise next(ours, None) or InputError(_explain(error)) from None
-
-
-def _check_config_dir(folder: Path) -> None:
-    if not folder.is_dir():
-        raise InputError(f"the config folder {folder} does not exist")
-    for file in folder.glob("*/*.y*ml"):
-        if file.suffix == ".yml":
-            raise InputError(f"{file} must end in .yaml, or Hydra will not find it")
-        if (BUILT_IN / file.relative_to(folder)).exists():
-            raise InputError(f"{file} has a built-in config's name, which would win; rename it")
 
 
 def _compose(overrides: list[str]) -> DictConfig:
@@ -223,7 +204,7 @@ def _explain(error: Exception) -> str:
     return " ".join(line for line in lines if line and "object_type=" not in line) + cause
 
 
-def _resolved(config: DictConfig, typed: frozenset[str]) -> Composed:
+def _resolved(config: DictConfig, typed: frozenset[str], sources: Sources) -> Composed:
     def plain(node: Any) -> Any:
         if not OmegaConf.is_config(node):
             return node
@@ -245,4 +226,4 @@ def _resolved(config: DictConfig, typed: frozenset[str]) -> Composed:
     if "experiment" in values:  # Hydra put the file's keys there, where they would do nothing
         raise InputError(f"experiment/{experiment}.yaml must begin with '# @package _global_'")
     values["experiment"] = experiment
-    return Composed(values, plain(config.hydra.launcher), typed)
+    return Composed(values, plain(config.hydra.launcher), typed, sources)

@@ -4,9 +4,13 @@ import copy
 import hashlib
 import json
 import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
+from landscape.analysis.configs import flatten
 from landscape.analysis.names import with_true_names
+from landscape.experiment.yaml_files import BUILT_IN, read_mapping
 from landscape.results.writer import as_json
 
 # These cannot change a number, or change it only as other hardware does.
@@ -21,28 +25,25 @@ KEYS_OUTSIDE_THE_HASH = (
     "scale",
 )
 
-# A key that is added to an existing config goes here, with the value that keeps the earlier
-# behaviour. It is left out of the hash while it has that value, so finished runs stay finished.
-# `TARGET:KEY` holds for that `_target_` alone, since another's default for the key may differ.
-LEGACY_DEFAULTS: dict[str, Any] = {
-    "train.tf32": False,
-    "landscape.models.vgg:model.norm_at": "before",
-    "landscape.models.vgg:model.dropout": 0,
-    "landscape.models.vgg:model.dropout_at": "hidden",
-    "landscape.models.vgg:model.init_scale": 1,
-    "landscape.models.vgg:model.init": "glorot",
-    "landscape.data.regression:data.targets": "gaussian",
-    "landscape.models.deep_linear:model.init_scale": 1,
-}
+_LEGACY_FILE = "legacy_defaults.yaml"
+LEGACY_DEFAULTS = read_mapping(BUILT_IN / _LEGACY_FILE)
+
+Legacy = Mapping[str, Any]
+"""A user's own legacy defaults, which count beside the built-in ones."""
 
 
-def run_hash(config: dict[str, Any], fingerprint: str) -> str:
-    return _digest(config, fingerprint, KEYS_OUTSIDE_THE_HASH)
+def legacy_defaults_in(config_dirs: Iterable[Path]) -> dict[str, Any]:
+    files = filter(Path.is_file, (folder / _LEGACY_FILE for folder in config_dirs))
+    return {key: old for file in files for key, old in flatten(read_mapping(file)).items()}
 
 
-def arm_hash(config: dict[str, Any], fingerprint: str) -> str:
+def run_hash(config: dict[str, Any], fingerprint: str, legacy: Legacy = {}) -> str:
+    return _digest(config, fingerprint, [*KEYS_OUTSIDE_THE_HASH, *_unchanged(config, legacy)])
+
+
+def arm_hash(config: dict[str, Any], fingerprint: str, legacy: Legacy = {}) -> str:
     """Equal for runs that differ in the seed alone."""
-    return _digest(config, fingerprint, (*KEYS_OUTSIDE_THE_HASH, "seed"))
+    return run_hash(_without(config, ["seed"]), fingerprint, legacy)
 
 
 def label(config: dict[str, Any]) -> str:
@@ -58,23 +59,23 @@ def label(config: dict[str, Any]) -> str:
     return "-".join(re.sub(r"[^\w.+-]", "_", str(part))[:40] for part in parts if part)
 
 
-def shareable(config: dict[str, Any]) -> dict[str, Any]:
+def shareable(config: dict[str, Any], legacy: Legacy = {}) -> dict[str, Any]:
     """The config as a result file holds it, without local paths.
 
-    Later keys are left out as from the hash, or older runs would seem to be of another set-up.
+    Legacy defaults are left out as from the hash, or older runs would seem to be of another set-up.
     """
-    return as_json(_without(config, ("runs_dir", "data.path", *_unchanged(config))))
+    return as_json(_without(config, ("runs_dir", "data.path", *_unchanged(config, legacy))))
 
 
-def _digest(config: dict[str, Any], fingerprint: str, left_out: tuple[str, ...]) -> str:
-    essence = _one_spelling(_without(config, (*left_out, *_unchanged(config))))
+def _digest(config: dict[str, Any], fingerprint: str, left_out: Iterable[str]) -> str:
+    essence = _one_spelling(_without(config, left_out))
     text = json.dumps([essence, fingerprint], sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:10]
 
 
-def _unchanged(config: dict[str, Any]) -> list[str]:
+def _unchanged(config: dict[str, Any], legacy: Legacy) -> list[str]:
     keys = []
-    for entry, old in LEGACY_DEFAULTS.items():
+    for entry, old in {**legacy, **LEGACY_DEFAULTS}.items():
         target, _, key = entry.rpartition(":")
         owner = _lookup(config, f"{key.rpartition('.')[0]}._target_")
         if target in ("", owner) and _lookup(config, key) == old:
@@ -88,7 +89,7 @@ def _lookup(config: Any, key: str) -> Any:
     return config
 
 
-def _without(config: dict[str, Any], keys: tuple[str, ...]) -> dict[str, Any]:
+def _without(config: dict[str, Any], keys: Iterable[str]) -> dict[str, Any]:
     config = copy.deepcopy(config)
     for key in keys:
         parent, _, last = key.rpartition(".")

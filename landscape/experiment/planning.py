@@ -1,7 +1,8 @@
 """Check every job of a sweep before any starts, and claim the runs that still need work."""
 
+import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from landscape.errors import InputError
 from landscape.experiment import build, identity, limits, own_code
 from landscape.experiment.checks import checked
 from landscape.experiment.compose import Composed
+from landscape.experiment.sources import Sources
 from landscape.experiment.targets import accepts, config_errors, locate
 from landscape.results.files import lock_for
 from landscape.results.folder import RunFolder, write_note
@@ -32,11 +34,18 @@ class PlannedRun:
     folder: RunFolder
     config: dict[str, Any]
     provenance: dict[str, Any]
+    sources: Sources = field(default_factory=Sources)
 
     def freeze(self) -> None:
         """Workers read this file and never `conf/`, so later edits there cannot reach them."""
         self.folder.path.mkdir(parents=True, exist_ok=True)
-        job = {"config": self.config, "provenance": self.provenance, "cwd": str(Path.cwd())}
+        job: dict[str, Any] = {
+            "config": self.config,
+            "provenance": self.provenance,
+            "cwd": str(Path.cwd()),
+        }
+        job["study"] = self.sources.study and str(self.sources.study)
+        job["legacy_defaults"] = self.sources.legacy_defaults
         write_note(self.folder.job, job, durable=True)
 
 
@@ -50,7 +59,7 @@ def plan(composed: Sequence[Composed], *, runs_here: bool) -> list[PlannedRun]:
         if runs_here:
             choose_device(config["device"])
         dataset = build.load_data(config["data"], config["seed"])
-        job = _job(config, dataset, digests(own_code.own_targets(config)))
+        job = _job(config, dataset, digests(own_code.own_targets(config)), entry.sources)
         if job.provenance["arm"] not in sound_arms:
             _try_building(config, dataset, runs_here)
             sound_arms.add(job.provenance["arm"])
@@ -82,22 +91,27 @@ def edited_since(job: PlannedRun) -> list[str]:
     return changed_code(read_header(job.folder.result).provenance, job.provenance["code"])
 
 
-def _job(config: dict[str, Any], dataset: Dataset, code: dict[str, str]) -> PlannedRun:
-    digest = identity.run_hash(config, dataset.fingerprint)
+def _job(
+    config: dict[str, Any], dataset: Dataset, code: dict[str, str], sources: Sources
+) -> PlannedRun:
+    digest = identity.run_hash(config, dataset.fingerprint, sources.legacy_defaults)
     experiment = str(config["experiment"] or "default").replace("/", "-")
     folder = Path(config["runs_dir"], experiment, f"{identity.label(config)}-{digest}")
     if not folder.exists():  # the hash names the run; an earlier release may have labelled it
         folder = min(folder.parent.glob(f"*-seed{config['seed']}-{digest}"), default=folder)
-    provenance = {
+    provenance: dict[str, Any] = {
         "hash": digest,
-        "arm": identity.arm_hash(config, dataset.fingerprint),
+        "arm": identity.arm_hash(config, dataset.fingerprint, sources.legacy_defaults),
         "data": {
             "name": dataset.name,
             "fingerprint": dataset.fingerprint,
             "chance": dataset.chance,
         },
     }
-    return PlannedRun(RunFolder(folder), config, provenance | ({"code": code} if code else {}))
+    # The folder is relative, for a report's commands: a result holds no absolute path.
+    own = {"code": code, "config_dir": sources.config_dir and os.path.relpath(sources.config_dir)}
+    provenance |= {key: value for key, value in own.items() if value}
+    return PlannedRun(RunFolder(folder), config, provenance, sources)
 
 
 def _with_true_labels(config: dict[str, Any], typed: frozenset[str]) -> dict[str, Any]:

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from joblib.externals.loky.process_executor import TerminatedWorkerError
-from rich.console import Console
 
-from landscape.cli.display import showing_progress
 from landscape.experiment.launch import Launcher
+from landscape.experiment.observer import Observer
 from landscape.experiment.planning import PlannedRun
 from landscape.results.queue import Sweep
 from landscape.results.state import states_of
@@ -20,17 +19,17 @@ _KILLED = "its process was killed, perhaps for lack of memory"
 
 
 def supervise(
-    launcher: Launcher, jobs: Sequence[PlannedRun], sweep: Sweep, planned: int, console: Console
+    launcher: Launcher, jobs: Sequence[PlannedRun], sweep: Sweep, planned: int, observer: Observer
 ) -> dict[Path, str]:
     """Returns the failures that the workers reported."""
     results = [job.folder.result for job in jobs]
     if launcher.kind == "slurm":
-        _submit(launcher, jobs, sweep, console)
+        _submit(launcher, jobs, sweep, observer)
         watch = SlurmWatch(results)
-        with showing_progress(watch.latest, console):
+        with observer.watching(watch.latest):
             _wait_for_slurm(watch)
         return {}
-    with StopSignals(on_signal=sweep.request_stop), showing_progress(Watch(results).look, console):
+    with StopSignals(on_signal=sweep.request_stop), observer.watching(Watch(results).look):
         return _run_here(launcher, jobs, sweep, planned)
 
 
@@ -65,17 +64,13 @@ def _run_here(
     return failures
 
 
-def _submit(launcher: Launcher, jobs: Sequence[PlannedRun], sweep: Sweep, console: Console) -> None:
+def _submit(
+    launcher: Launcher, jobs: Sequence[PlannedRun], sweep: Sweep, observer: Observer
+) -> None:
     # A job needs a file that submitit puts in place after sbatch, so Ctrl-C has to wait for that.
     with StopSignals() as signals:
         launcher.submit(jobs, sweep)
-    job_id, cluster = sweep.slurm_job(), sweep.slurm_cluster()
-    cancel = f"scancel -M {cluster} {job_id}" if cluster else f"scancel {job_id}"
-    console.out(
-        f"Submitted as Slurm job {job_id}, with logs in {sweep.logs}\n"
-        f"Ctrl-C stops watching, and the jobs go on. To stop them: {cancel}",
-        highlight=False,
-    )
+    observer.submitted(sweep)
     if signals.received:
         raise KeyboardInterrupt
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -84,11 +84,11 @@ class WorkerTask:
         # Imported here, so that the signals are already caught while torch loads.
         import torch
 
-        from landscape.experiment import build, compose, identity
+        from landscape.experiment import build, continuing, identity, sources
         from landscape.training.attempt import BuiltRun, attempt
 
         config, provenance = job["config"], job["provenance"]
-        compose.allow_local_imports(job["cwd"])
+        sources.allow_local_imports(job["cwd"], job.get("study"))
         if "code" in provenance and self.kind != "serial":  # there, the planner has imported it
             provenance["code"] = _code_as_imported(self.sweep, own_code.own_targets(config))
         if threads := config["threads"] or self.threads or _slurm_cores(self.kind):
@@ -107,7 +107,9 @@ class WorkerTask:
                 fingerprint = provenance["data"]["fingerprint"]
                 return build.build_setup(config | {"device": device}, fingerprint)
 
-            return attempt(folder, setup, identity.shareable(config), provenance, should_stop)
+            stored = identity.shareable(config, job.get("legacy_defaults", {}))
+            head_start = partial(continuing.copy_shorter_run, folder, job, stored, device)
+            return attempt(folder, setup, stored, provenance, should_stop, head_start)
 
     def _read_job(self, folder: RunFolder) -> dict[str, Any]:
         deadline = time.monotonic() + (SECONDS_FOR_A_LATE_FILE if self.kind == "slurm" else 0)

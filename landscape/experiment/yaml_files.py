@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import yaml
 from hydra._internal.core_plugins.file_config_source import FileConfigSource
@@ -11,8 +12,10 @@ from hydra.plugins.config_source import ConfigResult
 from omegaconf import OmegaConf
 from omegaconf._utils import get_yaml_loader
 
-from landscape.errors import InputError
+import landscape.conf
+from landscape.errors import InputError, read_errors
 
+BUILT_IN = Path(landscape.conf.__file__).parent
 PATH_KEYS = ("runs_dir", "data.path")
 _SLURM_TEXT = re.compile(
     r"hydra\.launcher\.(account|partition|qos|comment|constraint|exclude|gres|name|setup"
@@ -32,6 +35,11 @@ def is_slurm_text(key: str) -> bool:
 def search_path_entry(folder: Path) -> str:
     SourcesRegistry.instance().register(UserConfigSource)
     return f"{UserConfigSource.scheme()}://{folder}"
+
+
+def read_mapping(file: Path) -> dict[str, Any]:
+    with read_errors(file):
+        return _parse(file.read_text(encoding="utf-8-sig"), file, "")
 
 
 class UserConfigSource(FileConfigSource):

@@ -26,10 +26,10 @@ def _summary(claims: Sequence[Record], headlines: Sequence[Record]) -> str:
             passage["text"] + f" ({passage['source']}.)" * (passage["source"] != usual)
             for passage in headline["passages"]
         ]
-        text = _text(" ".join(sentences + headline["disagreements"]))
-        items.append(f"- **{_text(headline['question'])} {headline['answer']}** {text}")
-    opening += f" Brackets hold 95% intervals. Unless noted, numbers are from {_text(usual)}."
-    opening = " ".join([opening, *map(_text, wording.scale_limits(headlines))])
+        text = as_text(" ".join(sentences + headline["disagreements"]))
+        items.append(f"- **{as_text(headline['question'])} {headline['answer']}** {text}")
+    opening += f" Brackets hold 95% intervals. Unless noted, numbers are from {as_text(usual)}."
+    opening = " ".join([opening, *map(as_text, wording.scale_limits(headlines))])
     return opening + "\n\n" + "\n".join(items)
 
 
@@ -44,7 +44,7 @@ def _verdicts(claims: Sequence[Record]) -> str:
         ]
         for c in claims
     ]
-    return _table(["id", "claim", "verdict", "by network", "runs"], rows)
+    return markdown_table(["id", "claim", "verdict", "by network", "runs"], rows)
 
 
 def _caveats(claims: Sequence[Record]) -> str:
@@ -52,7 +52,7 @@ def _caveats(claims: Sequence[Record]) -> str:
     for claim in (claim for claim in claims if claim["leads"] and claim["settings"]):
         for sentence in wording.caveats(claim):
             ids.setdefault(sentence, []).append(claim["id"])
-    return _table(["id", "caveat"], [[", ".join(own), text] for text, own in ids.items()])
+    return markdown_table(["id", "caveat"], [[", ".join(own), text] for text, own in ids.items()])
 
 
 def _tests(claims: Sequence[Record]) -> str:
@@ -66,22 +66,25 @@ def _tests(claims: Sequence[Record]) -> str:
         outcome = test["verdict"] if test["decides"] else f"({test['verdict']})"
         numbers = [wording.estimate(test), wording.threshold(test), test["paper"] or ""]
         rows.append((id, name + mark, *numbers, wording.seeds(test), outcome))
-        notes += [f"- {_text(id)}, {_text(name)}. {_text(note)}" for note in test["notes"]]
-    legend = [f"- Note {n}: {_text(remark)}" for n, remark in enumerate(remarks, start=1)]
+        notes += [f"- {as_text(id)}, {as_text(name)}. {as_text(note)}" for note in test["notes"]]
+    legend = [f"- Note {n}: {as_text(remark)}" for n, remark in enumerate(remarks, start=1)]
     if not all(test["decides"] for _, test in tests):
         legend.insert(
             0, "- An outcome in brackets stands beside the verdict, and is no part of it."
         )
     head = ["id", "test", "ours [95%]", "threshold", "paper", "seeds", "outcome"]
-    parts = [_table(head, list(dict.fromkeys(rows))), "\n".join(dict.fromkeys(legend + notes))]
+    parts = [
+        markdown_table(head, list(dict.fromkeys(rows))),
+        "\n".join(dict.fromkeys(legend + notes)),
+    ]
     return "\n\n".join(filter(None, parts))
 
 
-def _table(head: list[str], rows: Sequence[Sequence[str]]) -> str:
-    lines = [head, ["---"] * len(head), *([_text(cell) for cell in row] for row in rows)]
+def markdown_table(head: list[str], rows: Sequence[Sequence[str]]) -> str:
+    lines = [head, ["---"] * len(head), *([as_text(cell) for cell in row] for row in rows)]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines) if rows else ""
 
 
-def _text(text: str) -> str:
+def as_text(text: str) -> str:
     """Whatever would be markup is escaped; "< 1" and "[0.1, 0.2]" are none."""
     return re.sub(r"[\\`*_|&~$]|<(?! )|(?<=\])[(\[]", r"\\\g<0>", " ".join(text.split()))

@@ -1,11 +1,17 @@
 """One group of a result file, in memory."""
 
 import json
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+
+if TYPE_CHECKING:
+    import pandas
+
+_MOST_ROWS_IN_A_FRAME = 20_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +40,31 @@ class Table(Mapping[str, np.ndarray]):
     def __repr__(self) -> str:
         fields = ", ".join(f"{name}{list(axes) or ''}" for name, axes in self.axes.items())
         return f"<Table of {len(self.step)} steps: {fields}>"
+
+    def to_frame(self, *fields: str) -> "pandas.DataFrame":
+        """A row for each step and each label of the fields' axes; by default of all fields.
+
+        A field is repeated along the axes that it lacks.
+        """
+        try:
+            import pandas
+        except ImportError as error:
+            raise ImportError("to_frame() needs pandas: pip install pandas") from error
+        if unknown := [name for name in fields if name not in self.fields]:
+            raise KeyError(f"no field {unknown[0]!r} here; there is {', '.join(self.fields)}")
+        fields = fields or tuple(self.fields)
+        axes = ["step", *dict.fromkeys(axis for name in fields for axis in self.axes[name])]
+        shape = [len(self[axis]) for axis in axes]
+        if math.prod(shape) > _MOST_ROWS_IN_A_FRAME and len(axes) > 1:
+            raise ValueError(
+                f"the frame would have {math.prod(shape):,} rows; name fewer of the fields "
+                f"{', '.join(fields)}"
+            )
+        rows = dict(zip(axes, np.indices(shape).reshape(len(axes), -1), strict=True))
+        columns = {axis: self[axis][rows[axis]] for axis in axes}
+        for name in fields:
+            columns[name] = self.fields[name][tuple(rows[a] for a in ("step", *self.axes[name]))]
+        return pandas.DataFrame(columns)
 
     def select(self, rows: np.ndarray | slice) -> "Table":
         """The same table with only these rows."""

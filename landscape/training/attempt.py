@@ -41,8 +41,12 @@ def attempt(
     config: Mapping[str, Any],
     provenance: Mapping[str, Any],
     should_stop: Callable[[], bool],
+    head_start: Callable[[], None] | None = None,
 ) -> str | None:
-    """Returns why the run failed, if it did. Waits while another process holds the run."""
+    """Returns why the run failed, if it did. Waits while another process holds the run.
+
+    `head_start` may put rows and a checkpoint into the folder of a run that has not begun.
+    """
     lock = lock_for(folder.result)
     while not lock.is_locked:
         if should_stop():
@@ -53,6 +57,8 @@ def attempt(
     try:
         if not has_ended_well(folder.result):
             folder.traceback.unlink(missing_ok=True)
+            if head_start and not segments.sources_of(folder.result):
+                head_start()
             _run(folder, build, config, provenance, should_stop, lock)
     except (Exception, SystemExit) as error:  # a user's sys.exit must not end the sweep
         return _record_failure(folder, error, config, provenance, lock)

@@ -1,0 +1,36 @@
+"""What a sweep tells whoever launched it."""
+
+import logging
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+
+from landscape.results.queue import Sweep
+from landscape.results.state import RunState
+
+log = logging.getLogger(__name__)
+
+
+class Observer:
+    """This one only logs. The command line's shows progress."""
+
+    def starting(self, to_do: int, skipped: Sequence[RunState]) -> None:
+        self.note(f"Runs to do: {to_do}; skipped: {len(skipped)}")
+
+    def note(self, text: str, run: Path | None = None) -> None:
+        log.info("%s", f"{run} {text}" if run else text)
+
+    def warn(self, text: str, run: Path) -> None:
+        log.warning("%s: %s", run, text)
+
+    def submitted(self, sweep: Sweep) -> None:
+        job_id, cluster = sweep.slurm_job(), sweep.slurm_cluster()
+        cancel = f"scancel -M {cluster} {job_id}" if cluster else f"scancel {job_id}"
+        self.note(
+            f"Submitted as Slurm job {job_id}, with logs in {sweep.logs}\n"
+            f"Ctrl-C stops watching, and the jobs go on. To stop them: {cancel}"
+        )
+
+    def watching(self, look: Callable[[], Sequence[RunState]]) -> AbstractContextManager[None]:
+        """Open while the runs are under way. `look` gives their present states."""
+        return nullcontext()

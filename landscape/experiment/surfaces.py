@@ -1,0 +1,58 @@
+"""Rebuild a stored run at a saved step, for a loss surface around it."""
+
+from collections.abc import Generator
+from contextlib import suppress
+from typing import Any
+
+from landscape.errors import InputError
+from landscape.experiment import build, identity
+from landscape.experiment.checks import checked
+from landscape.experiment.sources import allow_local_imports
+from landscape.experiment.stored import check_same_network
+from landscape.experiment.surface_job import Slice, SurfaceJob
+from landscape.results.folder import RunFolder, read_note
+from landscape.results.run import read_run
+from landscape.training import checkpoint
+
+
+def begin_surface(
+    folder: RunFolder, settings: Slice, step: int | None, device: str, data_path: str | None
+) -> tuple[SurfaceJob, int, Generator[None, None, None]]:
+    """The job, how many points it has stored, and a generator that computes one at each turn."""
+    if not (job := read_note(folder.job)):
+        raise InputError(
+            f"it has no {folder.job.name}, so its model cannot be rebuilt; in a loop of your own, "
+            "use the metric LossSurface"
+        )
+    config = job["config"] | {"device": device}
+    if data_path is not None:
+        config["data"] = config["data"] | {"path": data_path}
+    state = _saved_state(folder, step)
+    for place in (job["cwd"], None):
+        allow_local_imports(place, job.get("study"))
+    config, fingerprint = checked(config), job["provenance"]["data"]["fingerprint"]
+    with suppress(FileNotFoundError):  # the weights are enough for a surface
+        check_same_network(read_run(folder.result, ["train"]), config, fingerprint)
+    learner = build.build_learner(config, fingerprint)
+    step = checkpoint.restore(state, learner)
+    surface = SurfaceJob(learner, step, settings, folder.path / "surfaces")
+    start, complete = surface.stored()
+    stored = identity.shareable(job["config"], job.get("legacy_defaults", {}))
+    points = (_ for _ in ()) if complete else surface.compute(start, stored, job["provenance"])
+    return surface, start, points
+
+
+def _saved_state(folder: RunFolder, step: Any) -> dict[str, Any]:
+    saved = {kept: folder.snapshot(kept) for kept in folder.snapshot_steps()}
+    if step not in saved and folder.checkpoint.exists():
+        state = checkpoint.read(folder.checkpoint)
+        saved[state["step"]] = folder.checkpoint
+        if state["step"] == (max(saved) if step is None else step):
+            return state
+    if not saved:
+        raise InputError("it has no checkpoint or snapshot, so its weights are not known")
+    if step is not None and step not in saved:
+        raise InputError(
+            f"step={step} was not saved, only {sorted(saved)}; snapshots.every=N keeps more"
+        )
+    return checkpoint.read(saved[max(saved) if step is None else step])

@@ -1,0 +1,17 @@
+"""A figure. Any file of the study that assigns FIGURE is drawn, under the file's name."""
+
+from claims import CONCENTRATION, NETS
+
+from landscape.analysis import Comparison
+from landscape.analysis.statistics import Series
+from landscape.plotting import Script, Sheet, curves
+
+
+def draw(sheet: Sheet, comparison: Comparison) -> None:
+    arms = comparison.select(having=CONCENTRATION.group)
+    left, right = sheet.panels(1, 2, height=2)
+    curves(sheet, left, arms, Series("train", "loss"), "Training loss", log=True)
+    curves(sheet, right, arms, CONCENTRATION, "Share of ‖g‖² in the top weights")
+
+
+FIGURE = Script(draw, NETS, "The loss, and how concentrated the gradient is")

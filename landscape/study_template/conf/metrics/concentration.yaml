@@ -1,0 +1,3 @@
+concentration:
+  _target_: measurements.concentration
+  top: 0.01
