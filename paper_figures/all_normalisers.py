@@ -3,13 +3,12 @@
 import numpy as np
 
 from landscape.analysis import Comparison
-from landscape.analysis.labels import arm_kind
+from landscape.analysis.labels import arm_kind, in_order
 from landscape.analysis.statistics import BETA, GRADIENT_CHANGE, final_accuracy
 from landscape.paper_figures.claims.textbook_statistics import NORMALISERS
 from landscape.plotting import Script, Sheet
 from landscape.plotting.axes import name_ticks
 from landscape.plotting.grids import if_it_learned, side_by_side
-from landscape.plotting.looks import in_order
 from landscape.plotting.panels import note_probes
 from landscape.results import Run
 

@@ -10,10 +10,9 @@ from matplotlib.colors import LogNorm, Normalize
 
 from landscape.analysis import Arm, Comparison
 from landscape.analysis.comparisons import ANY, MissingRuns
-from landscape.analysis.labels import labels_of
+from landscape.analysis.labels import in_order, labels_of
 from landscape.plotting import Script, Sheet, log_scale
 from landscape.plotting.axes import drawable, plain_log_ticks
-from landscape.plotting.looks import in_order
 from landscape.results import Table, open_runs
 
 Slices = dict[Arm, Table]

@@ -58,6 +58,18 @@ def _words(arm: Arm, key: str) -> str:
     return _setting(arm.config, key, arm.study) if words is None else words
 
 
+def in_order(arms: Sequence[Arm]) -> list[Arm]:
+    """By the order of the study's colours, and then by label, with numbers in their order."""
+    labels, known = labels_of(arms), list(arms[0].study.colours if arms else ())
+
+    def place(arm: Arm) -> tuple[int, list[Any]]:
+        parts: list[Any] = re.split(r"(\d+\.?\d*(?:e-?\d+)?)", labels[arm])
+        parts[1::2] = map(float, parts[1::2])
+        return known.index(arm_kind(arm)) if arm_kind(arm) in known else len(known), parts
+
+    return sorted(arms, key=place)
+
+
 def describe(comparison: Comparison, others: Iterable[Comparison] = ()) -> str:
     """The net, data and scale; and what tells it from any of `others` that reads alike."""
     text = _outline(comparison)

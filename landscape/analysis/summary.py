@@ -10,7 +10,7 @@ from landscape.analysis.claim import Noted, Statistic
 from landscape.analysis.comparisons import ANY, Comparison
 from landscape.analysis.discovery import declared_by
 from landscape.analysis.intervals import Interval, t_interval
-from landscape.analysis.labels import describe, labels_of
+from landscape.analysis.labels import describe, in_order, labels_of
 from landscape.analysis.study_folder import StudyFolder
 from landscape.errors import InputError
 from landscape.results import Run, Table
@@ -60,7 +60,7 @@ def summarise(arms: Sequence[Arm], *, every_field: bool = False) -> list[Summary
             Row(
                 label, arm, {name: c for name, of in columns.items() if (c := _cell(arm, name, of))}
             )
-            for arm, label in labels_of(comparison.arms).items()
+            for arm, label in labels_of(in_order(comparison.arms)).items()
         ]
         in_order = dict.fromkeys([*_TRAINING, *declared, *columns])
         filled = [name for name in in_order if any(name in row.cells for row in rows)]

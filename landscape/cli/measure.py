@@ -12,7 +12,7 @@ Besides metrics.* and measure.*, it takes device, threads and data.path.
 import argparse
 
 from landscape.cli import options
-from landscape.cli.each_run import for_each_run
+from landscape.cli.stored import for_each_run
 from landscape.experiment.replay import add_metrics, check_overrides
 from landscape.results.folder import RunFolder
 

@@ -32,7 +32,7 @@ from rich.markup import escape
 from rich.progress import Progress
 
 from landscape.cli import options
-from landscape.cli.each_run import for_each_run
+from landscape.cli.stored import for_each_run
 from landscape.errors import InputError
 from landscape.experiment.checks import number
 from landscape.experiment.surface_job import Slice

@@ -23,7 +23,7 @@ _KEYS_THAT_CHANGE_BITS = ("versions", "device", "hardware", "threads", "code")
 def copy_shorter_run(
     folder: RunFolder, job: Mapping[str, Any], stored_config: dict[str, Any], device: str
 ) -> None:
-    """Make `folder` look interrupted at the end of the longest run that fits, which is only read."""
+    """Make `folder` look interrupted at the end of the longest run that fits."""
     config = job["config"] | {"device": device}
     for steps, shorter in sorted(_shorter_runs(folder, job), key=lambda found: -found[0]):
         with suppress(InputError, FileNotFoundError):  # damaged, or another network by now

@@ -28,20 +28,18 @@ KEYS_OUTSIDE_THE_HASH = (
 _LEGACY_FILE = "legacy_defaults.yaml"
 LEGACY_DEFAULTS = read_mapping(BUILT_IN / _LEGACY_FILE)
 
-Legacy = Mapping[str, Any]
-"""A user's own legacy defaults, which count beside the built-in ones."""
-
 
 def legacy_defaults_in(config_dirs: Iterable[Path]) -> dict[str, Any]:
     files = filter(Path.is_file, (folder / _LEGACY_FILE for folder in config_dirs))
     return {key: old for file in files for key, old in flatten(read_mapping(file)).items()}
 
 
-def run_hash(config: dict[str, Any], fingerprint: str, legacy: Legacy = {}) -> str:
+def run_hash(config: dict[str, Any], fingerprint: str, legacy: Mapping[str, Any] = {}) -> str:
+    """`legacy` has a user's own legacy defaults, which count beside the built-in ones."""
     return _digest(config, fingerprint, [*KEYS_OUTSIDE_THE_HASH, *_unchanged(config, legacy)])
 
 
-def arm_hash(config: dict[str, Any], fingerprint: str, legacy: Legacy = {}) -> str:
+def arm_hash(config: dict[str, Any], fingerprint: str, legacy: Mapping[str, Any] = {}) -> str:
     """Equal for runs that differ in the seed alone."""
     return run_hash(_without(config, ["seed"]), fingerprint, legacy)
 
@@ -59,7 +57,7 @@ def label(config: dict[str, Any]) -> str:
     return "-".join(re.sub(r"[^\w.+-]", "_", str(part))[:40] for part in parts if part)
 
 
-def shareable(config: dict[str, Any], legacy: Legacy = {}) -> dict[str, Any]:
+def shareable(config: dict[str, Any], legacy: Mapping[str, Any] = {}) -> dict[str, Any]:
     """The config as a result file holds it, without local paths.
 
     Legacy defaults are left out as from the hash, or older runs would seem to be of another set-up.
@@ -73,7 +71,7 @@ def _digest(config: dict[str, Any], fingerprint: str, left_out: Iterable[str]) -
     return hashlib.sha256(text.encode()).hexdigest()[:10]
 
 
-def _unchanged(config: dict[str, Any], legacy: Legacy) -> list[str]:
+def _unchanged(config: dict[str, Any], legacy: Mapping[str, Any]) -> list[str]:
     keys = []
     for entry, old in {**legacy, **LEGACY_DEFAULTS}.items():
         target, _, key = entry.rpartition(":")

@@ -1,6 +1,5 @@
 """One colour, dash and marker per arm, the same in every figure of a comparison."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -10,7 +9,7 @@ from matplotlib.colors import to_hex, to_rgb
 
 from landscape.analysis import Arm
 from landscape.analysis.configs import signature
-from landscape.analysis.labels import arm_kind, labels_of
+from landscape.analysis.labels import arm_kind, in_order
 
 # Okabe and Ito's palette, with three of Tol's colours; both are safe for colour-blind readers.
 PALETTE = (
@@ -54,18 +53,6 @@ def looks_of(arms: Sequence[Arm]) -> dict[Arm, Look]:
                 colour, _DASHES[index % len(_DASHES)], _MARKERS[index % len(_MARKERS)]
             )
     return looks
-
-
-def in_order(arms: Sequence[Arm]) -> list[Arm]:
-    """By the order of the study's colours, and then by label, with numbers in their order."""
-    labels, known = labels_of(arms), list(_colours(arms))
-
-    def place(arm: Arm) -> tuple[int, list[Any]]:
-        parts: list[Any] = re.split(r"(\d+\.?\d*(?:e-?\d+)?)", labels[arm])
-        parts[1::2] = map(float, parts[1::2])
-        return known.index(arm_kind(arm)) if arm_kind(arm) in known else len(known), parts
-
-    return sorted(arms, key=place)
 
 
 def _colours(arms: Sequence[Arm]) -> dict[str, str]:

@@ -11,9 +11,9 @@ from matplotlib.lines import Line2D
 
 from landscape.analysis import Arm, Comparison
 from landscape.analysis.arms import seed_of
-from landscape.analysis.labels import labels_of
+from landscape.analysis.labels import in_order, labels_of
 from landscape.analysis.run_warnings import warnings_of
-from landscape.plotting.looks import Look, in_order, looks_of
+from landscape.plotting.looks import Look, looks_of
 
 WIDTH = 6.75
 _NOTE_SIZE, _NOTE_LETTERS_PER_INCH, _LEGEND_LETTERS_PER_INCH = 6, 22, 16

@@ -8,12 +8,11 @@ import numpy as np
 from landscape.analysis import Arm, Comparison
 from landscape.analysis.comparisons import ANY
 from landscape.analysis.discovery import declared_by
-from landscape.analysis.labels import describe
+from landscape.analysis.labels import describe, in_order
 from landscape.analysis.study_folder import StudyFolder
 from landscape.errors import InputError
 from landscape.plotting import Script
 from landscape.plotting.any_metric import default_script, plotted_fields
-from landscape.plotting.looks import in_order
 from landscape.plotting.metric_plot import MetricPlot, built_in_plots
 from landscape.report.drawing import FigureJob
 
