@@ -1,5 +1,6 @@
 """Names for arms and comparisons, from their configs."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path

@@ -62,8 +62,8 @@ def summarise(arms: Sequence[Arm], *, every_field: bool = False) -> list[Summary
             )
             for arm, label in labels_of(in_order(comparison.arms)).items()
         ]
-        in_order = dict.fromkeys([*_TRAINING, *declared, *columns])
-        filled = [name for name in in_order if any(name in row.cells for row in rows)]
+        headings = dict.fromkeys([*_TRAINING, *declared, *columns])
+        filled = [name for name in headings if any(name in row.cells for row in rows)]
         setting = describe(comparison, comparisons)
         summaries.append(Summary(setting, comparison, filled, rows, _notes(comparison.arms)))
     return summaries
