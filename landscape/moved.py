@@ -31,6 +31,7 @@ MODULES = {
     "analysis.claims": "paper_figures.claims",
     **_each("analysis.claims", "paper_figures.claims", "architectures controls santurkar"),
     "analysis.claims.textbooks": "paper_figures.claims.textbooks",
+    "probing.normalised": "metrics.normalised",
     "paper_figures.style": "plotting",
     **_each("paper_figures.style", "plotting", "any_metric axes distributions grids looks marks"),
     **_each("paper_figures.style", "plotting", "panels script sheet"),

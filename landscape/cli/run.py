@@ -19,8 +19,9 @@ from omegaconf import OmegaConf
 from rich.console import Console
 
 from landscape.analysis import StudyFolder, find_study
-from landscape.cli import options, summary
+from landscape.cli import summary
 from landscape.cli.display import showing_progress
+from landscape.cli.options import add_config_dir, add_study
 from landscape.experiment.checks import checked
 from landscape.experiment.compose import compose_jobs, group_options
 from landscape.experiment.observer import Observer
@@ -32,8 +33,8 @@ from landscape.results.state import ACTIVE, RunState
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="commas make a sweep")
     parser.add_argument("-m", "--multirun", action="store_true", help="accepted; never needed")
-    options.add_config_dir(parser)
-    options.add_study(parser)
+    add_config_dir(parser)
+    add_study(parser)
     parser.add_argument("-n", "--dry-run", action="store_true", help="list the runs, and stop")
     parser.add_argument("--show-config", action="store_true", help="print every key, and stop")
     lines = (f"{group}: {', '.join(names)}" for group, names in group_options().items())

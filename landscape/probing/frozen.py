@@ -1,5 +1,7 @@
-"""A released path, which forwards to `landscape.probing.copies`."""
+"""A released path, which forwards to `copies` and `snapshot`."""
 
 from landscape.probing.copies import copy_of
+from landscape.probing.snapshot import ModuleSnapshot as FrozenModules
+from landscape.probing.snapshot import variable_keys
 
-__all__ = ["copy_of"]
+__all__ = ["FrozenModules", "copy_of", "variable_keys"]
