@@ -96,7 +96,7 @@ def test_a_plan_writes_nothing_and_a_failure_is_raised():
 
 
 def test_a_surface_from_python_is_taken_at_the_last_saved_step():
-    run = train(2, "metrics=[]", "noise=none")
+    run = train(2, "metrics=[]")
     settings = {"dimensions": 1, "points": 3, "mode": "eval", "split": "test", "batches": None}
     (surface,) = experiment.surface(run.path.parent, **settings)
     assert surface["surface"]["x"].tolist() == [-1, 0, 1]

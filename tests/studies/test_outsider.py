@@ -7,6 +7,8 @@ import sys
 from pathlib import Path
 
 import pytest
+from matplotlib.figure import Figure
+from PIL import Image
 
 from landscape import experiment
 from landscape.analysis import find_study, group_arms
@@ -37,7 +39,8 @@ def study():
 
 @pytest.fixture
 def unsaved(monkeypatch):
-    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
+    blank = Image.new("L", (1, 1))
+    monkeypatch.setattr(Figure, "savefig", lambda _, file, **__: blank.save(file, "png"))
     monkeypatch.setattr("matplotlib.layout_engine.ConstrainedLayoutEngine.execute", lambda *_: None)
     monkeypatch.setattr(gallery, "draw_all", lambda jobs: list(map(drawing.draw, jobs)))
 
