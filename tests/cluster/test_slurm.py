@@ -163,3 +163,10 @@ def test_a_refused_sweep_says_why_and_blocks_nothing(slurm):
         assert command.wait() == 2
         assert "invalid partition" in command.output.lower()
     assert bench.statuses() == ["interrupted", "interrupted"]
+
+
+def test_a_job_finds_the_code_of_a_study_in_another_folder(slurm, tmp_path):
+    assert main(["new", str(tmp_path / "a study")]) == 0
+    brief = ("experiment=example", "seed=0", "model.activation=tanh", "train.steps=2")
+    assert main(["run", f"--study={tmp_path / 'a study'}", *brief, "launcher=slurm"]) == 0
+    assert open_run(bench.states()[0].path)["concentration"].step.tolist() == [0]

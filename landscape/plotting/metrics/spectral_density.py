@@ -6,10 +6,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import SubFigure
 
 from landscape.analysis import Comparison
-from landscape.analysis.labels import labels_of
+from landscape.analysis.labels import in_order, labels_of
 from landscape.plotting import MetricPlot, Sheet, log_scale
 from landscape.plotting.checkpoint import panels
-from landscape.plotting.looks import in_order
 from landscape.results.measurements import Measurement
 
 MOST_STEPS, KERNEL_WIDTH = 4, 0.01
