@@ -26,6 +26,7 @@ from landscape.experiment.sources import Sources, allow_local_imports
 from landscape.experiment.yaml_files import BUILT_IN
 
 _SCRATCH_KEYS = ("hydra", "size", "sizes", "grids")  # they shape a sweep, and are no part of a run
+_LONGEST_LIST = 300  # letters
 # A model's own file cannot choose these, since the scale's choice of data would beat it.
 _COMPANIONS = {"model=transformer": ("data=text", "norm=layer", "optimizer=adam")}
 
@@ -198,7 +199,10 @@ def _explain(error: Exception) -> str:
     if isinstance(error, MissingConfigException):
         group, _, choice = str(error.missing_cfg_file).rpartition("/")
         if options := error.options or group_options().get(group):  # Hydra has none for a list
-            return f"unknown {group} {choice!r}; choose from {', '.join(options)}"
+            if len(listed := ", ".join(options)) > _LONGEST_LIST:
+                closest = difflib.get_close_matches(choice, options, n=5, cutoff=0)
+                listed = f"{', '.join(closest)} and {len(options) - len(closest)} more"
+            return f"unknown {group} {choice!r}; choose from {listed}"
     lines = [line.strip() for line in str(error).partition("Config search path")[0].splitlines()]
     cause = f": {str(error.__cause__).splitlines()[0]}" if str(error.__cause__ or "") else ""
     return " ".join(line for line in lines if line and "object_type=" not in line) + cause

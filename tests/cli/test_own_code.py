@@ -83,9 +83,10 @@ def test_measuring_later_cannot_damage_the_run(capsys):
     assert result().read_bytes() == before
 
 
-def test_measuring_a_folder_goes_on_past_a_run_without_snapshots(capsys):
+def test_measuring_a_folder_goes_on_past_a_run_without_saved_weights(capsys):
     assert landscape(f"{SMALL} metrics=[] seed=1,2") == 0
     assert landscape(f"{SMALL.replace('snapshots.every=2', '')} metrics=[] seed=0") == 0
+    next(Path("runs").glob("*/*seed0*/checkpoint.pt")).unlink()
     assert landscape(f"measure runs {MINE}") == 2
     (complaint,) = [line for line in capsys.readouterr().err.splitlines() if "snapshots" in line]
     assert "seed0" in complaint
