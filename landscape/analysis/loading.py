@@ -1,6 +1,7 @@
 """From a folder of result files to arms."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,14 +10,17 @@ from landscape.analysis.arms import Arm, differing_copies, group_arms, is_manage
 from landscape.analysis.comparisons import ANY
 from landscape.analysis.study_folder import StudyFolder, built_in_study
 from landscape.errors import InputError
+from landscape.forking import side_by_side
 from landscape.results import Run, open_runs
 from landscape.results.find import REFERENCE_MARK
+
+_FEWEST_FILES = 40  # that are worth a process
 
 
 def load_arms(root: Path, study: StudyFolder | None = None) -> tuple[list[Arm], list[str]]:
     """The arms at or below `root`, and a message for each file that is not used as it is."""
     study = study or built_in_study()
-    runs, problems = open_runs(root)
+    runs, problems = open_runs(root, mapper=partial(side_by_side, fewest_per_worker=_FEWEST_FILES))
     if not runs:
         marked = sorted(root.glob(f"*/{REFERENCE_MARK}"))
         advice = f"name {marked[0].parent}, or make some" if marked else "make some"

@@ -1,24 +1,20 @@
 """Draw scripts on comparisons, side by side on the machine's cores, and save them."""
 
 import io
-import multiprocessing
-import sys
 import traceback
 import warnings
 from collections.abc import Sequence
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from importlib.resources import files
 
-import joblib
 import matplotlib.style
 from matplotlib.figure import Figure
 
 from landscape.analysis import Comparison, MissingRuns
+from landscape.forking import side_by_side
 from landscape.plotting import Script, Sheet
 
 _STYLE = str(files("landscape.plotting") / "paper.mplstyle")
-_MOST_WORKERS = 8
 _FEWEST_JOBS_PER_WORKER = 3
 
 
@@ -85,17 +81,4 @@ def _pin_labels(figure: Figure) -> None:
 
 
 def draw_all(jobs: Sequence[FigureJob]) -> list[Drawing]:
-    workers = min(joblib.cpu_count(), _MOST_WORKERS, len(jobs) // _FEWEST_JOBS_PER_WORKER)
-    # Forked workers share the runs in memory. Only Linux forks safely, and only without torch.
-    if workers < 2 or sys.platform != "linux" or "torch" in sys.modules:
-        return [draw(job) for job in jobs]
-    fork = multiprocessing.get_context("fork")
-    with ProcessPoolExecutor(workers, fork, _inherited.extend, (jobs,)) as pool:
-        return list(pool.map(_draw_inherited, range(len(jobs))))
-
-
-_inherited: list[FigureJob] = []
-
-
-def _draw_inherited(index: int) -> Drawing:
-    return draw(_inherited[index])
+    return side_by_side(draw, jobs, _FEWEST_JOBS_PER_WORKER)

@@ -1,8 +1,9 @@
 """Find the results below a folder."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from landscape.results import hdf5, segments
 from landscape.results.folder import JOB_NAME, check_place
@@ -41,20 +42,27 @@ def find_results(root: Path) -> list[Path]:
     return sorted(found.values())
 
 
-def open_runs(root: Path, groups: Sequence[str] | None = None) -> tuple[list[Run], list[str]]:
-    """The runs that can be read, and a message for each file that cannot."""
-    runs, problems = [], []
-    for path in find_results(root):
+def open_runs(
+    root: Path, groups: Sequence[str] | None = None, mapper: Callable[..., Iterable[Any]] = map
+) -> tuple[list[Run], list[str]]:
+    """The runs that can be read, and a message for each file that cannot.
+
+    `mapper` may stand in for `map`, to read several files at once.
+    """
+
+    def run_or_problem(path: Path) -> Run | str | None:
         try:
             run = read_run(path, groups)
             check_place(path, run.provenance)
-            runs.append(run)
         except FileNotFoundError:
-            continue  # planned, but not started
+            return None  # planned, but not started
         except hdf5.ResultError as error:
-            if is_expected(path, root) or not isinstance(error, hdf5.ForeignFileError):
-                problems.append(str(error))
-    return runs, problems
+            is_ours = is_expected(path, root) or not isinstance(error, hdf5.ForeignFileError)
+            return str(error) if is_ours else None
+        return run
+
+    found = list(mapper(run_or_problem, list(find_results(root))))
+    return [run for run in found if isinstance(run, Run)], [p for p in found if isinstance(p, str)]
 
 
 def is_expected(path: Path, root: Path) -> bool:
