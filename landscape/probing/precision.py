@@ -13,6 +13,7 @@ from landscape.probing.switches import full_precision_products
 from landscape.probing.within_modes import grad_within_modes
 
 _CASTS = {Tensor.half: torch.float16, Tensor.bfloat16: torch.bfloat16, Tensor.float: torch.float32}
+_DRAWS = {"rand", "randn", "rand_like", "randn_like", "uniform_", "normal_"}
 
 
 def at_least(dtype: torch.dtype, least: torch.dtype = torch.float32) -> torch.dtype:
@@ -67,6 +68,8 @@ class AtLeast(TorchFunctionMode):
             written = int(name == "__setitem__" or _works_in_place(name))
             args = (*args[:written], *map(self._wide, args[written:]))
         kwargs = {k: v if k == "out" else self._wide(v) for k, v in (kwargs or {}).items()}
+        if name in _DRAWS and torch.float32 in self._widened:
+            return _drawn_in_float32(function, args, kwargs)
         if not torch._C._is_any_autocast_enabled():
             return function(*args, **kwargs)
         self.has_acted = True
@@ -85,6 +88,13 @@ class AtLeast(TorchFunctionMode):
         if type(value) in (list, tuple) and value and isinstance(value[0], Tensor):
             return type(value)(map(self._wide, value))
         return value
+
+
+def _drawn_in_float32(function: Callable[..., Any], args: Any, kwargs: Any) -> Tensor:
+    """In float64, the same state of a generator would give other numbers than the step had."""
+    if function.__name__.endswith("_"):
+        return args[0].copy_(function(args[0].float(), *args[1:], **kwargs))
+    return function(*args, **kwargs | {"dtype": torch.float32}).double()
 
 
 def _works_in_place(name: str) -> bool:

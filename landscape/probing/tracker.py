@@ -203,9 +203,11 @@ class Tracker:
     def _end_step(self, watch: StepWatch | None, due: list[str]) -> None:
         self.next_step += 1
         if watch is not None:
-            with self._costs.measuring(), watch.probing():
-                self._measure(watch, due)
-            watch.end()
+            try:
+                with self._costs.measuring(), watch.probing():
+                    self._measure(watch, due)
+            finally:
+                watch.end()
         self._costs.end_step()
         if self._costs.can_forecast:
             self._forecast()

@@ -106,6 +106,8 @@ class StepWatch:
 
     def end(self) -> None:
         """A metric may have kept its probe, which must not read the next step's weights."""
+        if not hasattr(self, "update"):  # the step was refused
+            return
         update = weakref.ref(self.update)
         del self.update
         if (still_needed := update()) is not None:

@@ -9,6 +9,7 @@ from torch.utils.checkpoint import checkpoint
 from landscape import open_run
 from landscape.errors import InputError
 from landscape.metrics import GradientGrowth, Sharpness
+from landscape.models import Noise
 from tests.probing.cases import Case, classify, measured
 
 
@@ -181,3 +182,13 @@ def test_a_probe_that_a_metric_keeps_still_has_its_own_update(tmp_path):
     case.track(steps=2)
     first, second = kept
     assert torch.equal(first.updated["0.weight"], second.params["0.weight"])
+
+
+def test_a_step_in_float64_has_the_noise_of_the_real_one(tmp_path):
+    betas = []
+    for lr in (1e-3, 1e-8):
+        case = Case(tmp_path / str(lr), Noise(), nn.Dropout(0.2), dtype=torch.float32)
+        case.optimizer.param_groups[0]["lr"] = lr
+        betas.append(case.track()["beta"]["beta"][0])
+        assert not case.warnings
+    assert betas[1] == pytest.approx(betas[0], rel=0.01)
