@@ -34,5 +34,5 @@ def tokens_scored(batch):
     return batch["attention_mask"][:, 1:].sum()
 
 
-metrics = {"sharpness": Sharpness(top=2)}
+metrics = {"sharpness": Sharpness()}
 print(landscape.measure(gpt, predict, [tokens], metrics, weight=tokens_scored))
