@@ -11,8 +11,8 @@ from landscape.metrics import Sharpness
 
 resnet = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
 # Bundled images with the model's own labels stand in for your data.
-images = Batches(fashion_sample(size=64), 6, seed=0)[0][0].repeat(1, 3, 1, 1)
-loader = DataLoader(TensorDataset(images, resnet(images).argmax(1)), batch_size=4, shuffle=True)
+images = Batches(fashion_sample(size=64), 4, seed=0)[0][0].repeat(1, 3, 1, 1)
+loader = DataLoader(TensorDataset(images, resnet(images).argmax(1)), batch_size=4)
 
 
 def classify(model, batch):
