@@ -68,9 +68,9 @@ def measure(
     with nullcontext() if quiet or parallelism.ranks.rank else progress.shown(), together():
         held = hold_still(batches, progress.note_batch)
         objective = on_all(Objective.capture(tracked, []), held, tracked.size_of)
+        progress.begin("checking the loss")
         with leftovers_kept(objective.snapshot.reached), objective.conditions():
             probe = _probe(objective)
-            progress.begin("checking the loss")
             _check(probe, is_one_batch=_looks_like_one_batch(batches))
             recorder = Recorder(rows, measures, None, progress)
             recorder.measure(probe, list(measures), lambda: True)
