@@ -1,5 +1,6 @@
 """Our numbers beside PyHessian's and curvlinops's, on a model where both are valid.
 
+    pip install curvlinops-for-pytorch pyhessian
     python -m benchmarks.agreement
 """
 
