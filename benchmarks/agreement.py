@@ -1,7 +1,7 @@
 """Our numbers beside PyHessian's and curvlinops's, on a model where both are valid.
 
-    pip install curvlinops-for-pytorch pyhessian
-    python -m benchmarks.agreement
+pip install curvlinops-for-pytorch pyhessian
+python -m benchmarks.agreement
 """
 
 import numpy as np
