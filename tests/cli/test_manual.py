@@ -25,12 +25,13 @@ def _own_folder(tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", ["own-loop.md", "metrics.md", "configuration.md"])
 def test_the_examples_run(page):
     blocks = BLOCK.findall((DOCS / page).read_text(encoding="utf-8"))
+    defined = {}  # a block may go on from the one before
     for name, language, text in blocks:
         if name:
             Path(name).parent.mkdir(parents=True, exist_ok=True)
             Path(name).write_text(text)
         elif language == "python":
-            exec(text, {})
+            exec(text, defined)
         else:
             assert main(shlex.split(text)[1:]) == 0
     assert list(Path().rglob("run.h5"))
