@@ -5,16 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-# Where and how a run was made, and not what it is.
-KEYS_OUTSIDE_THE_ARM = (
-    "device",
-    "threads",
-    "checkpoint",
-    "snapshots",
-    "experiment",
-    "scale",
-    "seed",
-)
+# These cannot change a number, or change it only as other hardware does.
+KEYS_OF_WHERE_AND_HOW = ("device", "threads", "checkpoint", "snapshots", "experiment", "scale")
+KEYS_OUTSIDE_THE_ARM = (*KEYS_OF_WHERE_AND_HOW, "seed")
 
 
 def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -8,23 +8,12 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from landscape.analysis.configs import flatten
+from landscape.analysis.configs import KEYS_OF_WHERE_AND_HOW, flatten
 from landscape.analysis.names import with_true_names
 from landscape.experiment.yaml_files import BUILT_IN, read_mapping
 from landscape.results.writer import as_json
 
-# These cannot change a number, or change it only as other hardware does.
-KEYS_OUTSIDE_THE_HASH = (
-    "runs_dir",
-    "data.path",
-    "device",
-    "threads",
-    "checkpoint",
-    "snapshots",
-    "experiment",
-    "scale",
-)
-
+KEYS_OUTSIDE_THE_HASH = ("runs_dir", "data.path", *KEYS_OF_WHERE_AND_HOW)
 _LEGACY_FILE = "legacy_defaults.yaml"
 LEGACY_DEFAULTS = read_mapping(BUILT_IN / _LEGACY_FILE)
 
