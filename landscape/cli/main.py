@@ -20,6 +20,7 @@ COMMANDS = {
     "table": "print one row per arm, with intervals, as CSV, Markdown or LaTeX",
     "measure": "add metrics to finished runs, at their snapshots",
     "surface": "compute a 1-D or 2-D loss slice at a snapshot",
+    "plane": "draw a run's path over the loss on its principal plane",
     "check": "test that measuring and resuming are exact on this machine",
 }
 

@@ -48,14 +48,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    settings, place = _parse(arguments.overrides)
+    settings, place = parse_slice(arguments.overrides)
     return for_each_run(
         "surface", arguments.run, lambda folder: print(_compute(folder, settings, place))
     )
 
 
-def _parse(overrides: Sequence[str]) -> tuple[Slice, dict[str, Any]]:
-    known = [*(field.name for field in fields(Slice)), *_KEYS_OUTSIDE_THE_SLICE]
+def parse_slice(overrides: Sequence[str], only: Sequence[str] = ()) -> tuple[Slice, dict[str, Any]]:
+    known = only or [*(field.name for field in fields(Slice)), *_KEYS_OUTSIDE_THE_SLICE]
     given: dict[str, Any] = {}
     for override in overrides:
         key, equals, text = override.partition("=")

@@ -52,7 +52,7 @@ class SurfaceJob:
 
     def __init__(self, learner: Learner, step: int, settings: Slice, folder: Path) -> None:
         self._learner, self._settings = learner, settings
-        batches = _batches(learner, settings)
+        batches = slice_batches(learner, settings)
         subject = TrackedModel(learner.model, learner.optimizer, learner.loss)
         self._probe = StepWatch(subject, step, batches).probe_before().in_mode(settings.mode)
         self.places = settings.places()
@@ -99,7 +99,7 @@ class SurfaceJob:
         writer.finish("finished")
 
 
-def _batches(learner: Learner, settings: Slice) -> Sequence[Batch]:
+def slice_batches(learner: Learner, settings: Slice) -> Sequence[Batch]:
     """Of the run's own size, which BN depends on; unaugmented, and the same for every seed."""
     dataset, like = learner.dataset, learner.batches
     split = dataset.train if settings.split == "train" else dataset.test

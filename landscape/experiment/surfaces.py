@@ -13,12 +13,25 @@ from landscape.experiment.surface_job import Slice, SurfaceJob
 from landscape.results.folder import RunFolder, read_note
 from landscape.results.run import read_run
 from landscape.training import checkpoint
+from landscape.training.learner import Learner
 
 
 def begin_surface(
     folder: RunFolder, settings: Slice, step: int | None, device: str, data_path: str | None
 ) -> tuple[SurfaceJob, int, Generator[None, None, None]]:
     """The job, how many points it has stored, and a generator that computes one at each turn."""
+    job, learner, step = rebuilt(folder, step, device, data_path)
+    surface = SurfaceJob(learner, step, settings, folder.path / "surfaces")
+    start, complete = surface.stored()
+    stored = identity.shareable(job["config"], job.get("legacy_defaults", {}))
+    points = (_ for _ in ()) if complete else surface.compute(start, stored, job["provenance"])
+    return surface, start, points
+
+
+def rebuilt(
+    folder: RunFolder, step: int | None, device: str, data_path: str | None
+) -> tuple[dict[str, Any], Learner, int]:
+    """The run's job note, its learner at that step or the last saved one, and the step."""
     if not (job := read_note(folder.job)):
         raise InputError(
             f"it has no {folder.job.name}, so its model cannot be rebuilt; in a loop of your own, "
@@ -34,12 +47,7 @@ def begin_surface(
     with suppress(FileNotFoundError):  # the weights are enough for a surface
         check_same_network(read_run(folder.result, ["train"]), config, fingerprint)
     learner = build.build_learner(config, fingerprint)
-    step = checkpoint.restore(state, learner)
-    surface = SurfaceJob(learner, step, settings, folder.path / "surfaces")
-    start, complete = surface.stored()
-    stored = identity.shareable(job["config"], job.get("legacy_defaults", {}))
-    points = (_ for _ in ()) if complete else surface.compute(start, stored, job["provenance"])
-    return surface, start, points
+    return job, learner, checkpoint.restore(state, learner)
 
 
 def _saved_state(folder: RunFolder, step: Any) -> dict[str, Any]:

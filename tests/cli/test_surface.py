@@ -12,6 +12,7 @@ from landscape.experiment import surface_job
 from landscape.paper_figures.hessian_spectrum import smoothed
 from landscape.paper_figures.loss_surfaces import comparable_slices
 from landscape.results import find_results
+from landscape.results.folder import RunFolder
 
 TINY = ["train.steps=4", "snapshots.every=3", "metrics=[]"]
 
@@ -136,3 +137,17 @@ def test_the_figures_show_comparable_slices_together(run, surface, tmp_path):
 def test_the_smoothed_density_keeps_its_mass_and_mean():
     grid, density = smoothed(np.array([[-1.0, 3], [0, 5]]), np.array([[0.5, 0.5], [0.9, 0.1]]))
     assert np.trapezoid([density, grid * density], grid) == approx([1, 0.75], rel=1e-4)
+
+
+def test_a_runs_path_on_its_plane(tmp_path, capsys):
+    small = ["model=mlp", "model.width=4", "data=fashion_subset", "train.batch_size=512"]
+    folder = trained(tmp_path / "runs", *small, "train.steps=3", "snapshots.every=1")
+    assert main(["plane", str(folder), "points=3"]) == 0
+    with np.load(folder / "plane.npz") as plane:
+        assert list(plane["checkpoint"]) == [0, 1, 2, 3]
+        assert plane["path_loss"][:3] == approx(open_run(folder)["train"]["loss"], rel=1e-5)
+    assert (folder / "plane.png").exists()
+    for step in (0, 1):
+        RunFolder(folder).snapshot(step).unlink()
+    assert main(["plane", str(folder)]) == 2
+    assert "three snapshots" in capsys.readouterr().err

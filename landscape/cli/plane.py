@@ -1,0 +1,42 @@
+"""Draw a run's path over the loss on its principal plane, from what snapshots.every kept.
+
+    landscape plane RUN points=31 mode=eval
+
+It writes plane.png, and the numbers as plane.npz, into the run's folder.
+
+  points=21       per axis
+  mode=train      train: each batch's own statistics. eval: running ones, recomputed at each point
+  split=train     train or test
+  batches=8       of the run's batch size; null for the whole split
+  device=auto
+  data.path=      where the data is now, if it has moved
+"""
+
+import argparse
+
+import numpy as np
+
+from landscape.cli import options
+from landscape.cli.stored import for_each_run
+from landscape.cli.surface import parse_slice
+from landscape.experiment.planes import principal_plane
+from landscape.plotting.checkpoint import plot
+from landscape.results.folder import RunFolder
+
+_KEYS = ("points", "mode", "split", "batches", "device", "data.path")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_run_and_overrides(parser)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    settings, place = parse_slice(arguments.overrides, _KEYS)
+
+    def draw(folder: RunFolder) -> None:
+        plane = principal_plane(folder, settings, place["device"], place["data.path"])
+        np.savez(folder.path / "plane.npz", mode=plane.attrs["mode"], **plane)
+        plot(plane).savefig(picture := folder.path / "plane.png", dpi=200)
+        print(picture)
+
+    return for_each_run("plane", arguments.run, draw)

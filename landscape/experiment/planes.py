@@ -1,0 +1,21 @@
+"""A stored run's snapshots on their own principal plane."""
+
+from landscape.errors import InputError
+from landscape.experiment.surface_job import Slice, slice_batches
+from landscape.experiment.surfaces import rebuilt
+from landscape.metrics import PrincipalPlane
+from landscape.probing.checkpoint import measure
+from landscape.results.folder import RunFolder
+from landscape.results.measurements import Measurement
+
+
+def principal_plane(
+    folder: RunFolder, settings: Slice, device: str, data_path: str | None
+) -> Measurement:
+    """On the batches, in the mode and with the points of that slice."""
+    if len(steps := folder.snapshot_steps()) < 3:
+        raise InputError("a plane needs three snapshots or more; train with snapshots.every=N")
+    _, learner, _ = rebuilt(folder, steps[-1], device, data_path)
+    plane = PrincipalPlane({step: folder.snapshot(step) for step in steps}, settings.points)
+    model, batches = learner.model.train(settings.mode == "train"), slice_batches(learner, settings)
+    return measure(model, learner.loss, batches, {"plane": plane})["plane"]
