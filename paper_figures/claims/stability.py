@@ -8,7 +8,11 @@ from landscape.analysis import Claim, Setup, Test, level
 from landscape.analysis.statistics import Series
 from landscape.results import Run
 
-EDGE = Setup("Tanh MLP", ("optimizer", "train.batch_size", "train.steps"), ("edge_of_stability",))
+EDGE = Setup(
+    "Tanh MLP",
+    ("optimizer", "train.batch_size", "train.steps", "measure.every"),
+    ("edge_of_stability",),
+)
 RATES = (0.2, 0.25, 0.3)
 FULL_BATCH = {
     lr: EDGE.arm({"optimizer.name": "sgd", "train.batch_size": 512}, lr=lr) for lr in RATES
@@ -39,6 +43,11 @@ _PILOT = (
     "The thresholds were fixed first. The set-up was then chosen, for showing the effect, from "
     "three pilots with another seed. With cross-entropy, or larger initial weights, sharpness did "
     "not rise to the edge and settle there so cleanly."
+)
+
+_ONE_SETTING = (
+    "One learning rate and batch size were run, on a very small net, and the last pilot did not "
+    "cover them. A verdict here does not speak for the paper's nets."
 )
 
 CLAIMS = [
@@ -90,6 +99,6 @@ CLAIMS = [
             ),
         ],
         figures=["stability"],
-        caveats=[_PILOT],
+        caveats=[_PILOT, _ONE_SETTING],
     ),
 ]
