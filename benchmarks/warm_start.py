@@ -19,7 +19,7 @@ from landscape.probing.watch import StepWatch
 from landscape.spectra.extremes import Search
 from landscape.spectra.operator import Operator, inner, length
 
-_FIRST, _INTERVAL, _MEASUREMENTS = 100, 10, 8
+_FIRST, _MEASUREMENTS = 100, 8
 _TOL = _RISK = 0.01
 
 
@@ -30,12 +30,12 @@ def _products(operator: Operator, start: Tensor, risk: float = _RISK) -> int:
     return search.products
 
 
-def along_a_run(on_one_batch: bool) -> None:
-    print("On a fixed batch" if on_one_batch else "On each step's batch")
+def along_a_run(on_one_batch: bool, interval: int) -> None:
+    print("On a fixed batch" if on_one_batch else "On each step's batch", f"at interval {interval}")
     learner, counts, overlaps, last = Workload().learner(), defaultdict(list), [], None
     tracked = TrackedModel(learner.model, learner.optimizer, learner.loss)
-    for step in range(_FIRST + _INTERVAL * _MEASUREMENTS + 1):
-        if step >= _FIRST and step % _INTERVAL == 0:
+    for step in range(_FIRST + interval * _MEASUREMENTS + 1):
+        if step >= _FIRST and step % interval == 0:
             batch = learner.batches[0 if on_one_batch else step]
             probe = StepWatch(tracked, step, [batch]).probe_before()
             operator, generator = as_operator(probe.hvp, probe.params), np.random.default_rng(step)
@@ -59,5 +59,5 @@ def along_a_run(on_one_batch: bool) -> None:
 
 
 if __name__ == "__main__":
-    along_a_run(on_one_batch=False)
-    along_a_run(on_one_batch=True)
+    along_a_run(on_one_batch=False, interval=10)
+    along_a_run(on_one_batch=True, interval=1)
