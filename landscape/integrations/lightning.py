@@ -108,11 +108,13 @@ def _run_batch(
     if batch_idx % trainer.accumulate_grad_batches == 0:
         fit.abandon_step()  # Lightning zeroes the gradients here, whether or not it has used them
     step, before = fit.step(), trainer.global_step
-    if step.is_watched:
+    # Weight averaging ends with an epoch that only gathers BN's statistics.
+    is_trained = not trainer.fit_loop.epoch_loop.automatic_optimization._skip_backward
+    if step.is_watched and is_trained:
         weight = 1 / trainer.accumulate_grad_batches  # in a short last group too
         step.add(kwargs["batch"], weight, _loss_function(trainer, batch_idx))
     outputs = run(optimizer, batch_idx, kwargs)
-    if outputs:
+    if outputs and is_trained:
         fit.add_loss(outputs["loss"])
     if trainer.global_step != before:
         fit.end_step()

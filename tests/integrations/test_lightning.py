@@ -143,6 +143,12 @@ def test_a_step_without_a_loss_has_no_row(path):
     assert list(run["seen"]["step"]) == list(run["train"]["step"]) == [0, 2, 3, 4, 5, 6]
 
 
+def test_the_epoch_in_which_weight_averaging_gathers_statistics_has_no_row(path):
+    averaging = pl.callbacks.StochasticWeightAveraging(0.01, swa_epoch_start=1)
+    trainer = fit(LandscapeCallback(SEEN, 7, path), averaging, max_epochs=2)
+    assert trainer.global_step == 15 and list(open_run(path)["seen"]["step"]) == [0, 7]
+
+
 def test_a_loss_that_the_module_changes_behind_training_step_is_reported(path):
     class Doubles(Classifier):
         def backward(self, loss):
