@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from torch import distributed, nn
+from torch.utils.data import DistributedSampler, Subset
 
 from landscape import MetricError, MismatchWarning, open_run
 from landscape.metrics import BetaSmoothness, CovariateShift, Sharpness
@@ -40,7 +41,10 @@ def deterministic_lightning(path, batch_size, **options):
     from tests.integrations.lightning_runs import Classifier, Examples, fit
 
     make = partial(Classifier, dropout=0, norm=nn.LayerNorm)
-    options |= {"examples": Examples(noise=0), "accumulate_grad_batches": 3}
+    examples = Examples(noise=0)
+    if "strategy" not in options:  # the order in which Lightning deals them out to the ranks
+        examples = Subset(examples, list(DistributedSampler(examples, num_replicas=1, rank=0)))
+    options |= {"examples": examples, "accumulate_grad_batches": 3}
     fit(LandscapeCallback(CURVATURE, 1, path), make=make, batch_size=batch_size, **options)
 
 
