@@ -69,6 +69,11 @@ def test_reentrant_checkpointing_gives_the_same_products():
     assert_matches_finite_differences(usual, reentrant.probe())
 
 
+class Attending(nn.Module):
+    def forward(self, x):
+        return scaled_dot_product_attention(x, x, x, dropout_p=0.3)
+
+
 def test_a_backend_that_changes_the_draws_is_refused(monkeypatch):
     """CUDA's fused attention draws another mask than the math backend; a mock does so here."""
     math_backend = FOR_SECOND_DERIVATIVES[scaled_dot_product_attention]
@@ -78,6 +83,6 @@ def test_a_backend_that_changes_the_draws_is_refused(monkeypatch):
         return math_backend(*args, **kwargs)
 
     monkeypatch.setitem(FOR_SECOND_DERIVATIVES, scaled_dot_product_attention, drawing_otherwise)
-    net = make_problem(MIDDLES["attention_dropout"])
+    net = make_problem(lambda: [Attending()])
     with pytest.raises(ValueError, match="math backend"):
         product(net.probe(), net.weights)

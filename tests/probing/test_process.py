@@ -26,7 +26,7 @@ def seen_by_a_new_thread():
         with torch.autocast("cpu"):
             seen["autocast"] = (x @ x).dtype
         seen["compiled"] = bool(compiled(torch.zeros(())) == 1)
-        seen["checkpoint"] = checkpoint(torch.sin, x, use_reentrant=True).grad_fn.name()
+        seen["checkpoint"] = type(checkpoint(torch.sin, x, use_reentrant=True).grad_fn)
         seen["fused attention"] = torch.backends.cuda.flash_sdp_enabled()
 
     thread = threading.Thread(target=look)
