@@ -37,6 +37,11 @@ def draw(sheet: Sheet, comparison: Comparison) -> None:
     full.set_title("Full-batch gradient descent")
     adaptive.set_title("Full-batch Adam")
     noisy.set_title("Minibatch SGD")
+    sheet.legend = False
+    for name, arms in {"GD": descents, "Adam": adam, "SGD": sgd}.items():
+        for arm in arms:
+            lr, size = arm.config["optimizer.lr"], arm.config["train.batch_size"]
+            sheet.key(f"{name}, lr {lr}, batch {size}", color=sheet.look(arm).colour)
     sheet.key("2/lr, or a ratio of 1", color="0.3", ls=":")
     sheet.key("Sharpness of all the data", color="0.45", ls="--")
 
