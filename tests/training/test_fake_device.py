@@ -44,7 +44,7 @@ def configured(tmp_path, monkeypatch):
     monkeypatch.setattr(build, "choose_device", devices.get)
 
     def configure(line):
-        data = [] if "data" in line else ["data.path=toy.npz"]
+        data = [] if "data." in line or "data=" in line else ["data.path=toy.npz"]
         (job,) = compose_jobs(["train.batch_size=4", "device=cuda", *data, *line.split()], None)
         config = checked(job.config)
         return config, build.load_data(config["data"]).fingerprint
