@@ -34,7 +34,8 @@ _NAMES: dict[str, dict[str | None, str]] = {
             *("cifar10", "cifar100", "fashion_mnist", "fashion_sample"),
             *("images", "regression", "text"),
         )
-    },
+    }
+    | {"landscape.data.catalogue.fashion_subset": "fashion_subset"},
 }
 _SIZED = {"model": ("vgg11", "vgg16", "resnet20", "resnet56"), "norm": ("l1", "l2", "linf")}
 _IN_PRINT = {

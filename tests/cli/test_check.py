@@ -67,7 +67,7 @@ FAULTS = [
     ("probes keep full precision", Probe, "grad", rounded_as_tf32, "gradient: error"),
     ("training keeps full precision", Learner, "update", under_autocast, "gradient: error"),
     ("metrics match the float64 oracle", BetaSmoothness, "__call__", a_little_further, "beta"),
-    ("resuming changes no bit", checkpoint, "_restore_random_state", skipped, "values differ"),
+    ("resuming changes no bit", checkpoint, "_restore_rng_state", skipped, "values differ"),
     ("resuming changes no bit", checkpoint, "save", raising, "'absent.txt'"),
 ]
 

@@ -16,7 +16,7 @@ from tests.training import bench
 from tests.training.bench import Command, wait_for
 from tests.training.toy import GATE_STEP
 
-pytestmark = pytest.mark.slurm
+pytestmark = [pytest.mark.slurm, pytest.mark.slow]
 
 SITE = """\
 # @package _global_
@@ -110,7 +110,6 @@ def test_cancelled_and_failed_jobs_are_listed_and_typing_again_resumes(slurm, tm
     assert differences(cancelled, expected[1]) == []
 
 
-@pytest.mark.slow
 def test_a_job_that_is_pre_empted_with_a_grace_time_is_requeued(slurm, tmp_path):
     bench.order("hold", 0)
     with Command("launcher=slurm", "hydra.launcher.partition=other") as command:
@@ -131,8 +130,8 @@ def test_a_job_that_is_pre_empted_with_a_grace_time_is_requeued(slurm, tmp_path)
     "asking",
     [
         ["device=cuda", "hydra.launcher.cpus_per_gpu=2"],
-        pytest.param(["device=cuda"], marks=pytest.mark.slow),
-        pytest.param(["device=auto", "hydra.launcher.gres=gpu:1"], marks=pytest.mark.slow),
+        ["device=cuda"],
+        ["device=auto", "hydra.launcher.gres=gpu:1"],
     ],
     ids=" ".join,
 )

@@ -1,6 +1,7 @@
 """A study that is not ours, from `landscape new` on."""
 
 import json
+import re
 import shlex
 import shutil
 import sys
@@ -63,7 +64,8 @@ def test_the_tutorial_runs_as_it_is_printed(monkeypatch, capsys):
     assert figures == {"C1": ["concentration_curves"], "C2": ["by_arm"]}
     assert [claim["tests"][0]["seeds"] for claim in claims().values()] == [3, 3]
     assert "<h1>Which activation concentrates the gradient?</h1>" in page
-    assert not any(word in page for word in ("Santurkar", "not run", "experiment=demo", "VGG"))
+    words = re.sub(r"base64,[\w+/=]+", "", page)  # an image may spell anything
+    assert not any(word in words for word in ("Santurkar", "not run", "experiment=demo", "VGG"))
     arms, _ = load_arms(Path("runs"), find_study())
     colours = {label: looks_of(arms)[arm].colour for arm, label in labels_of(arms).items()}
     assert colours == {"ReLU": "#aa3377", "Tanh": "#228833", "GELU": "#4477aa"}
