@@ -29,13 +29,12 @@ _NAMES: dict[str, dict[str | None, str]] = {
         f"landscape.training.schedules.{kind}": kind for kind in ("constant", "cosine", "stepwise")
     },
     "data": {
-        f"landscape.data.{kind}": kind
+        f"landscape.data.{kind}": kind.rpartition(".")[2]
         for kind in (
             *("cifar10", "cifar100", "fashion_mnist", "fashion_sample"),
-            *("images", "regression", "text"),
+            *("images", "regression", "text", "catalogue.fashion_subset"),
         )
-    }
-    | {"landscape.data.catalogue.fashion_subset": "fashion_subset"},
+    },
 }
 _SIZED = {"model": ("vgg11", "vgg16", "resnet20", "resnet56"), "norm": ("l1", "l2", "linf")}
 _IN_PRINT = {

@@ -20,7 +20,7 @@ def pack_latest(path: Path, count: int, header: hdf5.Header) -> None:
     """Call when the result at `path` has just got its `count`-th segment."""
     for size in _sizes_ending_at(count):
         first = count - size
-        sources = segments.with_packs(segments.sources_of(path)[-size:])
+        sources = segments.with_packs(segments.latest_sources(path, size))
         if sum(source.path.stat().st_size for source in sources) > _LARGEST:
             return
         parts = defaultdict(list)

@@ -7,6 +7,7 @@ was taken twice keeps the segments that the original has merged and deleted.
 """
 
 import math
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -41,22 +42,40 @@ def segment_path(path: Path, number: int, start: int | None) -> Path:
 
 def sources_of(path: Path, until: float = math.inf) -> list[Source]:
     """The files that make up the result at `path`, oldest first."""
-    names = (_NAME.fullmatch(file.name) for file in folder_of(path).glob("*.h5"))
-    segments = sorted(filter(None, names), key=lambda name: int(name[1]))
-    files = [folder_of(path) / name[0] for name in segments]
-    if files and path.is_file() and not _continue(files, path):
+    folder = folder_of(path)
+    segments = _segments_in(folder)
+    if segments and path.is_file() and not _continue((folder / n[0] for n in segments), path):
         return [Source(path, until)]
     if [int(name[1]) for name in segments] != list(range(len(segments))):
-        raise hdf5.ResultError(f"{folder_of(path)} is damaged: a segment is missing")
+        raise hdf5.ResultError(f"{folder} is damaged: a segment is missing")
+    sources, until = _cut(folder, segments, until)
+    # Looked for last, because a writer that finishes adds this file before it drops the segments.
+    return [Source(path, until), *sources] if path.is_file() else sources
+
+
+def latest_sources(path: Path, count: int) -> list[Source]:
+    return _cut(folder_of(path), _segments_in(folder_of(path))[-count:], math.inf)[0]
+
+
+def _cut(folder: Path, segments: list[re.Match[str]], until: float) -> tuple[list[Source], float]:
+    """Also the step below which rows from before these segments count."""
     sources = []
     for name in reversed(segments):
-        sources.append(Source(folder_of(path) / name[0], until))
+        sources.append(Source(folder / name[0], until))
         if name[2] is not None:
             until = min(until, int(name[2]))
-    # Looked for last, because a writer that finishes adds this file before it drops the segments.
-    if path.is_file():
-        sources.append(Source(path, until))
-    return sources[::-1]
+    return sources[::-1], until
+
+
+def _segments_in(folder: Path) -> list[re.Match[str]]:
+    return sorted(filter(None, map(_NAME.fullmatch, _names_in(folder))), key=lambda n: int(n[1]))
+
+
+def _names_in(folder: Path) -> list[str]:
+    with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
+        # A Path for each of thousands would take far longer.
+        return os.listdir(folder)  # noqa: PTH208
+    return []
 
 
 def pack_path(path: Path, first: int, size: int) -> Path:
@@ -65,7 +84,7 @@ def pack_path(path: Path, first: int, size: int) -> Path:
 
 def packs_in(folder: Path) -> dict[tuple[int, int], Path]:
     """By their first segment, and how many they repeat."""
-    names = filter(None, (_PACK.fullmatch(file.name) for file in folder.glob(f"*{PACK_SUFFIX}")))
+    names = filter(None, map(_PACK.fullmatch, _names_in(folder)))
     return {(int(name[1]), int(name[2])): folder / name[0] for name in names}
 
 
