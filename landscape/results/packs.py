@@ -5,41 +5,62 @@ only repeats its segments, so a run is whole without it.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from landscape.results import hdf5, segments
-from landscape.results.table import concatenate
+from landscape.results.table import Table, concatenate
 
 _FACTOR = 16
 _LARGEST = 16 * 2**20  # bytes; beyond that, reading takes longer than opening
 
 
-def pack_latest(path: Path, count: int, header: hdf5.Header) -> None:
-    """Call when the result at `path` has just got its `count`-th segment."""
-    for size in _sizes_ending_at(count):
-        first = count - size
-        sources = segments.with_packs(segments.latest_sources(path, size))
-        if sum(source.path.stat().st_size for source in sources) > _LARGEST:
-            return
-        parts = defaultdict(list)
-        for piece in segments.pieces(sources):
-            for name, table in piece.items():
-                parts[name].append(table)
-        tables = {name: concatenate(tables) for name, tables in parts.items()}
-        with suppress(OSError):  # a disk that is full will stop the next segment
-            hdf5.write_segment(segments.pack_path(path, first, size), header, tables)
+class Packer:
+    """For a writer that finds `count` segments at `path`."""
+
+    def __init__(self, path: Path, count: int) -> None:
+        self._path = path
+        self._latest: list[Mapping[str, Table]] = []
+        """The rows since the last pack, which spares reading them back."""
+        # Packs of segments that were deleted by hand must not stand for the new ones.
+        for (first, size), pack in segments.packs_in(segments.folder_of(path)).items():
+            if first + size > count:
+                pack.unlink()
+
+    def add(self, count: int, header: hdf5.Header, tables: Mapping[str, Table]) -> None:
+        """Call when `tables` have just been written as the `count`-th segment."""
+        if _bytes_in(tables) * _FACTOR <= _LARGEST:
+            self._latest.append(tables)
+        for size in _sizes_ending_at(count):
+            latest, self._latest = self._latest, []
+            with suppress(OSError):  # a disk that is full will stop the next segment
+                if len(latest) == size:
+                    self._write(count - size, size, header, latest)
+                else:
+                    self._pack_files(count - size, size, header)
+
+    def _pack_files(self, first: int, size: int, header: hdf5.Header) -> None:
+        sources = segments.with_packs(segments.latest_sources(self._path, size))
+        if sum(source.path.stat().st_size for source in sources) <= _LARGEST:
+            self._write(first, size, header, segments.pieces(sources))
             for source in sources:
                 if source.path.suffix == segments.PACK_SUFFIX:
                     source.path.unlink()
 
+    def _write(
+        self, first: int, size: int, header: hdf5.Header, pieces: Iterable[Mapping[str, Table]]
+    ) -> None:
+        parts = defaultdict(list)
+        for piece in pieces:
+            for name, table in piece.items():
+                parts[name].append(table)
+        tables = {name: concatenate(tables) for name, tables in parts.items()}
+        hdf5.write_segment(segments.pack_path(self._path, first, size), header, tables)
 
-def drop_beyond(path: Path, count: int) -> None:
-    """Packs of segments that were deleted by hand must not stand for the new ones."""
-    for first, size in segments.packs_in(segments.folder_of(path)):
-        if first + size > count:
-            segments.pack_path(path, first, size).unlink()
+
+def _bytes_in(tables: Mapping[str, Table]) -> int:
+    return sum(values.nbytes for table in tables.values() for values in table.fields.values())
 
 
 def _sizes_ending_at(count: int) -> Iterator[int]:

@@ -137,7 +137,7 @@ class RunWriter:
         if not self._segment_count:
             self._drop_segments()  # any that are there were merged long ago
         segments.folder_of(self.path).mkdir(exist_ok=True)
-        packs.drop_beyond(self.path, self._segment_count)
+        self._packer = packs.Packer(self.path, self._segment_count)
         self._write_segment()
 
     def _resume(
@@ -214,7 +214,7 @@ class RunWriter:
         self._rows.clear()
         self.unwritten_rows = 0
         self._has_unwritten_warning = False
-        packs.pack_latest(self.path, self._segment_count, self._header)
+        self._packer.add(self._segment_count, self._header, tables)
 
 
 def _as_json_object(name: str, value: Any) -> dict[str, Any]:
