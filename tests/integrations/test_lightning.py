@@ -80,6 +80,7 @@ def test_it_measures_lightnings_own_steps_and_changes_nothing(case, path):
         "shift": CovariateShift(),
         "activations": ActivationStats(),
     }
+    Examples.was_copied = False  # weight averaging, in another test, copies the whole module
     tracked = fit(LandscapeCallback(metrics, 1, path), **CASES[case])
     untracked = fit(**CASES[case])
     assert_identical(outcome(tracked), outcome(untracked))
