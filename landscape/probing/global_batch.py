@@ -49,7 +49,9 @@ def whole(objective: Objective) -> Objective:
         is_replicated=True,
         random_state=objective.random_state.like(everyones[0][1][0]),
     )
-    if not joined.loss().isclose(objective.loss(), rtol=1e-4, atol=1e-7, equal_nan=True):
+    snapshot = objective.snapshot.unwatched()
+    found, expected = (replace(each, snapshot=snapshot).loss() for each in (joined, objective))
+    if not found.isclose(expected, rtol=1e-4, atol=1e-7, equal_nan=True):
         raise ValueError(
             "it needs the whole batch in one process, and there the loss comes out otherwise, as "
             "when each rank keeps a state of its own, or the loss exchanges data between ranks"

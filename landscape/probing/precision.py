@@ -65,7 +65,7 @@ class AtLeast(TorchFunctionMode):
         if _CASTS.get(function) in self._widened:
             function, args = Tensor.to, (args[0], _CASTS[function])
         if name != "view":  # whose dtype says how to read the bits
-            written = int(name == "__setitem__" or _works_in_place(name))
+            written = int(works_in_place(name))
             args = (*args[:written], *map(self._wide, args[written:]))
         kwargs = {k: v if k == "out" else self._wide(v) for k, v in (kwargs or {}).items()}
         if name in _DRAWS and torch.float32 in self._widened:
@@ -97,7 +97,9 @@ def _drawn_in_float32(function: Callable[..., Any], args: Any, kwargs: Any) -> T
     return function(*args, **kwargs | {"dtype": torch.float32}).double()
 
 
-def _works_in_place(name: str) -> bool:
+def works_in_place(name: str) -> bool:
+    if name in ("__set__", "__setitem__"):
+        return True
     if name.startswith("__"):
         return name in ("__iadd__", "__isub__", "__imul__", "__idiv__", "__itruediv__", "__ipow__")
     return name.endswith("_")

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
-from torch import Tensor
 from torch.overrides import TorchFunctionMode
-from torch.utils._pytree import tree_any, tree_map_only
+from torch.utils._pytree import tree_any, tree_map
 
 from landscape.probing.ranks import Ranks
 from landscape.probing.shards import METADATA, is_sharded
+from landscape.results.rows import Labelled
 
 _WITHOUT_EXCHANGE = METADATA | {"detach", "__hash__"}
 # Of a sum over shards, torch would read this rank's part alone.
@@ -31,10 +32,12 @@ def sharded_arithmetic(ranks: Ranks) -> Iterator[None]:
 
 def in_full(row: Any) -> Any:
     """A metric's result, with each `DTensor` as a whole tensor."""
-    return tree_map_only(Tensor, _whole, row)
+    return tree_map(_whole, row)
 
 
-def _whole(part: Any) -> Tensor:
+def _whole(part: Any) -> Any:
+    if isinstance(part, Labelled):
+        return replace(part, values=in_full(part.values))
     return part.full_tensor() if is_sharded(part) else part
 
 

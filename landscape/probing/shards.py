@@ -16,6 +16,7 @@ from torch import Tensor, distributed, nn
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_map_only
 
+from landscape.probing.precision import works_in_place
 from landscape.probing.ranks import ALONE, Group, Ranks, ranks_of
 from landscape.probing.within_modes import grad_within_modes
 
@@ -92,6 +93,11 @@ class _Gathering(TorchFunctionMode):
             raise ValueError(
                 "under fully_shard, take gradients with probe.at or torch.autograd.grad"
             )
+        if works_in_place(name) and args and _is_gathered(args[0]):
+            raise ValueError(
+                "it cannot work on the shards of fully_shard: it changes a weight in place, which "
+                "would change only a gathered copy"
+            )
         if name not in METADATA or getattr(function, "__self__", None) in _VALUE_PROPERTIES:
             args, kwargs = gathered((args, kwargs))
         return function(*args, **(kwargs or {}))
@@ -138,11 +144,19 @@ def _whole(shard: Tensor, like: Any) -> Tensor:
     return whole
 
 
+def _source_of(tensor: Any) -> Any:
+    """The shard that a whole weight, or a view of one, was gathered from; else None."""
+    is_dense = type(tensor) is Tensor and tensor.layout == torch.strided
+    return getattr(tensor.untyped_storage(), "gathered_from", None) if is_dense else None
+
+
+def _is_gathered(value: Any) -> bool:
+    return hasattr(value, "is_stand_in") or _source_of(value) is not None
+
+
 def _pack(tensor: Tensor) -> Any:
     """Of a whole weight, or a view of one, the graph keeps only how to get it again."""
-    is_dense = tensor.layout == torch.strided and type(tensor) is Tensor
-    source = is_dense and getattr(tensor.untyped_storage(), "gathered_from", None)
-    if source:
+    if source := _source_of(tensor):
         return source, (tensor.shape, tensor.stride(), tensor.storage_offset())
     return tensor.detach()
 

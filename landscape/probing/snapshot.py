@@ -55,6 +55,7 @@ class ModuleSnapshot:
         """Each parameter's copy, or that of its shard, by the id of the live one."""
         self.flags = self.present_flags()
         self.reached = belongings.reached
+        self._inherits_hooks = True
         self._variable_keys = [variable_keys(module) for module in modules]
         holders = [part for part in belongings.declared if can_be_swapped(part)]
         uncopied = [*modules, *belongings.generators, *belongings.shared]
@@ -79,6 +80,12 @@ class ModuleSnapshot:
             {key: parameter.requires_grad for key, parameter in self.live.items()},
         )
 
+    def unwatched(self) -> "ModuleSnapshot":
+        """With the model's own hooks alone, and none that a metric has added to its copy."""
+        other = copy.copy(self)
+        other._inherits_hooks = False
+        return other
+
     def with_flags(self, flags: Flags) -> "ModuleSnapshot":
         other = copy.copy(self)
         other.flags = Flags(
@@ -100,7 +107,7 @@ class ModuleSnapshot:
         try:
             for module, state, present in zip(self._modules, states, outside, strict=True):
                 for kind in HOOKS:
-                    state[kind] = hooks = present[kind].copy()
+                    state[kind] = hooks = (present if self._inherits_hooks else state)[kind].copy()
                     for key in (
                         [key for key, hook in hooks.items() if is_fsdp_hook(hook)] if hooks else ()
                     ):

@@ -73,7 +73,7 @@ def own_metric(probe):
 def all_metrics():
     names = """
         LossLandscape GradientPredictiveness BetaSmoothness CovariateShift ActivationStats
-        BatchSharpness LayerScales Saturation BatchDependence
+        BatchSharpness LayerScales Saturation BatchDependence VarianceShift ModeGap
         CriticalSharpness AngularUpdate NoiseScale ExpectedBatchSharpness GradientGrowth StableRank
     """
     return {name: getattr(metrics, name)() for name in names.split()} | {
@@ -81,6 +81,7 @@ def all_metrics():
             name: getattr(metrics, name)(tol=0.5, risk=0.5)
             for name in ("Sharpness", "InvariantSharpness", "Stability")
         },
+        "vectors": metrics.Eigenvectors(tol=0.5, risk=0.5),
         "update": metrics.BetaSmoothness([1], "update"),
         "trace": metrics.HessianTrace(samples=2),
         "density": metrics.SpectralDensity(nodes=3, samples=1),
@@ -209,6 +210,7 @@ def faults(rank, folder, kind):
     attempt("mismatch", beta, loop_loss=lambda m, b: classify(m, b) ** (1 + rank))
     attempt("flat", {"mine": lambda probe: flatten(probe.grad).abs().max()})
     attempt("empty shard", {"mine": lambda probe: probe.params["gate.bias"].max()})
+    attempt("line", {"mine": metrics.Interpolation(Net().double(), points=3)})
     attempt("healthy", beta)
     if rank == 0:
         outcomes["stored"] = open_run(folder / "nan.h5")["beta"]["beta"]

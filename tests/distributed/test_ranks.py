@@ -66,5 +66,6 @@ def test_a_fault_of_one_rank_is_every_ranks(kind, tmp_path):
     assert all(text in first[name] for name, text in errors.items()), first
     assert first["nan"] == first["healthy"] == []
     assert "not the one trained" in first["mismatch"][0]
+    assert first["line"] == [] if kind == "ddp" else "cannot work on the shards" in first["line"]
     for name in ("flat", "empty shard"):
         assert first[name] == [] if kind == "ddp" else "'mine' failed" in first[name]
