@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
 from landscape.analysis.comparisons import Pick, Setup
+from landscape.analysis.intervals import Interval
 from landscape.errors import InputError
 from landscape.results import Run
 
@@ -39,16 +40,35 @@ class Noted(float):
 
 
 @dataclass(frozen=True)
-class Quantity:
-    """One number per seed."""
+class Estimate:
+    """What a function that is given to `custom` returns."""
 
-    kind: Literal["level", "difference", "ratio", "share"]
-    statistic: Statistic | Joint | Across
+    interval: Interval
+    values: Sequence[float] | None = None
+    """One for each seed, if the estimate has such parts. They are only shown."""
+    notes: Sequence[str] = ()
+    doubts: Sequence[str] = ()
+    """Notes that make the test inconclusive."""
+
+
+@dataclass(frozen=True)
+class Estimator:
+    """A statistic of all seeds at once, with an interval of its own."""
+
+    of: Callable[..., Estimate]
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """What a test estimates: one number per seed, unless it is `custom`."""
+
+    kind: Literal["level", "difference", "ratio", "share", "custom"]
+    statistic: Statistic | Joint | Across | Estimator
     arms: tuple[Pick, ...]
 
     def __post_init__(self) -> None:
         if len({pick.setup for pick in self.arms}) > 1:
-            raise InputError("the two arms of a comparison must come from one Setup")
+            raise InputError("the arms of a comparison must come from one Setup")
 
 
 def level(statistic: Statistic | Across, arm: Pick) -> Quantity:
@@ -68,6 +88,14 @@ def difference(statistic: Statistic | Joint | Across, arm: Pick, baseline: Pick)
 def ratio(statistic: Statistic | Joint | Across, arm: Pick, baseline: Pick) -> Quantity:
     """`arm` ÷ `baseline`, paired by seed, with its interval on the log scale."""
     return Quantity("ratio", statistic, (arm, baseline))
+
+
+def custom(estimator: Callable[..., Estimate], arm: Pick, *others: Pick) -> Quantity:
+    """For what is no mean over seeds, such as a ratio of means or a correlation across arms.
+
+    `estimator` gets a list of runs for each arm: the seeds that all have finished, in one order.
+    """
+    return Quantity("custom", Estimator(estimator), (arm, *others))
 
 
 @dataclass(frozen=True)

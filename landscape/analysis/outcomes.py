@@ -9,7 +9,7 @@ from itertools import product
 import numpy as np
 
 from landscape.analysis.arms import Arm, seed_of, settings_of
-from landscape.analysis.claim import Across, Joint, Noted, Quantity, Test
+from landscape.analysis.claim import Across, Estimate, Estimator, Joint, Noted, Quantity, Test
 from landscape.analysis.comparisons import Comparison
 from landscape.analysis.configs import differing_keys
 from landscape.analysis.intervals import Interval, binomial_interval, t_interval
@@ -20,6 +20,8 @@ from landscape.results import Run, Table
 
 HOLDS, FAILS, INCONCLUSIVE, NOT_RUN = "holds", "fails", "inconclusive", "not run"
 FEWEST_SEEDS = 3
+Remarks = dict[tuple[str, str], list[Hashable]]
+"""The seeds that each (subject, remark) concerns."""
 
 
 @dataclass(frozen=True)
@@ -66,51 +68,89 @@ def carry_out(test: Test, comparison: Comparison | None) -> Outcome:
 
 
 def _on_arms(test: Test, comparison: Comparison, arms: Sequence[Arm]) -> Outcome:
-    names = labels_of(arms, brief=True)
+    names = labels_of(list(dict.fromkeys(arms)), brief=True)
     by_seed = [{seed_of(run): run for run in arm.runs} for arm in arms]
-    remarks: dict[tuple[str, str], list[Hashable]] = defaultdict(list)
-    values: dict[Hashable, float] = {}
+    remarks: Remarks = defaultdict(list)
     read: set[str] = set()
-    for seed in (seed for seed in by_seed[0] if all(seed in runs for runs in by_seed)):
-        runs = [runs[seed] for runs in by_seed]
+    paired = {
+        seed: [_watched(runs[seed], read) for runs in by_seed]
+        for seed in by_seed[0]
+        if all(seed in runs for runs in by_seed)
+    }
+    if isinstance(estimator := test.quantity.statistic, Estimator):
+        values, estimate = _all_at_once(test, estimator, paired, remarks)
+    else:
+        values, estimate = _seed_by_seed(test, arms, paired, remarks)
+    metrics = read - {"train", "test"}
+    needs_learning = bool(metrics) if test.needs_learning is None else test.needs_learning
+    void = False
+    for arm, name in names.items():
+        for run in arm.unfinished:
+            remarks[name, f"is unfinished ({run.status}), and not counted"].append(seed_of(run))
+        for run in arm.runs:
+            seed = seed_of(run)
+            if seed not in paired:
+                remarks[name, "has no finished run to pair with"].append(seed)
+            if values and needs_learning and (failure := failure_to_learn(run)):
+                void = True
+                remarks[name, f"{failure}, so its measurements decide nothing"].append(seed)
+    notes = [_remark(name, text, seeds) for (name, text), seeds in remarks.items()]
+    if estimate is None:
+        return Outcome(test, comparison, NOT_RUN, notes)
+    doubts = _doubts(estimate, arms, len(values), metrics if test.same_settings else set())
+    verdict = INCONCLUSIVE if void or doubts else _side(test, estimate.interval)
+    notes += [*estimate.notes, *doubts]
+    return Outcome(test, comparison, verdict, notes, values, estimate.interval, arms)
+
+
+def _seed_by_seed(
+    test: Test, arms: Sequence[Arm], paired: dict[Hashable, list[Run]], remarks: Remarks
+) -> tuple[dict[Hashable, float], Estimate | None]:
+    quantity = test.quantity
+    values: dict[Hashable, float] = {}
+    for seed, runs in paired.items():
         try:
-            scores = _scores(test.quantity, [_watched(run, read) for run in runs])
+            scores = _scores(quantity, runs)
         except KeyError as error:
             if not any(run.status == "diverged" for run in runs):
                 remarks["Not measured", _cause(error, runs)].append(seed)
                 continue
             scores = [math.nan] * len(runs)  # it ended before this was first measured
         except Exception as error:
-            reason = f"{type(error).__name__}: {error}"
-            raise InputError(
-                f"the test {test.label!r} failed on {runs[0].path}: {reason}"
-            ) from error
-        values[seed] = _combined(test.quantity, scores)
+            raise _failure(test, runs[0], error) from error
+        values[seed] = _combined(quantity, scores)
         scored = labels_of(arms[:: len(arms) // len(scores)], brief=True)  # a grid has one score
         for name, score in zip(scored.values(), scores, strict=False):
             if isinstance(score, Noted):
                 remarks[name, score.note].append(seed)
-    metrics = read - {"train", "test"}
-    needs_learning = bool(metrics) if test.needs_learning is None else test.needs_learning
-    void = False
-    for arm in arms:
-        name = names[arm]
-        for run in arm.unfinished:
-            remarks[name, f"is unfinished ({run.status}), and not counted"].append(seed_of(run))
-        for run in arm.runs:
-            seed = seed_of(run)
-            if not all(seed in runs for runs in by_seed):
-                remarks[name, "has no finished run to pair with"].append(seed)
-            if values and needs_learning and (failure := failure_to_learn(run)):
-                void = True
-                remarks[name, f"{failure}, so its measurements decide nothing"].append(seed)
-    notes = [_remark(name, text, seeds) for (name, text), seeds in remarks.items()]
     if not values:
-        return Outcome(test, comparison, NOT_RUN, notes)
-    interval = _interval(test.quantity, list(values.values()))
-    doubts = _doubts(test.quantity, arms, values, metrics if test.same_settings else set())
-    verdict = INCONCLUSIVE if void or doubts else _side(test, interval)
-    return Outcome(test, comparison, verdict, [*notes, *doubts], values, interval, arms)
+        return {}, None
+    lowest = 0 if quantity.kind == "ratio" else -math.inf
+    unusable = [seed for seed, value in values.items() if not lowest < value < math.inf]
+    doubts = [_remark(f"The {quantity.kind}", "is undefined", unusable)] if unusable else []
+    return values, Estimate(_interval(quantity, list(values.values())), doubts=doubts)
+
+
+def _all_at_once(
+    test: Test, estimator: Estimator, paired: dict[Hashable, list[Run]], remarks: Remarks
+) -> tuple[dict[Hashable, float], Estimate | None]:
+    if not paired:
+        return {}, None
+    runs = [run for of_seed in paired.values() for run in of_seed]
+    try:
+        estimate = estimator.of(*map(list, zip(*paired.values(), strict=True)))
+        parts = [math.nan] * len(paired) if estimate.values is None else estimate.values
+        return dict(zip(paired, map(float, parts), strict=True)), estimate
+    except KeyError as error:
+        remarks["Not measured", _cause(error, runs)] += paired
+        return {}, None
+    except Exception as error:
+        raise _failure(test, runs[0], error) from error
+
+
+def _failure(test: Test, run: Run, error: Exception) -> InputError:
+    reason = f"{type(error).__name__}: {error}"
+    return InputError(f"the test {test.label!r} failed on {run.path}: {reason}")
 
 
 def _interval(quantity: Quantity, values: list[float]) -> Interval:
@@ -127,15 +167,11 @@ def _side(test: Test, interval: Interval) -> str:
     return FAILS if interval.high < above or interval.low > below else INCONCLUSIVE
 
 
-def _doubts(
-    quantity: Quantity, arms: Sequence[Arm], values: dict[Hashable, float], metrics: set[str]
-) -> list[str]:
+def _doubts(estimate: Estimate, arms: Sequence[Arm], seeds: int, metrics: set[str]) -> list[str]:
     doubts = []
-    if len(values) < FEWEST_SEEDS:
-        doubts.append(f"A verdict needs {FEWEST_SEEDS} seeds, and there are {len(values)}.")
-    lowest = 0 if quantity.kind == "ratio" else -math.inf
-    if unusable := [seed for seed, value in values.items() if not lowest < value < math.inf]:
-        doubts.append(_remark(f"The {quantity.kind}", "is undefined", unusable))
+    if seeds < FEWEST_SEEDS:
+        doubts.append(f"A verdict needs {FEWEST_SEEDS} seeds, and there are {seeds}.")
+    doubts += estimate.doubts
     for group in sorted(metrics):
         tables = [run[group] for arm in arms for run in arm.runs if group in run]
         if len(set(map(settings_of, tables))) > 1:
@@ -149,6 +185,7 @@ def _scores(quantity: Quantity, runs: list[Run]) -> Sequence[float]:
     if isinstance(quantity.statistic, Across):
         size = len(runs) // len(quantity.arms)
         return [quantity.statistic.of(runs[at : at + size]) for at in range(0, len(runs), size)]
+    assert not isinstance(quantity.statistic, Estimator)
     return [quantity.statistic(run) for run in runs]
 
 

@@ -72,11 +72,16 @@ forget_data = _load_data.cache_clear
 
 
 def model_factory(config: Config, dataset: Dataset) -> Callable[[], Any]:
-    """The factory gets those of the data's properties, `norm` and `noise` that it names."""
+    """The factory gets those of the data's properties, `norm`, `noise` and `first_batch` that it
+    names. The last is step 0's inputs and targets, on the CPU, where the model is built.
+    """
     norm = bound("norm", config["norm"], 1, 0) if config["norm"].get("_target_") else None
     noise = bound("noise", config["noise"]) if config["noise"].get("_target_") else None
     shapes = {"input_shape": dataset.input_shape, "outputs": dataset.outputs}
-    offered = {"padding_token": dataset.padding_token, "norm": norm, "noise": noise}
+    offered: Config = {"padding_token": dataset.padding_token, "norm": norm, "noise": noise}
+    if accepts(locate("model", config["model"]["_target_"]), "first_batch"):
+        size, augment = config["train"]["batch_size"], config["train"]["augment"]
+        offered["first_batch"] = Batches(dataset, size, config["seed"], augment)[0]
     factory = bound("model", config["model"], **shapes, **offered)
     built_in = config["model"]["_target_"].startswith("landscape.")
     if built_in and dataset.padding_token is not None and "padding_token" not in factory.keywords:

@@ -167,8 +167,14 @@ def _hydra(sources: Sources) -> Iterator[None]:
         with sources.searched_by_hydra():
             yield
     except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
-        ours = (each for each in (error, error.__cause__) if isinstance(each, InputError))
-        raise next(ours, None) or InputError(_explain(error)) from None
+        raise _own_error(error) or InputError(_explain(error)) from None
+
+
+def _own_error(error: BaseException | None) -> InputError | None:
+    """Hydra and OmegaConf wrap what a config source or a resolver raises, also several times."""
+    while error is not None and not isinstance(error, InputError):
+        error = error.__cause__ or error.__context__
+    return error
 
 
 def _compose(overrides: list[str]) -> DictConfig:

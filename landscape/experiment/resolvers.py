@@ -1,13 +1,16 @@
-"""Arithmetic for `conf/`, so that derived values follow what is typed on the command line."""
+"""Functions for `conf/`, so that derived values follow what is typed on the command line."""
 
 import math
 from collections.abc import Iterable
+from typing import NoReturn
 
 from omegaconf import OmegaConf
 
+from landscape.errors import InputError
+
 
 def register_resolvers() -> None:
-    for resolver in (product, divide, steps_for, last_step):
+    for resolver in (product, divide, steps_for, last_step, refuse):
         OmegaConf.register_new_resolver(resolver.__name__, resolver, replace=True)
 
 
@@ -28,3 +31,8 @@ def steps_for(examples: float, batch_size: float) -> int:
 def last_step(steps: float) -> float:
     """The interval that measures the first step and the last."""
     return max(1, float(steps) - 1)
+
+
+def refuse(message: str) -> NoReturn:
+    """Stands in for a value that is not known yet: a run that needs it stops with the message."""
+    raise InputError(message)
