@@ -1,0 +1,5 @@
+# @package _global_
+defaults:
+  - override /model: vgg
+  - override /norm: none
+  - override /schedule: warmup

@@ -1,0 +1,3 @@
+name: centring
+_target_: normalisers.PartialBatchNorm
+scale: false

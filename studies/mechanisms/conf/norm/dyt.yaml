@@ -1,0 +1,3 @@
+name: dyt
+_target_: normalisers.DynamicTanh
+alpha: 0.5

@@ -1,0 +1,2 @@
+name: rms
+_target_: normalisers.RmsNorm

@@ -1,0 +1,3 @@
+name: scaling
+_target_: normalisers.PartialBatchNorm
+centre: false

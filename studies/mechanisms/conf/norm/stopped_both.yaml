@@ -1,0 +1,4 @@
+name: stopped_both
+_target_: normalisers.PartialBatchNorm
+mean_gradient: false
+variance_gradient: false

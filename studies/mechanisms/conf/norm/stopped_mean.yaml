@@ -1,0 +1,3 @@
+name: stopped_mean
+_target_: normalisers.PartialBatchNorm
+mean_gradient: false

@@ -1,0 +1,3 @@
+name: stopped_variance
+_target_: normalisers.PartialBatchNorm
+variance_gradient: false

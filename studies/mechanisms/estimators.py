@@ -1,0 +1,64 @@
+"""The study's two quantities. Each takes a list of runs for each arm, paired by seed."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from intervals import FEWEST_ARMS, rank_correlation, ratio_of_means
+from scores import EarlyMeasure, speed
+
+from landscape.analysis import Estimate, Interval
+from landscape.analysis.statistics import failure_to_learn
+from landscape.results import Run
+
+Runs = Sequence[Run]
+_NONE = Interval(math.nan, math.nan, math.nan)
+
+
+def share_of_gap(arm: Runs, over: Runs, bn: Runs, plain: Runs) -> Estimate:
+    """(arm − over) ÷ (BN − plain), of the mean speeds. With the plain net as `over`, it is the
+    share that the arm recovers. A seed's own value is its numerator over the mean gap.
+    """
+    # A dead plain net would widen the gap, and lift every arm towards BN.
+    references = (("The plain net", plain), ("BN", bn), ("The arm that is subtracted", over))
+    for name, runs in references:
+        if failures := _failures(runs):
+            return Estimate(_NONE, doubts=[f"{name} {failures}, so there is no share."])
+    lead, gap = _speeds(arm) - _speeds(over), _speeds(bn) - _speeds(plain)
+    interval = ratio_of_means(lead, gap)
+    if gap.mean() <= 0 or math.isinf(interval.high):
+        return Estimate(
+            _NONE, doubts=["BN is not clearly ahead of the plain net: no gap to share."]
+        )
+    notes = [f"The arm {failures}, which scores chance."] if (failures := _failures(arm)) else []
+    return Estimate(interval, list(lead / gap.mean()), notes)
+
+
+def point_of(measure: EarlyMeasure, runs: Runs) -> tuple[float, float]:
+    """An arm's geometric mean of the measure, which is NaN if any seed lacks it, and its speed."""
+    return math.exp(np.log([measure(run) for run in runs]).mean()), _speeds(runs).mean()
+
+
+def correlation(measure: EarlyMeasure, *arms: Runs) -> Estimate:
+    """Spearman's ρ of a measure and the speed. An arm is one point, however many seeds it has."""
+    points = np.array([point_of(measure, runs) for runs in arms])
+    kept = points[np.isfinite(points[:, 0])]
+    failed = sum(bool(_failures(runs)) for runs in arms)
+    left_out = {
+        "had a run that diverged or stayed at chance": failed,
+        "had no value of the measure": len(arms) - len(kept) - failed,
+    }
+    notes = [f"Over {len(kept)} of {len(arms)} arms."]
+    notes += [f"{count} {reason}." for reason, count in left_out.items() if count]
+    interval = rank_correlation(*kept.T)
+    doubt = f"A correlation needs {FEWEST_ARMS} arms, which differ in the measure and in speed."
+    return Estimate(interval, notes=[" ".join(notes)], doubts=[doubt] * math.isnan(interval.low))
+
+
+def _speeds(runs: Runs) -> np.ndarray:
+    return np.array([speed(run) for run in runs])
+
+
+def _failures(runs: Runs) -> str:
+    failed = {run.config["seed"]: failure for run in runs if (failure := failure_to_learn(run))}
+    return " and ".join(f"{failure} in seed {seed}" for seed, failure in failed.items())

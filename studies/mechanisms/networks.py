@@ -1,0 +1,110 @@
+"""The library's VGG and ResNet, each with the changes that its arms need.
+
+With one seed, every arm of a network starts from the same draws, which are He's.
+"""
+
+import copy
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import conv2d
+
+from landscape import models
+
+Normaliser = Callable[[int, int], nn.Module]
+RELU_GAIN = 1.713  # 1 over the standard deviation of a ReLU of a standard normal
+_EPS = 1e-5
+
+
+def vgg(
+    input_shape: tuple[int, ...],
+    outputs: int,
+    norm: Normaliser | None,
+    first_batch: tuple[Tensor, Tensor],
+    depth: int,
+    width: int,
+    convolutions: str = "plain",
+) -> nn.Module:
+    """`convolutions` is `plain`, `standardised_init` or `standardised_weights`."""
+    if convolutions not in ("plain", "standardised_init", "standardised_weights"):
+        raise ValueError(
+            "model.convolutions must be plain, standardised_init or standardised_weights, "
+            f"not {convolutions!r}"
+        )
+    if norm and convolutions != "plain":
+        raise ValueError(f"model.convolutions={convolutions} stands in for BN; use norm=none")
+    net = models.vgg(input_shape, outputs, depth, width, norm, init="he")
+    if convolutions == "standardised_init":
+        standardise_outputs(net, first_batch[0])
+    if convolutions == "standardised_weights":
+        for name, layer in list(net.named_children()):
+            if isinstance(layer, nn.Conv2d):
+                setattr(net, name, StandardisedConvolution(layer))
+    return net
+
+
+def resnet(
+    input_shape: tuple[int, ...],
+    outputs: int,
+    norm: Normaliser | None,
+    depth: int,
+    width: int,
+    stride: int,
+    branch_scale: float | None = None,
+) -> nn.Module:
+    """With `branch_scale`, each residual branch ends in a learnt scalar that starts there."""
+    if norm and branch_scale is not None:
+        raise ValueError("model.branch_scale stands in for BN; use norm=none")
+    net = models.resnet(input_shape, outputs, depth, width, stride, norm=norm)
+    for name, block in net.named_children():
+        if name.startswith("block") and branch_scale is not None:
+            # Under the normaliser's name, so that every arm is measured at the branch's end.
+            block.add_module("norm2", Scalar(branch_scale))
+    return net
+
+
+@torch.no_grad()
+def standardise_outputs(net: nn.Module, inputs: Tensor) -> None:
+    """Rescale and shift each filter of a chain of layers, so that on `inputs` its output has
+    mean 0 and variance 1. On that batch, the net then starts as the same function as with BN.
+    """
+    x = inputs.double()  # so that the weights do not depend on the order of a machine's sums
+    for layer in net.children():
+        if isinstance(layer, nn.Conv2d):
+            assert layer.bias is not None
+            variance, mean = torch.var_mean(_in_float64(layer, x), (0, 2, 3), correction=0)
+            deviation = (variance + _EPS).sqrt()
+            layer.weight.copy_(layer.weight / deviation.view(-1, 1, 1, 1))
+            layer.bias.copy_((layer.bias - mean) / deviation)
+        x = _in_float64(layer, x)
+
+
+class StandardisedConvolution(nn.Module):
+    """A 3 × 3 convolution by γ · 1.713 (w − mean w) / ‖w − mean w‖, for each filter w.
+
+    γ is learnt from 1, as a normaliser's is. Without it, no filter could change its scale.
+    """
+
+    def __init__(self, layer: nn.Conv2d) -> None:
+        super().__init__()
+        self.weight, self.bias = layer.weight, layer.bias
+        self.gain = nn.Parameter(torch.ones(layer.out_channels))
+
+    def forward(self, x: Tensor) -> Tensor:
+        centred = self.weight - self.weight.mean((1, 2, 3), keepdim=True)
+        factor = RELU_GAIN * self.gain * (centred.square().sum((1, 2, 3)) + _EPS).rsqrt()
+        return conv2d(x, centred * factor.view(-1, 1, 1, 1), self.bias, padding=1)
+
+
+class Scalar(nn.Module):
+    def __init__(self, start: float) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.full((1,), float(start)))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.weight * x
+
+
+def _in_float64(layer: nn.Module, x: Tensor) -> Tensor:
+    return copy.deepcopy(layer).double()(x)
