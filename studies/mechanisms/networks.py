@@ -80,21 +80,21 @@ def standardise_outputs(net: nn.Module, inputs: Tensor) -> None:
         x = _in_float64(layer, x)
 
 
-class StandardisedConvolution(nn.Module):
+class StandardisedConvolution(nn.Conv2d):
     """A 3 × 3 convolution by γ · 1.713 (w − mean w) / ‖w − mean w‖, for each filter w.
 
     γ is learnt from 1, as a normaliser's is. Without it, no filter could change its scale.
     """
 
     def __init__(self, layer: nn.Conv2d) -> None:
-        super().__init__()
+        super().__init__(layer.in_channels, layer.out_channels, 3, padding=1, device="meta")
         self.weight, self.bias = layer.weight, layer.bias
         self.gain = nn.Parameter(torch.ones(layer.out_channels))
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, input: Tensor) -> Tensor:
         centred = self.weight - self.weight.mean((1, 2, 3), keepdim=True)
         factor = RELU_GAIN * self.gain * (centred.square().sum((1, 2, 3)) + _EPS).rsqrt()
-        return conv2d(x, centred * factor.view(-1, 1, 1, 1), self.bias, padding=1)
+        return conv2d(input, centred * factor.view(-1, 1, 1, 1), self.bias, padding=1)
 
 
 class Scalar(nn.Module):
