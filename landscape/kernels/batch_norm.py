@@ -1,4 +1,4 @@
-"""Train-mode batch normalisation with accurate sums.
+"""Batch normalisation with accurate sums, and a second derivative in few passes.
 
 On a CPU, torch's channels-last kernel adds each channel's values one by one in float32. With a
 batch of 128 images that put outputs off by 1e-3, and through flipped ReLUs, gradients by 3%.
@@ -32,6 +32,11 @@ def batch_norm(
         running_mean.lerp_(mean, momentum)
         running_var.lerp_(variance * (count / (count - 1)), momentum)
     return _BatchNorm.apply(centred, gamma, beta, (variance + eps).rsqrt())
+
+
+def scale_and_shift(x: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
+    """By channel, which is all that BN does in eval mode. Differentiable twice."""
+    return _Affine.apply(x, scale, shift)
 
 
 def spread(per_channel: Tensor, like: Tensor) -> Tensor:
@@ -83,6 +88,34 @@ class _Gradient(torch.autograd.Function):
         by_g = torch.addcmul(spread(c, p_a), p_a, spread(gamma, p_a), out=p_a)
         by_g.addcmul_(centred, spread(b * inverse_std, centred))
         return by_g, by_x, by_gamma, None
+
+
+class _Affine(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
+        ctx.save_for_backward(x, scale)
+        return torch.addcmul(spread(shift, x), x, spread(scale, x))
+
+    @staticmethod
+    def backward(ctx: Any, g: Tensor) -> Any:
+        return _AffineGradient.apply(g, *ctx.saved_tensors)
+
+
+class _AffineGradient(torch.autograd.Function):
+    """Per channel, the gradients for x, the scale s and the shift are s g, ⟨g, x⟩ and ⟨g, 1⟩."""
+
+    @staticmethod
+    def forward(ctx: Any, g: Tensor, x: Tensor, scale: Tensor) -> Any:
+        ctx.save_for_backward(g, x, scale)
+        return g * spread(scale, g), *_dots_and_sums(g, x)
+
+    @staticmethod
+    def backward(ctx: Any, a: Tensor, b: Tensor, c: Tensor) -> Any:
+        if torch.is_grad_enabled():
+            raise NotImplementedError("this batch normalisation can be differentiated only twice")
+        g, x, scale = ctx.saved_tensors
+        by_g = torch.addcmul(spread(c, x), x, spread(b, x)).addcmul_(a, spread(scale, a))
+        return by_g, g * spread(b, g), _dots_and_sums(a, g)[0]
 
 
 def _project(

@@ -1,7 +1,7 @@
 """The forms that a model's operations take while its Hessian is taken.
 
-Some are replaced because torch's second derivative is wrong or missing. Convolution and batch
-normalisation are replaced by `landscape.kernels` because torch's is slow.
+Some are replaced because torch's second derivative is wrong or missing. The layers of a
+convolutional net are replaced by `landscape.kernels` because torch's is slow.
 """
 
 from collections.abc import Callable, Mapping
@@ -12,8 +12,9 @@ from torch import Tensor
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
-from landscape.kernels.batch_norm import batch_norm, spread
+from landscape.kernels.batch_norm import batch_norm, scale_and_shift
 from landscape.kernels.convolution import conv2d
+from landscape.kernels.piecewise_linear import max_pool2d, relu
 from landscape.probing.equivalents import FOR_SECOND_DERIVATIVES, FOR_THIRD_DERIVATIVES
 from landscape.probing.shards import gathered
 from landscape.probing.within_modes import grad_within_modes
@@ -62,7 +63,12 @@ class FastSecondOrder(Replacing):
     """For a loss that takes no gradient itself."""
 
     def __init__(self) -> None:
-        fast = {torch.conv2d: _conv2d, functional.batch_norm: _batch_norm}
+        fast = {
+            torch.conv2d: _conv2d,
+            functional.batch_norm: _batch_norm,
+            functional.relu: _relu,
+            functional.max_pool2d: _max_pool2d,
+        }
         super().__init__(FOR_SECOND_DERIVATIVES | fast | {torch.autograd.grad: _refuse})
 
 
@@ -106,7 +112,24 @@ def _batch_norm(
         return batch_norm(input, *running, weight, bias, momentum, eps)
     assert running_mean is not None and running_var is not None
     scale = weight * (running_var + eps).rsqrt()
-    return torch.addcmul(spread(bias - running_mean * scale, input), input, spread(scale, input))
+    return scale_and_shift(input, scale, bias - running_mean * scale)
+
+
+def _relu(input: Tensor, inplace: bool = False) -> Tensor:
+    return relu(input, inplace) if input.ndim == 4 else functional.relu(input, inplace)
+
+
+def _max_pool2d(
+    input: Tensor,
+    kernel_size: Any,
+    stride: Any = None,
+    padding: Any = 0,
+    dilation: Any = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Tensor:
+    """With `return_indices`, torch calls another function than this."""
+    return max_pool2d(input, kernel_size, stride or kernel_size, padding, dilation, ceil_mode)
 
 
 def _plain_batch_norm(*arguments: Any) -> Tensor:

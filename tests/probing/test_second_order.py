@@ -11,6 +11,16 @@ from landscape.probing.tracked_model import TrackedModel
 from landscape.probing.watch import StepWatch
 
 IMAGES = (5, 4, 7, 6)
+
+
+class Unpooled(nn.Module):
+    def forward(self, x):
+        x = x.square() - x.mean()
+        nn.functional.relu(x[:, 1:3], inplace=True)
+        pooled, indices = nn.functional.max_pool2d(x, 2, return_indices=True)
+        return nn.functional.max_unpool2d(pooled, indices, 2, output_size=x.shape)
+
+
 NETS = {
     "convolutions": (
         lambda: [nn.Conv2d(4, 3, 3, padding=1), nn.Tanh(), nn.Conv2d(3, 2, 2)],
@@ -37,6 +47,17 @@ NETS = {
     ),
     "bn on images": (
         lambda: [nn.BatchNorm2d(4), nn.Conv2d(4, 3, 2), nn.BatchNorm2d(3), nn.ReLU(inplace=True)],
+        IMAGES,
+    ),
+    "relu and pooling": (
+        lambda: [
+            *(nn.Conv2d(4, 3, 1), nn.BatchNorm2d(3), nn.MaxPool2d(2), nn.ReLU()),
+            *(nn.Conv2d(3, 4, 1), nn.MaxPool2d((3, 2), 2, 1, (1, 2), ceil_mode=True)),
+        ],
+        IMAGES,
+    ),
+    "relu on a view, and pooling with indices": (
+        lambda: [nn.Conv2d(4, 4, 2), Unpooled(), nn.Conv2d(4, 2, 1)],
         IMAGES,
     ),
     "bn on features": (lambda: [nn.Linear(3, 4), nn.BatchNorm1d(4, eps=0.1)], (6, 3)),
@@ -82,10 +103,12 @@ def test_derivatives_equal_those_of_stock_torch(name, training, memory_format):
 
 
 def test_the_fast_versions_are_really_used():
-    x = torch.randn(IMAGES)
+    x = torch.randn(IMAGES, requires_grad=True)
     with FastSecondOrder():
-        outputs = nn.Conv2d(4, 2, 1)(x), nn.BatchNorm2d(4)(x)
-    assert [y.grad_fn.name() for y in outputs] == ["_ConvolutionBackward", "_BatchNormBackward"]
+        layers = [nn.Conv2d(4, 2, 1), nn.BatchNorm2d(4), nn.BatchNorm2d(4).eval()]
+        outputs = [layer(x) for layer in (*layers, nn.ReLU(), nn.MaxPool2d(2))]
+    names = [y.grad_fn.name().removesuffix("Backward") for y in outputs]
+    assert names == ["_Convolution", "_BatchNorm", "_Affine", "_Relu", "_MaxPool"]
 
 
 def gradient_penalty(model, x):
@@ -98,7 +121,7 @@ def checkpointed(model, x):
 
 
 @pytest.mark.parametrize("loss_fn", [gradient_penalty, checkpointed])
-@pytest.mark.parametrize("name", ["convolutions", "bn on images"])
+@pytest.mark.parametrize("name", ["convolutions", "bn on images", "relu and pooling"])
 def test_gradient_penalties_and_checkpoints_match_finite_differences(loss_fn, name):
     torch.manual_seed(0)
     net, x = nn.Sequential(*NETS[name][0]()).double(), torch.randn(IMAGES, dtype=torch.float64)
