@@ -25,7 +25,20 @@ def images(
     channels: str | None = None,
     background: str | None = None,
 ) -> Dataset:
-    """Labelled images in any supported form."""
+    """Labelled images in any supported form: class folders, `.npz`, IDX or CIFAR batches.
+
+    Classes are numbered from 0 in the order of their names or labels, with 2 before 10, so labels
+    1 to 10 become 0 to 9. Arrays keep their order, and image files go by class and then by name.
+    Folders such as `train_images` and `test_images` are splits, never classes.
+
+    Image files give one channel if none has any colour, and otherwise three. EXIF rotation is
+    applied. Hidden files, `__MACOSX`, `Thumbs.db` and notes such as `.txt` files are skipped, and
+    any other file in a class folder must be an image.
+
+    8-bit values become `uint8`, also if they were stored as floats or divided by 255. Any others
+    stay `float32`. Splits on different scales, such as 0 to 1 and −1 to 1, are refused. So is data
+    that would not fit into memory, given the limit of a Slurm job or a container.
+    """
     data = read_images(_local(path), Options(size, channels, background))
     return data.as_dataset(caption(data))
 
@@ -63,14 +76,17 @@ def fashion_subset(examples: int, size: int | None = None, path: None = None) ->
 
 
 def fashion_mnist(path: str | Path | None = None) -> Dataset:
+    """Fashion-MNIST, from your copy at `path`, or else downloaded once into the cache."""
     return _download_or_read(published.FASHION_MNIST, path)
 
 
 def cifar10(path: str | Path | None = None) -> Dataset:
+    """CIFAR-10, from your copy at `path`, or else downloaded once into the cache."""
     return _download_or_read(published.CIFAR10, path)
 
 
 def cifar100(path: str | Path | None = None) -> Dataset:
+    """CIFAR-100, from your copy at `path`, or else downloaded once into the cache."""
     return _download_or_read(published.CIFAR100, path)
 
 

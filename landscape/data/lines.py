@@ -19,7 +19,18 @@ _WORKING_COPIES = 12  # Python's strings, the array, and each epoch's draws
 
 
 def text(path: str | Path | None = None, length: int = 64, hide: float = 0.15) -> Dataset:
-    """A UTF-8 file, or else Python's reference manual, in lines of at most `length` bytes."""
+    """A UTF-8 file, or else Python's reference manual, in lines of at most `length` bytes.
+
+    The file may have a byte-order mark, and any line endings. Lines are composed (NFC) and
+    stripped, and each run of white space becomes one space. Long lines are wrapped at spaces, and
+    a word that is longer than a line is cut. Empty, one-byte and repeated lines are dropped. The
+    test split is the same for every seed.
+
+    Tokens are UTF-8 bytes. 254 marks a hidden byte and 255 padding, and UTF-8 uses neither. Each
+    byte is hidden with the probability `hide`, and at least one in each line: afresh in every
+    epoch, and once for the test split. The targets of the other bytes are −100. Chance accuracy is
+    the share of the commonest byte.
+    """
     if type(length) is not int or length < 2:
         raise InputError(f"data.length must be a whole number, 2 or more, not {length!r}")
     if not (isinstance(hide, float) and 0 < hide < 1):

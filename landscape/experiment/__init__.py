@@ -38,7 +38,10 @@ def plan(
 def run(
     *overrides: str, study: Folder | None = None, config_dir: Folder | None = None
 ) -> list[Run]:
-    """Train what is not finished yet, as `landscape run` does, and open every run of the sweep."""
+    """Train what is not finished yet, as `landscape run` does, and open every run of the sweep.
+
+    If some runs do not finish, it raises `SweepError`, which names them.
+    """
     from landscape.results.run import COMPLETE
 
     result = plan(*overrides, study=study, config_dir=config_dir).launch()

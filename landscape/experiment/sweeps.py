@@ -43,6 +43,7 @@ class PlannedSweep:
     launcher: "Launcher" = field(repr=False)
 
     def states(self) -> list[RunState]:
+        """Each run's status and progress, as `landscape status` shows them."""
         return _states(self.runs)
 
     def launch(self, observer: Observer | None = None) -> SweepResult:

@@ -20,7 +20,10 @@ class ActivationStats:
     `variance_change` are the absolute change of each channel's moment, averaged over channels,
     from this step's forward pass to the next one's, each with its own batch and noise. With
     `per_channel`, the channels' own moments are stored too, padded with NaN; a number there keeps
-    only that many channels of each layer.
+    only that many channels of each layer. They are `channel_mean` and `channel_variance`.
+
+    The channel axis is that of the latest convolution or linear layer, unless you give
+    `channel_axis`.
     """
 
     layers: Sequence[str] | None = None

@@ -17,6 +17,10 @@ class BatchDependence:
     half. It keeps its place, and so its dropout and noise. `change` is over the whole batch, and
     `largest` is that of the example that moves most. Both are 0, up to rounding, for a net that
     treats each example alone, and NaN for a batch of one. Examples must lie along the first axis.
+
+    To first order, the batch statistics move as far as they would with fresh examples in that half.
+    It costs three forward passes. Randomness that is not drawn by position in the batch would count
+    as dependence.
     """
 
     def __call__(self, probe: Probe) -> dict[str, Any]:

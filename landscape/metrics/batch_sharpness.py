@@ -8,7 +8,7 @@ from landscape.probing.vectors import dot, norm
 
 @dataclass
 class BatchSharpness(Curvature):
-    """gᵀHg / gᵀg, the curvature along the batch's own gradient. NaN where that is zero."""
+    """`value` = gᵀHg / gᵀg, the curvature along the batch's gradient. NaN where that is zero."""
 
     def __call__(self, probe: Probe) -> dict[str, Any]:
         grad = {name: probe.grad[name] for name in self.params(probe)}

@@ -43,7 +43,10 @@ class Eigenvectors(EigenvectorMetric):
 
     `weight` (rank, layer) is the share of a vector's squared length on each module's own
     parameters. With `vectors`, the field `vector.NAME` (rank, …) is its part for parameter NAME.
-    A vector is off by an angle of at most about `residual` over the gap to the next eigenvalue.
+    Each vector is as large as the model, and its sign makes it point downhill.
+
+    `eigenvalue` and `residual` (rank) are as for `Sharpness`. A vector is off by an angle of at
+    most about `residual` over the gap to the next eigenvalue, so lower `tol` where those lie close.
     """
 
     top: int = 1

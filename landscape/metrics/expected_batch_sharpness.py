@@ -14,8 +14,8 @@ from landscape.probing import Probe
 class ExpectedBatchSharpness(BatchSharpness):
     """The mean of gᵀHg / gᵀg over batches, each with its own g and H (arXiv 2412.20553).
 
-    It depends on the size of the batches, whose mean is `batch_size`. `samples` is their number:
-    see `Probe.samples`.
+    The fields are `value` and its `standard_error`. It depends on the size of the batches, whose
+    mean is `batch_size`. `samples` is their number: see `Probe.samples`.
     """
 
     samples: int | None = None

@@ -6,7 +6,7 @@ from landscape.results import labelled
 
 
 class GradientPredictiveness(GradientRay):
-    """‖∇L(w − m·d) − g‖₂ over all parameters, and the cosine of the two gradients."""
+    """`difference` = ‖∇L(w − m·d) − g‖₂ over all parameters, and the `cosine` of the two."""
 
     def __call__(self, probe: Probe) -> dict[str, Any]:
         changes = self.changes(probe)

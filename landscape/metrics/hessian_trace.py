@@ -12,7 +12,7 @@ from landscape.spectra.operator import inner
 
 @dataclass
 class HessianTrace(RandomisedCurvature):
-    """The mean of zᵀHz over vectors z of random signs (Hutchinson), and its standard error.
+    """`value`, the mean of zᵀHz over vectors z of random signs (Hutchinson); its `standard_error`.
 
     The number of samples is fixed, because stopping once the error looks small biases both.
     """

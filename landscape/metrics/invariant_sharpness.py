@@ -15,7 +15,7 @@ class InvariantSharpness(Sharpness):
 
     D is diagonal. It holds each filter's norm for that filter's weights and bias, and 1 for the
     other parameters. So this is the curvature per relative change of the filters, and cannot be
-    compared with 2/lr.
+    compared with 2/lr. The invariance is exact up to the normaliser's ε.
     """
 
     def hvp(self, probe: Probe) -> Callable[[Vector], Vector]:

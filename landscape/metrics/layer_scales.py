@@ -8,8 +8,9 @@ from landscape.results import labelled
 
 
 class LayerScales(ByLayer):
-    """For each layer's weight w, without its bias: ‖w‖₂, ‖g‖₂ and `effective_lr` = lr / ‖w‖².
+    """Each layer's `weight_norm` = ‖w‖₂, `gradient_norm` = ‖g‖₂ and `effective_lr` = lr / ‖w‖².
 
+    w is the layer's weight, without its bias.
     Before a normaliser only w's direction matters, and SGD turns it at that effective rate.
     A layer that is frozen, or that the step skips, gets NaN.
     """

@@ -6,7 +6,7 @@ from landscape.results import labelled
 
 
 class LossLandscape(Ray):
-    """L(w − m·d) for each multiple m, and L(w) as `base_loss`."""
+    """`loss` = L(w − m·d) for each multiple m, and L(w) as `base_loss`."""
 
     def __call__(self, probe: Probe) -> dict[str, Any]:
         losses = [probe.loss_along(multiple, self.direction) for multiple in self.multiples]

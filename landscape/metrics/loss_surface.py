@@ -23,6 +23,7 @@ class LossSurface:
     u and v are Gaussian, with each filter scaled to the norm of the same filter of w. `biases`
     and `gains` (γ) are `fixed`, or `moved` with each number as its own filter. A parameter's draw
     follows from `seed` and its name, so all steps, and nets with and without BN, share it.
+    A number that is 0 stays 0 even if it is `moved`. The result is the field `loss` (x, y).
     """
 
     dimensions: int = 2

@@ -16,7 +16,11 @@ class ModeGap:
 
     For `recomputed_loss`, a copy's running statistics are replaced by those of the *next* step's
     batch, at this step's weights and with dropout off. The batch that is scored would close the
-    gap by construction. The last step has no next one, and gets NaN.
+    gap by construction. The last step has no next one, and gets NaN, as does a net without running
+    statistics.
+
+    The other fields are `train_loss` and `eval_loss`. The first includes dropout and noise, so in
+    a net with either, the gap between the two is not BN's alone.
 
     To imitate a shift in the data, the first floating-point tensor x of both batches becomes
     `gain` · x + `offset` + `noise` · N(0, 1).

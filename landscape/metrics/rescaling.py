@@ -13,8 +13,14 @@ class Rescaling(EigenvalueMetric):
     """Loss and sharpness as they are, and with the weights before each normaliser × `factor`.
 
     A normaliser undoes the factor, up to its ε, so the function stays and its sharpness does not.
+    The fields are `loss`, `rescaled_loss`, `sharpness`, `rescaled_sharpness` and `converged`.
+
+    A linear or convolutional module's weight and bias are multiplied if its output reaches a
+    normaliser, directly or through ReLU, pooling or dropout modules. If that output also feeds a
+    skip connection, the function does change, and `rescaled_loss` shows it.
+
     `rescaled_parameters` counts the tensors that were multiplied. In a plain net it is 0, and
-    `rescaled_sharpness` is NaN.
+    `rescaled_sharpness` is NaN, with a warning.
     """
 
     factor: float = 4

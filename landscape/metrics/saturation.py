@@ -36,12 +36,13 @@ class Saturation:
     Sigmoid, tanh, ReLU, GELU and SiLU count, as modules or as functions. An activation is
     saturated where the slope is under `slope` times the steepest. A unit is dead if that is so
     for every example and position of the batch. Each call is named after the module that makes
-    it, with `#2` for its second, and so on.
+    it, with `#2` for its second, and so on. A model that calls none of them is an error.
+
+    `channel_axis` is by default the last axis of a sequence, and otherwise the second.
     """
 
     slope: float = 0.1
     channel_axis: int | None = None
-    """By default the last axis of a sequence, and otherwise the second."""
 
     def __post_init__(self) -> None:
         check_fraction("slope", self.slope)

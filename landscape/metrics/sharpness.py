@@ -20,6 +20,9 @@ class EigenvalueMetric(RandomisedCurvature):
     """A value has converged when it is within `tol` of the true one, relative to its size.
 
     Whatever the Hessian, the chance that an unlucky start makes this untrue is at most `risk`.
+    Rounding limits the accuracy of an eigenvalue near zero: its error may be 16 times the machine
+    epsilon times the largest eigenvalue in size. After `max_products` Hessian-vector products for
+    one eigenvalue, the estimate is stored as it is, and the field `converged` is false.
     """
 
     tol: float = 0.01
@@ -52,7 +55,8 @@ class Sharpness(EigenvalueMetric):
     """`largest`, the algebraically largest eigenvalue λ of the Hessian H, by Lanczos iteration.
 
     `residual` is ‖Hv − λv‖ for its unit vector v, and `products` counts the Hessian-vector
-    products. On request, also the `smallest` eigenvalue and the `top` few.
+    products. `smallest=True` adds the fields `smallest` and `smallest_residual`. `top=k` adds `top`
+    (rank): the k largest eigenvalues, each as often as it is repeated.
     """
 
     smallest: bool = False

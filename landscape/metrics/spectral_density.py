@@ -17,6 +17,7 @@ class SpectralDensity(RandomisedCurvature):
 
     For each sample, Σ `weight` · f(`eigenvalue`) over the nodes estimates the mean of f over the
     spectrum. Nothing is smoothed. An iteration that ends early is padded with weights of 0.
+    Both fields have the axes (sample, node), and `parameters` is the Hessian's size.
     """
 
     nodes: int = 48

@@ -18,7 +18,8 @@ class Stability(EigenvalueMetric):
     decay that is added to the gradient is added to H. Above `threshold`, the optimiser would
     diverge on the loss's quadratic model, with P held fixed.
 
-    Where parameter groups differ, `threshold` is the first's, and the others' P is scaled to it.
+    v̂ is the optimiser's own, so it includes any clipping. Where parameter groups differ,
+    `threshold` is the first's, and the others' P is scaled to it, so `ratio` allows for them all.
     """
 
     def __call__(self, probe: Probe) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The manual's offline examples run as they are printed."""
+"""The manual's command for a user's own images works. tests/manual runs its other examples."""
 
 import re
 import shlex
@@ -13,28 +13,12 @@ from PIL import Image
 from landscape.cli.main import main
 
 DOCS = Path(__file__).parents[2] / "docs"
-BLOCK = re.compile(r"(?:Save this as `([^`]+)`:\s+)?```(\w+)\n(.*?)```", re.DOTALL)
 
 
 @pytest.fixture(autouse=True)
 def _own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
-
-
-@pytest.mark.parametrize("page", ["own-loop.md", "metrics.md", "configuration.md"])
-def test_the_examples_run(page):
-    blocks = BLOCK.findall((DOCS / page).read_text(encoding="utf-8"))
-    defined = {}  # a block may go on from the one before
-    for name, language, text in blocks:
-        if name:
-            Path(name).parent.mkdir(parents=True, exist_ok=True)
-            Path(name).write_text(text)
-        elif language == "python":
-            exec(text, defined)
-        else:
-            assert main(shlex.split(text)[1:]) == 0
-    assert list(Path().rglob("run.h5"))
 
 
 def test_the_command_for_own_images_runs():

@@ -1,7 +1,6 @@
-"""The manual's page on checkpoints runs, and `landscape.plot` draws the numbers measured."""
+"""`landscape.plot` draws the numbers measured."""
 
-import re
-from pathlib import Path
+import copy
 
 import numpy as np
 import torch
@@ -10,17 +9,17 @@ import landscape
 from landscape import metrics
 from tests.metrics.dense_hessian import classify, problem
 
-PAGE = Path(__file__).parents[2] / "docs" / "checkpoints.md"
 
-
-def test_the_manuals_examples_run_and_draw_their_numbers(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    torch.manual_seed(0)
-    names = {}
-    for block in re.findall(r"```python\n(.*?)```", PAGE.read_text("utf-8"), re.DOTALL):
-        exec(block, names)
-    assert Path("result.png").exists() and Path("path.png").exists()
-    plane = names["result"]["plane"]
+def test_a_paths_plot_draws_its_numbers():
+    case = copy.deepcopy(problem("batch_norm"))
+    optimizer, path = torch.optim.SGD(case.model.parameters(), lr=0.5), {}
+    for step in range(4):
+        path[step] = copy.deepcopy(case.model.state_dict())
+        optimizer.zero_grad()
+        classify(case.model, case.batches[0]).backward()
+        optimizer.step()
+    chosen = {"plane": metrics.PrincipalPlane(path, points=3)}
+    plane = landscape.measure(case.model.eval(), classify, case.batches, chosen)["plane"]
     contours, losses, _ = landscape.plot(plane).subfigs[0].axes
     np.testing.assert_array_equal(contours.lines[0].get_xdata(), plane["path_x"])
     np.testing.assert_array_equal(losses.lines[1].get_ydata(), plane["plane_loss"])

@@ -4,14 +4,12 @@ import re
 import subprocess
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
 from rich.console import Console
 
-from landscape.analysis import group_arms, judge
-from landscape.analysis.discovery import find_claims
+from landscape.analysis import group_arms
 from landscape.cli.main import main
 from landscape.cli.summary import print_summary
 from landscape.report import drawing, gallery
@@ -169,19 +167,3 @@ def test_the_summary_compares_the_arms(tmp_path):
 def test_rounding_never_puts_an_interval_on_its_threshold():
     test = {"seeds": 3, "estimate": 0.9991, "low": 0.9985, "high": 0.9997}
     assert estimate(test | {"side": "below", "threshold": 1}) == "0.9991 [0.9985, 0.9997]"
-
-
-def example(page):
-    text = (Path(__file__).parents[2] / "docs" / page).read_text()
-    return re.search(r"```python\n(.*?)```", text, re.DOTALL)[1]
-
-
-def test_the_manuals_examples_work(tmp_path, unsaved):
-    claim, figure = tmp_path / "claim.py", tmp_path / "mine.py"
-    claim.write_text(example("claims.md"))
-    figure.write_text(example("figures.md"))
-    arms = group_arms(seeds("none") + seeds("batch", 0.5))
-    assert judge(find_claims([claim])[-1], arms)[0].verdict == "holds"
-    assert [picture.name for picture in gallery.draw_gallery(arms, [str(figure)]).pictures] == [
-        "mine"
-    ]

@@ -1,7 +1,6 @@
 """A study that is not ours, from `landscape new` on."""
 
 import json
-import re
 import shlex
 import shutil
 import sys
@@ -13,14 +12,11 @@ from PIL import Image
 
 from landscape import experiment
 from landscape.analysis import find_study, group_arms
-from landscape.analysis.labels import labels_of
 from landscape.analysis.loading import load_arms
 from landscape.cli.main import main
-from landscape.plotting.looks import looks_of
 from landscape.plotting.metric_plot import built_in_plots
 from landscape.report import drawing, gallery
 from tests.analysis.made_up import run, save, seeds
-from tests.cli.test_manual import BLOCK, DOCS
 from tests.training import bench
 
 BRIEF = ("experiment=example", "seed=0", "model.activation=relu", "train.steps=2")
@@ -48,27 +44,6 @@ def unsaved(monkeypatch):
 
 def claims():
     return {claim["id"]: claim for claim in json.loads(Path("report/claims.json").read_text())}
-
-
-def test_the_tutorial_runs_as_it_is_printed(monkeypatch, capsys):
-    for name, _, text in BLOCK.findall((DOCS / "tutorial.md").read_text(encoding="utf-8")):
-        if name:
-            Path(name).write_text(text, encoding="utf-8")
-        for program, *words in map(shlex.split, [] if name else text.splitlines()):
-            assert (monkeypatch.chdir(*words) if program == "cd" else main(words)) in (0, None)
-    out, page = capsys.readouterr().out, Path("report/index.html").read_text()
-    assert "3 to do, 6 already finished" in out
-    assert "test acc.  concentration" in out
-    assert "| GELU | 3 |" in out
-    figures = {id: claim["figures"] for id, claim in claims().items()}
-    assert figures == {"C1": ["concentration_curves"], "C2": ["by_arm"]}
-    assert [claim["tests"][0]["seeds"] for claim in claims().values()] == [3, 3]
-    assert "<h1>Which activation concentrates the gradient?</h1>" in page
-    words = re.sub(r"base64,[\w+/=]+", "", page)  # an image may spell anything
-    assert not any(word in words for word in ("Santurkar", "not run", "experiment=demo", "VGG"))
-    arms, _ = load_arms(Path("runs"), find_study())
-    colours = {label: looks_of(arms)[arm].colour for arm, label in labels_of(arms).items()}
-    assert colours == {"ReLU": "#aa3377", "Tanh": "#228833", "GELU": "#4477aa"}
 
 
 def test_workers_find_a_study_in_another_folder_and_its_commands_work(study, unsaved):

@@ -1,0 +1,1 @@
+"""What builds the manual's site, runs its examples and remakes their pictures."""

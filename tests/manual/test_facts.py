@@ -1,0 +1,65 @@
+"""What the manual and the README say of the project agrees with the project."""
+
+import re
+import tomllib
+
+import yaml
+from myst_parser.mdit_to_docutils.base import default_slugify
+
+import landscape
+from landscape import metrics
+from scripts.manual import repeated
+from scripts.manual.blocks import DOCS, ROOT
+
+README = (
+    "\n## Speed\nIt costs 5.4 to 12 training steps and 4.0 to\n5.3 copies, to 2e-14.\n## Next 7"
+)
+PERFORMANCE = """
+| model | the three; target 7 | memory |
+| --- | --- | --- |
+| a | **12** (8.7 to 13) | 5.3 |
+| b | 5.4 (5.2 to 5.9) | 4.0 |
+
+It agrees to 2e-14 in float64.
+"""
+
+
+def read(path):
+    return path.read_text(encoding="utf-8")
+
+
+def test_a_figure_that_changes_in_either_file_is_noticed():
+    assert repeated.speed_problems(README, PERFORMANCE) == []
+    for old, new in [("5.4", "5.1"), ("12", "9"), ("5.3", "6.3"), ("2e-14", "3e-14")]:
+        assert len(repeated.speed_problems(README.replace(old, new), PERFORMANCE)) == 1
+        assert len(repeated.speed_problems(README, PERFORMANCE.replace(old, new))) == 1
+    assert "no column" in repeated.speed_problems(README, PERFORMANCE.replace("memory", "RAM"))[0]
+    pyproject = '[project]\nrequires-python = ">=3.11,<3.15"'
+    assert repeated.python_problems("Python 3.11 to 3.14", pyproject) == []
+    assert repeated.python_problems("Python 3.11 to\n3.13", pyproject)
+
+
+def test_the_readmes_links_lead_somewhere():
+    """The site's build checks those of the other pages."""
+    links = re.findall(r"\]\((?!https?:)([^)#]+)#?([^)]*)\)", read(ROOT / "README.md"))
+    assert links
+    for path, anchor in links:
+        assert (ROOT / path).exists(), path
+        if anchor:
+            assert anchor in map(default_slugify, re.findall(r"(?m)^#+ (.*)", read(ROOT / path)))
+
+
+def test_every_metric_and_top_level_name_is_in_the_reference():
+    listed = set(re.findall(r"`(\w+)`|=\[(\w+)\]", read(DOCS / "metrics.md")))
+    configs = {file.stem for file in (ROOT / "conf/metrics").glob("*.yaml")}
+    assert {*metrics.__all__, *configs} <= {"".join(parts) for parts in listed}
+    api = set(re.findall(r":: ([\w.]+)", "".join(map(read, (DOCS / "api").glob("*.md")))))
+    for module in (landscape, metrics):
+        assert {f"{module.__name__}.{name}" for name in module.__all__} <= api
+
+
+def test_the_citation_is_of_this_version():
+    citation = yaml.safe_load(read(ROOT / "CITATION.cff"))
+    project = tomllib.loads(read(ROOT / "pyproject.toml"))["project"]
+    same = {"title": "name", "version": "version", "license": "license", "abstract": "description"}
+    assert {key: citation[key] for key in same} == {key: project[of] for key, of in same.items()}
