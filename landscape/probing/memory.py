@@ -1,5 +1,8 @@
 """Get memory for copies of the weights, and tell a lack of it from other errors."""
 
+from collections import defaultdict
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -18,6 +21,20 @@ def buffer_like(tensor: Tensor, dtype: torch.dtype) -> Tensor:
     aligned = torch.from_numpy(memory[-memory.ctypes.data % _ALIGNMENT :][:size])
     strides = torch.empty_like(tensor, device="meta").stride()
     return torch.empty(0, dtype=dtype).set_(aligned.untyped_storage(), 0, tensor.shape, strides)
+
+
+def copy_all(sources_and_outs: Sequence[tuple[Tensor, Tensor]]) -> list[Tensor]:
+    """Returns the outs."""
+    # Not across types, which some versions of the CUDA kernel mix up.
+    groups = defaultdict(list)
+    for source, out in sources_and_outs:
+        if type(out) is Tensor and source.dtype == out.dtype:
+            groups[out.dtype].append((source, out))
+        else:
+            out.copy_(source)
+    for pairs in groups.values():
+        torch._foreach_copy_([out for _, out in pairs], [source for source, _ in pairs])
+    return [out for _, out in sources_and_outs]
 
 
 def is_out_of_memory(error: BaseException) -> bool:

@@ -18,7 +18,7 @@ from torch import Tensor, nn
 
 from landscape.errors import InputError
 from landscape.probing.copies import copy_of
-from landscape.probing.memory import buffer_like
+from landscape.probing.memory import buffer_like, copy_all
 from landscape.probing.precision import AtLeast, at_least, eager_full_precision
 from landscape.probing.randomness import RandomState
 from landscape.probing.ranks import Ranks
@@ -29,6 +29,7 @@ from landscape.probing.shards import (
     split_like,
     stand_in,
 )
+from landscape.probing.shifts import Shift
 from landscape.probing.snapshot import Flags, ModuleSnapshot
 from landscape.probing.switches import full_precision_cudnn, without_cudnn
 from landscape.probing.tracked_model import LossFunction, TrackedModel
@@ -41,26 +42,6 @@ class Point(NamedTuple):
 
     loss: Tensor
     grad: Vector
-
-
-class Shift(NamedTuple):
-    """Weights that are written straight into a pass's buffers: w + by · vector, or with
-    `is_target`, w + by · (vector − w).
-    """
-
-    vector: Vector
-    by: Mapping[str, float]
-    is_target: bool = False
-
-    def write(self, name: str, start: Tensor, out: Tensor) -> Tensor:
-        part = local(self.vector[name])
-        if not start.dtype == part.dtype == out.dtype:
-            start, part = start.to(out.dtype), part.to(out.dtype)
-        if self.is_target:
-            return torch.lerp(start, part, self.by[name], out=out)
-        if abs(by := self.by[name]) > torch.finfo(out.dtype).max:
-            by *= math.inf
-        return torch.add(start, part, alpha=by, out=out)
 
 
 Weights = Vector | Shift
@@ -204,7 +185,7 @@ class Objective:
         """
         buffers = {} if buffers is None else buffers
         moved = {id(self.live[n]): n for n in (at.vector if isinstance(at, Shift) else at)}
-        parameters = {}
+        parameters, unmoved, shifted = {}, [], {}
         for key, value in self.snapshot.values.items():
             name = moved.get(key)
             if name is not None and not isinstance(at, Shift) and at[name].requires_grad:
@@ -214,12 +195,15 @@ class Objective:
                 out = buffer_like(value, at_least(value.dtype, self.least))
                 buffers[key] = out
             if name is None:
-                out.copy_(value)
+                unmoved.append((value, out))
             elif isinstance(at, Shift):
-                at.write(name, value, out)
+                shifted[name] = value, out
             else:
                 out.copy_(local(split_like(at[name], self.live[name])))
             parameters[key] = nn.Parameter(out, self.snapshot.flags.requires_grad[key])
+        copy_all(unmoved)
+        if isinstance(at, Shift):
+            at.write_all(shifted)
         for name in wrt:
             parameters[id(self.live[name])].requires_grad_()
         return parameters

@@ -9,9 +9,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from landscape.probing.objective import Objective, Point, Shift
+from landscape.probing.objective import Objective, Point
 from landscape.probing.precision import at_least
 from landscape.probing.shards import local, sharded_like
+from landscape.probing.shifts import Shift
 from landscape.probing.vectors import Reference, Vector, distance, norm
 
 _MOST_ROUNDING = 0.005  # of the step's length

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from landscape.probing.copies import copy_if_possible, is_constant
-from landscape.probing.memory import buffer_like
+from landscape.probing.memory import buffer_like, copy_all
 from landscape.probing.parallel import is_fsdp_hook
 from landscape.probing.precision import at_least, clone_at_least
 from landscape.probing.shards import local
@@ -51,7 +51,9 @@ class ModuleSnapshot:
     def __init__(self, belongings: Belongings) -> None:
         self._modules = modules = belongings.modules
         self.live = {id(p): p for m in modules for p in m._parameters.values() if p is not None}
-        self.values = {key: _copied(local(p.detach())) for key, p in self.live.items()}
+        shards = [local(parameter.detach()) for parameter in self.live.values()]
+        copies = copy_all([(shard, buffer_like(shard, at_least(shard.dtype))) for shard in shards])
+        self.values = dict(zip(self.live, copies, strict=True))
         """Each parameter's copy, or that of its shard, by the id of the live one."""
         self.flags = self.present_flags()
         self.reached = belongings.reached
@@ -157,10 +159,6 @@ def variable_keys(module: nn.Module) -> list[str]:
     state = vars(module)
     keys = (key for key in state.keys() - _BOOKKEEPING if not key.startswith("__composable"))
     return [key for key in keys if not is_constant(state[key])]
-
-
-def _copied(tensor: Tensor) -> Tensor:
-    return buffer_like(tensor, at_least(tensor.dtype)).copy_(tensor)
 
 
 def _is_written_by_reference(value: Any) -> bool:
