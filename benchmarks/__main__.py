@@ -4,18 +4,19 @@ import argparse
 
 import torch
 
-from benchmarks import measuring, other_models, steps, sweep
+from benchmarks import measuring, other_models, reading, steps, sweep
 from benchmarks.workload import Workload
 from landscape.probing.provenance import describe_environment
 from landscape.training.device import choose_device
 
-_USUAL = ["step", "measurement", "models", "memory", "curvature", "frameworks", "sweep"]
+_USUAL = ["step", "measurement", "models", "memory", "curvature", "frameworks", "sweep", "reading"]
+_ON_REQUEST = ["profiles", "compile", "paper"]
 _NETS = [Workload(11, 8), Workload(11, 16), Workload(16, 8), Workload(11, 64)]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=[*_USUAL, "compile", "paper"], default=_USUAL)
+    parser.add_argument("--only", nargs="+", choices=_USUAL + _ON_REQUEST, default=_USUAL)
     parser.add_argument("--seconds", type=float, default=4, help="to spend on each comparison")
     parser.add_argument("--narrow", action="store_true", help="only VGG-11 at width 8")
     parser.add_argument("--cifar10", metavar="PATH", help="local files for --only paper")
@@ -55,6 +56,12 @@ def main() -> None:
         idle_in_frameworks(budget)
     if "sweep" in parts:
         sweep.local_sweep()
+    if "reading" in parts:
+        reading.many_runs()
+    if "profiles" in parts:
+        measuring.profile_of_measurement(nets[0])
+        for name in arguments.models:
+            other_models.profile_of_model(name)
     if "compile" in parts:
         steps.training_step(nets[0], budget, compiled=True)
     if "paper" in parts:

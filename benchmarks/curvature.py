@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from benchmarks.profiles import report_products
 from benchmarks.timing import compare, report, seconds
 from benchmarks.workload import Workload
 from landscape.metrics import Sharpness
@@ -64,6 +65,9 @@ def _eigenvalue(workload: Workload, learner: Learner) -> None:
     outcome = f"{_race(partial(_pyhessian, 1e-3, model, batch), ours)}"
     report("  PyHessian at its defaults / ours", outcome)
     report("    its largest error", f"{max(defaults, key=abs):+.2%}")
+    report("    our products", Sharpness()(_probe(learner).in_mode("eval"))["products"])
+    report_products("PyHessian", partial(_pyhessian, 1e-3, model, batch, 0))
+    report_products("Ours", ours)
     peers = {
         "PyHessian": {f"tol={t}": partial(_pyhessian, t) for t in (1e-2, 1e-3, 1e-4)},
         "hessian-eigenthings": {

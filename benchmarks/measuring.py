@@ -7,7 +7,8 @@ import numpy as np
 import torch
 
 from benchmarks.memory import peak_bytes
-from benchmarks.timing import compare, report, seconds
+from benchmarks.profiles import UNCHECKED_FROM, report_products
+from benchmarks.timing import WARM_UP, compare, report, seconds
 from benchmarks.workload import Workload, tracking
 from landscape import Tracker, open_run
 from landscape.metrics import BetaSmoothness, CovariateShift, GradientPredictiveness, LossLandscape
@@ -33,7 +34,7 @@ def measurement(workload: Workload, budget: float) -> None:
         return seconds(lambda: textbook.measured_step(MULTIPLES)) - seconds(textbook.step)
 
     with tracking(learner, METRICS) as tracker:
-        for _ in range(3):  # the first measurements are all checked
+        for _ in range(WARM_UP):
             _measured_step(learner, tracker)
 
         def ours() -> float:
@@ -42,6 +43,16 @@ def measurement(workload: Workload, budget: float) -> None:
 
         outcome = compare(baseline, ours, budget, warm_up=workload.width < 64)
     report(f"Measurement, {workload}: baseline / ours", outcome)
+
+
+def profile_of_measurement(workload: Workload) -> None:
+    learner = workload.learner()
+    textbook = workload.textbook(learner)
+    report_products("A step and the baseline", lambda: textbook.measured_step(MULTIPLES))
+    with tracking(learner, METRICS) as tracker:
+        for _ in range(UNCHECKED_FROM):
+            _measured_step(learner, tracker)
+        report_products("A step and our measurement", lambda: _measured_step(learner, tracker))
 
 
 def same_numbers(workload: Workload) -> None:

@@ -15,13 +15,14 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from benchmarks.memory import peak_bytes
-from benchmarks.timing import compare, report, seconds
+from benchmarks.profiles import UNCHECKED_FROM, report_products
+from benchmarks.timing import WARM_UP, compare, report, seconds
 from landscape import Tracker
 from landscape.metrics import BetaSmoothness, GradientPredictiveness, LossLandscape
 from landscape.training.device import choose_device
 
 THREE = {"loss": LossLandscape(), "change": GradientPredictiveness(), "beta": BetaSmoothness()}
-_WARM_UP = 3  # measurements; the first ones are all checked
+_KINDS = {"Three metrics": THREE, "Loss band": {"loss": THREE["loss"]}}
 
 
 def _classify(model: nn.Module, batch: Any) -> Tensor:
@@ -103,9 +104,9 @@ def other_model(name: str, budget: float) -> None:
     loop = LOOPS[name]()
     weights = sum(weight.nbytes for weight in loop.model.parameters())
     title = f"{name}, {weights / 4e6:.1f}M weights"
-    for kind, metrics in {"Three metrics": THREE, "Loss band": {"loss": THREE["loss"]}}.items():
+    for kind, metrics in _KINDS.items():
         with loop.measuring(metrics) as measured_step:
-            for _ in range(_WARM_UP):
+            for _ in range(WARM_UP):
                 measured_step()
             outcome = compare(
                 lambda: seconds(measured_step) - seconds(loop.step),
@@ -119,6 +120,16 @@ def other_model(name: str, budget: float) -> None:
         del os.environ["MALLOC_MMAP_THRESHOLD_"]
         extra = fresh.apply(_extra_bytes, (name,))
     report(f"Extra memory / the weights, {title}", f"{extra / weights:.1f}×")
+
+
+def profile_of_model(name: str) -> None:
+    loop = LOOPS[name]()
+    report_products(f"A step, {name}", loop.step)
+    for kind, metrics in _KINDS.items():
+        with loop.measuring(metrics) as measured_step:
+            for _ in range(UNCHECKED_FROM):
+                measured_step()
+            report_products(f"{kind} and a step", measured_step)
 
 
 def _extra_bytes(name: str) -> int:

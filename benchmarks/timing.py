@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import torch
 
+WARM_UP = 3  # measurements; the first ones are all checked
 Timed = Callable[[], float]
 """Does the work once, and returns the seconds that count."""
 
