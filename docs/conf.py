@@ -14,7 +14,6 @@ html_title = project
 extensions = [
     "myst_parser",
     "sphinx.ext.autodoc",
-    "sphinx.ext.napoleon",
     "sphinx_copybutton",
     "scripts.manual.docstrings",
     "scripts.manual.reports",
@@ -23,6 +22,7 @@ myst_heading_anchors = 4  # as on GitHub, so that a link works in both places
 highlight_language = "text"
 
 autodoc_default_options = {"members": True}
+autodoc_docstring_signature = False
 autodoc_member_order = "bysource"
 autodoc_mock_imports = ["accelerate", "transformers"]
 autodoc_typehints = "none"

@@ -49,7 +49,11 @@ def fashion_sample(
     channels: str | None = None,
     background: str | None = None,
 ) -> Dataset:
-    """The bundled sample. As the default, it also takes a path, and is then `images`."""
+    """The 6,000 training and 1,000 test images of Fashion-MNIST that come with the package.
+
+    `size` resizes them. Given a `path`, it reads that instead, as `images` does, so that
+    `data.path=` works on the default config.
+    """
     if path is not None:
         return images(path, size, channels, background)
     (source,) = npz.find(list_path(SAMPLE))

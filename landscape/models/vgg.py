@@ -28,7 +28,7 @@ def vgg(
     init_scale: float = 1,
     init: str = "glorot",
 ) -> nn.Module:
-    """`width` is the first layer's number of channels; the published nets have 64.
+    """A VGG. `width` is the first layer's number of channels; the published nets have 64.
 
     `init="he"` stretches each convolution's draws to variance 2 / fan-in, and leaves the head.
     """

@@ -27,7 +27,10 @@ class NotebookFigure(Figure):
 
 
 def plot(result: Measurements | Measurement) -> Figure:
-    """A row for each metric: its own plot, or else a panel for each array and one for numbers."""
+    """Draw what `measure` returned, or one metric of it, as a Matplotlib figure.
+
+    Each metric gets a row: its own plot, or else a panel for each array and one for its numbers.
+    """
     groups = [result] if isinstance(result, Measurement) else list(result.values())
     plots = built_in_plots()
     with matplotlib.style.context(_STYLE):

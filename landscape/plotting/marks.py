@@ -117,7 +117,7 @@ def points(
 ) -> None:
     """One number per run, at each arm's place on the x axis: the seeds, their mean and interval.
 
-    `joined` connects the arms, as one series in the purest of their looks. With `worst`, an arm
+    `joined` connects the arms, as one series of one colour. With `worst`, an arm
     in which a run did not learn has no mean, and a diverged run is a cross on that edge.
     """
     if log:

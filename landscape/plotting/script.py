@@ -16,7 +16,7 @@ class Script:
     """A figure, drawn once for each comparison of each set-up. A script names it `FIGURE`."""
 
     draw: Callable[[Sheet, Comparison], None]
-    """Raises `MissingRuns`, as `Comparison.select` does, if the comparison cannot feed it."""
+    """`draw(sheet, comparison)`. If it lacks runs, it raises `MissingRuns`, as `select` does."""
     setups: Setup | Sequence[Setup]
     title: str
     paper: str | None = None

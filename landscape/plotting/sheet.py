@@ -45,7 +45,7 @@ class Sheet:
         return self.figure.subplots(rows, columns, squeeze=False, **options).ravel()
 
     def look(self, arm: Arm, like: Arm | None = None) -> Look:
-        """The arm's look, or that of `like`, with which it then shares one legend entry."""
+        """The arm's colour and dash, or those of `like`, whose legend entry it then shares."""
         self._entries.setdefault(arm, like or arm)
         return self._looks[like or arm]
 

@@ -58,7 +58,7 @@ class Measurement(Mapping[str, Any]):
 
 @dataclass(frozen=True, eq=False)
 class Measurements(Mapping[str, Measurement]):
-    """`result["sharpness"]["largest"]` is a NumPy array."""
+    """What `measure` returns, by metric: `result["sharpness"]["largest"]` is a NumPy array."""
 
     groups: dict[str, Measurement]
     mode: str

@@ -6,16 +6,21 @@ from typing import Any
 from sphinx.application import Sphinx
 
 _CODE_OR_MARKUP = re.compile(r"`([^`]+)`|([|*]|_(?!\w))")
+# What Python writes for a dataclass or a named tuple that has no docstring.
+_MADE_UP = re.compile(r"[A-Z]\w+\(.*\)|Alias for field number \d+")
 
 
 def as_restructured_text(lines: list[str]) -> list[str]:
-    """An indented paragraph is shown as it is, and | * _ are no markup."""
+    """Indented paragraphs stay as they are, `Args:` lists parameters, and | * _ are no markup."""
     result: list[str] = []
-    for paragraph in "\n".join(lines).split("\n\n"):
+    for paragraph in "\n".join(lines).strip("\n").split("\n\n"):
         if paragraph.startswith("    "):
             result += ["::", "", *paragraph.splitlines(), ""]
-        else:
-            result += [*_CODE_OR_MARKUP.sub(_escaped, paragraph).splitlines(), ""]
+        elif not _MADE_UP.fullmatch(paragraph):
+            text = _CODE_OR_MARKUP.sub(_escaped, paragraph)
+            if text.startswith("Args:\n"):
+                text = re.sub(r"\n    (\w+):", r"\n:param \1:", text).removeprefix("Args:\n")
+            result += [*text.splitlines(), ""]
     return result
 
 
@@ -27,8 +32,8 @@ def _escaped(found: re.Match[str]) -> str:
 
 
 def _convert(app: Sphinx, kind: str, name: str, obj: Any, options: Any, lines: list[str]) -> None:
-    lines[:] = as_restructured_text(lines) if lines else []
+    lines[:] = as_restructured_text(lines)
 
 
 def setup(app: Sphinx) -> None:
-    app.connect("autodoc-process-docstring", _convert, priority=400)  # before Napoleon's
+    app.connect("autodoc-process-docstring", _convert)

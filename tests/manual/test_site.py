@@ -74,3 +74,10 @@ def test_a_docstrings_formulas_are_not_taken_for_markup():
     lines = ["√|L| of `Row`s, `a*b`.", "", "    x = 2 * y", ""]
     converted = [r"√\|L\| of ``Row``\ s, ``a*b``.", "", "::", "", "    x = 2 * y", ""]
     assert as_restructured_text(lines) == converted
+
+
+def test_a_docstrings_arguments_become_a_list_and_a_made_up_one_is_dropped():
+    lines = ["Args:", "    path: Where: a", "        file: or not.", "    quiet: Hush."]
+    converted = [":param path: Where: a", "        file: or not.", ":param quiet: Hush.", ""]
+    assert as_restructured_text(lines) == converted
+    assert as_restructured_text(["Claim(id: str, figures: Sequence[str] = ())", ""]) == []
