@@ -84,10 +84,12 @@ class Probe:
 
     @property
     def loss(self) -> Tensor:
+        """The step's loss, before its update."""
         return self.base_pass.point.loss
 
     @property
     def grad(self) -> Vector:
+        """The gradient of `loss`, unclipped."""
         return self.base_pass.point.grad
 
     @cached_property

@@ -37,7 +37,8 @@ class Shift(NamedTuple):
         groups = defaultdict(list)
         for name, (start, out) in starts_and_outs.items():
             is_ordinary = self.vector[name].dtype == out.dtype and abs(self.by[name]) < 1e30
-            if is_ordinary and type(out) is Tensor and (not out.is_cpu or out.numel() <= _MOST_CACHED):
+            is_worth_it = not out.is_cpu or out.numel() <= _MOST_CACHED
+            if type(out) is Tensor and is_ordinary and is_worth_it:
                 groups[self.by[name]].append(name)
             else:
                 self.write(name, start, out)
