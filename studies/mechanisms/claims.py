@@ -202,8 +202,8 @@ CLAIMS = [
         "M10",
         "Any rescaling or squashing will do: RMSNorm and DyT each recover most of the gap",
         _shares(VGG, "rms", "dyt"),
-        "Both come from transformers. DyT's α was not tuned, and at 0.5 it halves the signal in "
-        "every layer at the start.",
+        "Both come from transformers. DyT's α starts at 0.5, which was not tuned, and its γ at 2: "
+        "from the usual 1, a pilot run did not leave its first plateau.",
     ),
     Claim(
         "M11",

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import stats
+from scipy.special import ndtri, stdtrit
 
 from landscape.analysis import Interval
 
@@ -22,7 +22,7 @@ def ratio_of_means(numerators: ArrayLike, denominators: ArrayLike) -> Interval:
     if count < 2 or not math.isfinite(ratio):
         return Interval(ratio, -math.inf, math.inf)
     # With e = a − ratio·b and r = ratio + d, the bounds solve (d · mean b)² = t² var(e − d·b) / n.
-    t_squared = stats.t.ppf(_UPPER_QUANTILE, count - 1) ** 2
+    t_squared = stdtrit(count - 1, _UPPER_QUANTILE) ** 2
     (ee, eb), (_, bb) = t_squared * np.cov(a - ratio * b, b) / count
     if (leading := b.mean() ** 2 - bb) <= 0:
         return Interval(ratio, -math.inf, math.inf)
@@ -32,7 +32,7 @@ def ratio_of_means(numerators: ArrayLike, denominators: ArrayLike) -> Interval:
 
 def rank_correlation(x: ArrayLike, y: ArrayLike) -> Interval:
     """Spearman's ρ, with a 95% interval on Fisher's scale, of variance (1 + ρ²/2) / (n − 3)."""
-    ranks = stats.rankdata([x, y], axis=1)
+    ranks = np.array([_ranks(x), _ranks(y)])
     count = ranks.shape[1]
     if count < FEWEST_ARMS or not np.ptp(ranks, axis=1).all():
         return Interval(math.nan, math.nan, math.nan)
@@ -40,5 +40,10 @@ def rank_correlation(x: ArrayLike, y: ArrayLike) -> Interval:
     # A perfect order would get an interval of no width, so it counts as one with a pair swapped.
     most = 1 - 12 / (count**3 - count)
     centre = math.atanh(np.clip(rho, -most, most))
-    half = stats.norm.ppf(_UPPER_QUANTILE) * math.sqrt((1 + rho**2 / 2) / (count - 3))
+    half = ndtri(_UPPER_QUANTILE) * math.sqrt((1 + rho**2 / 2) / (count - 3))
     return Interval(rho, min(rho, math.tanh(centre - half)), max(rho, math.tanh(centre + half)))
+
+
+def _ranks(values: ArrayLike) -> np.ndarray:
+    """Up to a factor and a shift, which a correlation ignores. Ties share their mean rank."""
+    return np.sign(np.subtract.outer(values, values)).sum(axis=1)

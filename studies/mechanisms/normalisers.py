@@ -83,13 +83,17 @@ class RmsNorm(nn.Module):
 
 
 class DynamicTanh(nn.Module):
-    """DyT: y = γ tanh(αx) + β, with one learnt α for the layer."""
+    """DyT: y = γ tanh(αx) + β, with one learnt α for the layer.
+
+    γ starts at 1/α. From 1, it would shrink the signal by α in every layer, and the VGG would not
+    leave its first plateau.
+    """
 
     def __init__(self, channels: int, axes: int, alpha: float = 0.5) -> None:
         super().__init__()
         _require_images(axes)
         self.alpha = nn.Parameter(torch.full((1,), float(alpha)))
-        self.weight = nn.Parameter(torch.ones(channels))
+        self.weight = nn.Parameter(torch.full((channels,), 1 / alpha))
         self.bias = nn.Parameter(torch.zeros(channels))
 
     def forward(self, x: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ defaults:
 
 scale: cpu
 threads: 1
-size: {width: 8, steps: 2000, batch_size: 128, measure_every: 100, test_every: null}
+size: {width: 8, steps: 1500, batch_size: 64, measure_every: 75, test_every: null}
 sizes:
   arms: >-
     vgg_plain,vgg_bn,vgg_warmup,vgg_standardised_init,vgg_stopped_mean,vgg_stopped_variance,

@@ -1,0 +1,103 @@
+"""Does any measure predict the speed of training, across arms?"""
+
+import math
+
+from design import RATES, VGG, Rate
+from estimators import correlation, point_of
+from matplotlib.axes import Axes
+from pairing import arm_of, paired
+from scores import MEASURES, EarlyMeasure
+
+from landscape.analysis import Arm, Comparison, Interval, MissingRuns
+from landscape.analysis.labels import arm_kind
+from landscape.analysis.statistics import failure_to_learn
+from landscape.plotting import Script, Sheet, log_scale
+from landscape.results import Run
+
+_MARKERS = dict(zip(VGG.arms, "oo^vsDP<>pd*h", strict=True))
+_NOTES = (
+    "A point is an arm: its geometric mean of the measure from a tenth to half of the run, and "
+    "its training accuracy over the last fifth. Spearman's ρ has a 95% interval over arms, not "
+    "seeds, which is not corrected for the number of measures.",
+    "A correlation shows no cause: the arms were picked, each changes many things, and a net that "
+    "has got further has other measures for that reason alone.",
+    "An arm that detaches μ or σ has no sharpness, and its gradient is not that of its loss.",
+)
+
+Arms = dict[str, tuple[Arm, list[Run]]]
+
+
+def draw(sheet: Sheet, comparison: Comparison) -> None:
+    arms = {rate: _arms_at(comparison, rate) for rate in RATES}
+    if not all(arms.values()):
+        raise MissingRuns("needs the VGG's arms at the chosen rates")
+    sheet.legend = False
+    *panels, summary = sheet.panels(2, 4, height=1.85)
+    for ax, measure in zip(panels, MEASURES, strict=True):
+        for rate in RATES:
+            _scatter(sheet, ax, measure, arms[rate], filled=rate == "own")
+        if ax is not panels[0]:
+            ax.sharey(panels[0])
+            ax.tick_params(labelleft=ax is panels[4])
+    for ax in panels[::4]:
+        ax.set_ylabel("Training accuracy")
+    _correlations(summary, arms)
+    for note in _NOTES:
+        sheet.note(note)
+    sheet.key("Filled: its own best rate", color="0.2", marker="o", ls="")
+    sheet.key("Hollow: the plain net's rate", color="0.2", marker="o", mfc="white", mew=0.6, ls="")
+    for rate in RATES:
+        failed = [
+            arm_kind(a) for a, runs in arms[rate].values() if any(map(failure_to_learn, runs))
+        ]
+        if failed:
+            sheet.note(f"Left out at {RATES[rate]}, as a run did not learn: {'; '.join(failed)}.")
+
+
+def _arms_at(comparison: Comparison, rate: Rate) -> Arms:
+    found = {name: arm for name in VGG.arms if (arm := arm_of(comparison, VGG.pick(name, rate)))}
+    runs = paired(list(found.values())) if found else []
+    return {name: (found[name], own) for name, own in zip(found, runs, strict=True) if own}
+
+
+def _scatter(sheet: Sheet, ax: Axes, measure: EarlyMeasure, arms: Arms, filled: bool) -> None:
+    log_scale(ax, "x")
+    ax.set_xlabel(measure.name)
+    ax.margins(0.08)
+    for name, (arm, runs) in arms.items():
+        colour = arm.study.colours.get(arm_kind(arm), sheet.look(arm).colour)
+        sheet.key(arm_kind(arm), color=colour, marker=_MARKERS[name], ms=4, ls="")
+        x, y = point_of(measure, runs)
+        if math.isfinite(x):
+            face = colour if filled else "none"
+            ax.plot(x, y, _MARKERS[name], mec=colour, mfc=face, mew=0.6, ms=3.8)
+
+
+def _correlations(ax: Axes, arms: dict[Rate, Arms]) -> None:
+    for place, measure in enumerate(MEASURES):
+        for rate, offset, face in (("own", -0.16, "0.2"), ("plain", 0.16, "white")):
+            interval = correlation(measure, *(runs for _, runs in arms[rate].values())).interval
+            _bar(ax, interval, place + offset, face)
+    ax.yaxis.tick_right()
+    ax.spines["left"].set_visible(False)
+    ax.tick_params(axis="y", length=0)
+    ax.set_yticks(range(len(MEASURES)), [measure.name for measure in MEASURES])
+    ax.set(xlim=(-1.05, 1.05), ylim=(len(MEASURES) - 0.5, -0.5), xlabel="ρ with the accuracy")
+    ax.axvline(0, color="0.45", lw=0.6, zorder=1)
+    ax.grid(False, axis="y")
+
+
+def _bar(ax: Axes, interval: Interval, y: float, face: str) -> None:
+    if math.isnan(interval.estimate):
+        ax.text(0.05, y, "too few arms", size=4.5, va="center", color="0.4")
+        return
+    ax.plot([interval.low, interval.high], [y, y], color="0.2", lw=0.7)
+    ax.plot(interval.estimate, y, "o", mec="0.2", mfc=face, mew=0.6, ms=3.2)
+
+
+FIGURE = Script(
+    draw,
+    VGG.setup,
+    "Each measure early in training, against the accuracy that the arm goes on to reach",
+    replaces_general=False,
+)
