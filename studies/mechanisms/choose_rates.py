@@ -22,7 +22,7 @@ from landscape.results import Run
 
 STUDY = Path(__file__).parent
 SCORES_FILE = STUDY / "tuning_scores.csv"
-_OFF_THE_PLATEAU = 0.2  # of accuracy, above chance
+_OFF_THE_PLATEAU = 0.1  # of accuracy, above chance
 
 Tuning = Mapping[str, Sequence[Run]]
 """The tuning runs, by the name of their arm's config."""

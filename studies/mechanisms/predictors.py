@@ -75,7 +75,8 @@ def _scatter(sheet: Sheet, ax: Axes, measure: EarlyMeasure, arms: Arms, filled: 
 
 def _correlations(ax: Axes, arms: dict[Rate, Arms]) -> None:
     for place, measure in enumerate(MEASURES):
-        for rate, offset, face in (("own", -0.16, "0.2"), ("plain", 0.16, "white")):
+        for rate in RATES:
+            offset, face = (-0.16, "0.2") if rate == "own" else (0.16, "white")
             interval = correlation(measure, *(runs for _, runs in arms[rate].values())).interval
             _bar(ax, interval, place + offset, face)
     ax.yaxis.tick_right()

@@ -99,17 +99,17 @@ def _mark(
     if x != middle:
         sheet.note("A share beyond the axis is written at its edge.")
     if words:
-        side = -1 if x > (left + right) / 2 else 1
-        box = {"fc": "white", "ec": "none", "pad": 0.4}
-        place = {"xytext": (5 * side, 0), "textcoords": "offset points", "va": "center"}
+        leftwards = x > (left + right) / 2
         ax.annotate(
             ", ".join(words),
             (x, y),
-            ha="right" if side < 0 else "left",
+            xytext=(-5 if leftwards else 5, 0),
+            textcoords="offset points",
+            ha="right" if leftwards else "left",
+            va="center",
             size=5.5,
-            bbox=box,
-            **place,
-        )  # type: ignore[arg-type]
+            bbox={"fc": "white", "ec": "none", "pad": 0.4},
+        )
 
 
 def _frame(ax: Axes, rows: list[Row], limits: tuple[float, float]) -> None:
