@@ -94,7 +94,8 @@ def _outline(comparison: Comparison) -> str:
     if not is_managed(comparison.arms[0].example):
         return "Own training loop"
     width, steps = shared.get("model.width"), shared.get("train.steps")
-    model = model_label(shared) + (f" of width {width}" if width else "")
+    model = model_label(shared)  # empty if the arms have different models
+    model = f"{model or 'Nets'} of width {width}" if width else model
     size = [steps and f"{steps:,} steps", comparison.scale and f"{comparison.scale} scale"]
     parts = [model, comparison.data, *size]
     return ", ".join(filter(None, parts))

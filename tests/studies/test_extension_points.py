@@ -9,6 +9,7 @@ import torch
 
 from landscape import experiment
 from landscape.analysis import Claim, Estimate, Interval, Setup, Test, custom, group_arms, judge
+from landscape.analysis.labels import describe
 from landscape.analysis.statistics import BETA, final_accuracy
 from landscape.errors import InputError
 from landscape.experiment import build
@@ -99,3 +100,9 @@ def test_an_estimator_is_held_to_the_rules_for_dead_and_unmeasured_runs():
     assert outcome(lambda runs: runs[0]["absent"], dead, PLAIN).verdict == "not run"
     with pytest.raises(InputError, match=r"the test 't' failed on .*ZeroDivisionError"):
         outcome(lambda _: 1 / 0, dead, PLAIN)
+
+
+def test_a_comparison_of_two_models_still_has_a_description():
+    arms = group_arms([run(model="vgg11"), run(model="mlp")])
+    (comparison,) = Setup("Both", varies=("model",)).comparisons(arms)
+    assert describe(comparison) == "Nets of width 8, made-up, 400 steps, laptop scale"
