@@ -1,6 +1,7 @@
 """What each explanation predicts. The thresholds and seed counts were fixed before any run."""
 
 from functools import partial
+from typing import Any
 
 from design import RATES, RESNET, VGG, Network, Rate
 from estimators import correlation, share_of_gap
@@ -17,7 +18,6 @@ from scores import (
 )
 
 from landscape.analysis import Claim, Test, custom, difference, ratio
-from landscape.analysis.claim import Quantity
 from landscape.analysis.statistics import final_test_accuracy
 
 CLEAR_GAP = 0.03  # of accuracy
@@ -58,9 +58,12 @@ _NO_CAUSE = (
 )
 
 
-def share(net: Network, arm: str, rate: Rate = "own", over: str = "plain") -> Quantity:
+def _share(net: Network, arm: str, rate: Rate = "own", over: str = "plain", **options: Any) -> Test:
+    label = share_label(arm, rate)
+    label += "" if over == "plain" else f", less that of {NAMES[over]}"
     picks = net.pick(arm, rate), net.pick(over), net.pick("bn"), net.pick("plain")
-    return custom(share_of_gap, *picks)
+    remark = "A ratio of means over seeds, with Fieller's interval."
+    return Test(label, custom(share_of_gap, *picks), remark=remark, **options)
 
 
 def share_label(arm: str, rate: Rate = "own") -> str:
@@ -75,13 +78,7 @@ def _shares(net: Network, *arms: str, side: str = "above", decides: bool = True)
     """Only an arm's own best rate decides. The plain net's stands beside it."""
     above, below = (MOST, None) if side == "above" else (None, MOST)
     return [
-        Test(
-            share_label(arm, rate),
-            share(net, arm, rate),
-            above=above,
-            below=below,
-            decides=decides and rate == "own",
-        )
+        _share(net, arm, rate, above=above, below=below, decides=decides and rate == "own")
         for arm in arms
         for rate in RATES
     ]
@@ -98,6 +95,7 @@ def _correlations(*measures: EarlyMeasure, side: str = "below") -> list[Test]:
             below=below,
             decides=rate == "plain",
             needs_learning=False,  # the estimator leaves such an arm out, and says so
+            remark="The interval is over arms, and not over seeds.",
         )
         for measure in measures
         for rate in ("plain", "own")
@@ -134,10 +132,7 @@ CLAIMS = [
     Claim(
         "M2",
         "Held to the plain net's learning rate, BN loses most of its lead",
-        [
-            Test(share_label("bn", "plain"), share(net, "bn", "plain"), below=MOST)
-            for net in (VGG, RESNET)
-        ],
+        [_share(net, "bn", "plain", below=MOST) for net in (VGG, RESNET)],
         ["shares"],
         ["If the tuning gave both nets one rate, the share is 1 by definition."],
     ),
@@ -189,11 +184,7 @@ CLAIMS = [
         "In a ResNet, scaling down the residual branches recovers most of the gap",
         [
             *_shares(RESNET, "scalar_0"),
-            Test(
-                "Share of the gap: the scalar from 0 − the scalar from 1",
-                share(RESNET, "scalar_0", over="scalar_1"),
-                above=0.25,
-            ),
+            _share(RESNET, "scalar_0", over="scalar_1", above=0.25),
             *_shares(RESNET, "scalar_1", decides=False),
         ],
         "The explanation is about very deep nets. This one is shallow enough to train without BN.",
@@ -208,7 +199,7 @@ CLAIMS = [
     Claim(
         "M11",
         "No single ingredient of BN recovers nearly all of the gap",
-        [Test(share_label(arm), share(VGG, arm), below=NEARLY_ALL) for arm in STAND_INS],
+        [_share(VGG, arm, below=NEARLY_ALL) for arm in STAND_INS],
         ["shares"],
         ["Only the learning rate was tuned, and no two ingredients were tried together."],
     ),

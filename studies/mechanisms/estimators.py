@@ -1,6 +1,7 @@
 """The study's two quantities. Each takes a list of runs for each arm, paired by seed."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -60,5 +61,11 @@ def _speeds(runs: Runs) -> np.ndarray:
 
 
 def _failures(runs: Runs) -> str:
-    failed = {run.config["seed"]: failure for run in runs if (failure := failure_to_learn(run))}
-    return " and ".join(f"{failure} in seed {seed}" for seed, failure in failed.items())
+    seeds = defaultdict(list)
+    for run in runs:
+        if failure := failure_to_learn(run):
+            seeds[failure].append(str(run.config["seed"]))
+    return " and ".join(
+        f"{failure} in seed{'s' * (len(own) > 1)} {', '.join(own)}"
+        for failure, own in seeds.items()
+    )

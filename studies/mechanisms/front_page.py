@@ -19,11 +19,7 @@ _HEADLINES = [
         "Does BN owe most of that gap to its learning rate?",
         "M2",
         "VGG",
-        [
-            Quote(
-                "M2", share_label("bn", "plain"), "At the plain net's rate it keeps {} of the gap."
-            )
-        ],
+        [Quote("M2", share_label("bn", "plain"), "At the plain net's rate, BN's share is {}.")],
     ),
     Headline(
         "Does every single ingredient of BN fall short of four fifths of the gap?",
@@ -38,17 +34,15 @@ _HEADLINES = [
         "Does BN lose most of its lead if its weights cannot grow?",
         "M8",
         "VGG",
-        [Quote("M8", share_label("projected"), "With fixed norms it keeps {} of the gap.")],
+        [Quote("M8", share_label("projected"), "With fixed norms, BN's share is {}.")],
     ),
     Headline(
         "In a ResNet, does scaling down the residual branches do most of BN's work?",
         "M9",
         "ResNet",
         [
-            Quote(
-                "M9", share_label("scalar_0"), "A scalar that starts at 0 recovers {} of the gap."
-            ),
-            Quote("M9", share_label("scalar_1"), "One that starts at 1 recovers {}."),
+            Quote("M9", share_label("scalar_0"), "The share of a scalar from 0 is {}."),
+            Quote("M9", share_label("scalar_1"), "That of one from 1 is {}."),
         ],
     ),
     Headline(

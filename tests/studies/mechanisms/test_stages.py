@@ -83,7 +83,7 @@ def test_both_stages_and_the_report(tmp_path, capsys):
     study = copy_to(tmp_path / "study")
     (study / "conf/rates/chosen.yaml").write_text("# @package sizes\nrates: ${refuse:'not yet'}\n")
     toy = ["data=fashion_sample", "device=cpu", "model.width=2", "train.batch_size=16"]
-    toy += ["train.steps=120", "measure.every=50", "arm=vgg_plain,vgg_bn"]
+    toy += ["train.steps=60", "measure.every=29", "arm=vgg_plain,vgg_bn"]
     tuning = [*toy, "seed=100", "optimizer.lr=1e-6,0.05,1e6", "runs_dir=tuned"]
     with pytest.raises(InputError, match="not yet"):
         experiment.plan("experiment=main", *toy, study=study)
