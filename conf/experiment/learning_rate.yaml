@@ -1,5 +1,5 @@
 # @package _global_
-# A ReLU MLP with and without BN, at rates a factor of 2 apart. Claim N3.
+# A ReLU MLP with and without BN, over a grid of learning rates. Claim N3.
 defaults:
   - override /model: mlp
   - override /data: fashion/${scale}
@@ -8,8 +8,17 @@ defaults:
 sizes:
   demo: {steps: 300, every: 50, seeds: 3}
   laptop: {steps: 1000, every: 125, seeds: 3}
-  workstation: ${.laptop}
+  workstation:
+    steps: 1500
+    every: 1500
+    seeds: 5
+    grids:
+      # A factor of √2 apart wherever either net may stop training.
+      - optimizer.lr: 0.03125,0.0625,0.125,0.25,0.35,0.5,0.7,1,1.4,2,2.8,4,5.6
+        metrics: "[]"
   paper: {steps: 10000, every: 250, seeds: 5}
+
+grids: ${oc.select:sizes.${scale}.grids,null}
 
 train:
   steps: ${sizes.${scale}.steps}

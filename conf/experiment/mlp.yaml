@@ -8,8 +8,15 @@ defaults:
 sizes:
   demo: {steps: 600, every: 20, seeds: 3}
   laptop: {steps: 3000, every: 100, seeds: 4}
-  workstation: ${.laptop}
+  workstation:
+    steps: 3000
+    every: 100
+    seeds: 5
+    grids:  # the smaller groups are in batch_noise.yaml
+      - arm: mlp/bn,mlp/bn_after,mlp/dropout_hidden,mlp/dropout_head
   paper: {steps: 20000, every: 200, seeds: 5}
+
+grids: ${oc.select:sizes.${scale}.grids,null}
 
 train:
   steps: ${sizes.${scale}.steps}

@@ -11,8 +11,23 @@ defaults:
 sizes:
   demo: {width: 4, stride: 2, steps: 150, measure_every: 50, test_every: null, seeds: 3}
   laptop: {width: 8, stride: 2, steps: 400, measure_every: 50, test_every: null, seeds: 3}
-  workstation: ${.laptop}
+  workstation:  # a ResNet-20, with a learning rate for each arm
+    width: 8
+    stride: 2
+    steps: 5000
+    measure_every: 5000
+    test_every: null
+    seeds: 5
+    grids:
+      - model: resnet20
+        metrics: "[]"
+        schedule: stepwise
+        schedule.warmup: 100
+        train.batch_size: 64
+        arm: resnet20/both,resnet20/zero_gamma,resnet20/bn_only,resnet20/skips_only,resnet20/neither
   paper: {width: 16, stride: 1, steps: 60000, measure_every: 400, test_every: 2000, seeds: 5}
+
+grids: ${oc.select:sizes.${scale}.grids,null}
 
 model:
   width: ${sizes.${scale}.width}

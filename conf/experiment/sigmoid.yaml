@@ -1,5 +1,5 @@
 # @package _global_
-# Ioffe and Szegedy's sigmoid net, with and without BN. Claims N1 and N2.
+# Ioffe and Szegedy's sigmoid net, with and without BN. Claims N1, N2 and N13.
 defaults:
   - override /model: mlp
   - override /data: fashion/${scale}
@@ -8,8 +8,22 @@ defaults:
 sizes:
   demo: {steps: 1000, every: 50, seeds: 3}
   laptop: {steps: 4000, every: 160, seeds: 4}
-  workstation: ${.laptop}
+  workstation:
+    steps: 5000
+    every: 357  # the fifteenth measurement is two steps before the end
+    seeds: 5
+    rates: {none: 0.1, batch: 0.1}
+    grids:
+      - metrics: "[activations,saturation]"
+        test.every: "null"
+    normaliser_input:
+      _target_: landscape.paper_figures.metrics.normaliser_input
+      every: ${measure.every}
+      batch: fixed
+      layer: linear3
   paper: {steps: 50000, every: 250, seeds: 5}
+
+grids: ${oc.select:sizes.${scale}.grids,null}
 
 model:
   activation: sigmoid
@@ -17,6 +31,9 @@ model:
 train:
   steps: ${sizes.${scale}.steps}
   batch_size: 60
+
+optimizer:
+  lr: ${oc.select:sizes.${scale}.rates.${norm.name},0.1}
 
 test:
   every: ${product:5,${measure.every}}
@@ -29,6 +46,7 @@ metrics:
     layers: [linear3]  # the last hidden layer, as in the paper
     batch: fixed  # so that what drifts is the net, and not the batch
     bins: 0
+  normaliser_input: ${oc.select:sizes.${scale}.normaliser_input,null}
 
 hydra:
   sweeper:

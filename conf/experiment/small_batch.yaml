@@ -1,6 +1,6 @@
 # @package _global_
-# A VGG at small batches. As in Wu and He's test of group normalisation, every run sees the same
-# number of examples, at a rate in proportion to its batch. Claim N5.
+# Normalisers at small batches. As in Wu and He's test of group normalisation, every run sees the
+# same number of examples. Without `rates`, the learning rate is in proportion to the batch. Claim N5.
 defaults:
   - override /data: fashion/${scale}
   - override /schedule: cosine
@@ -9,14 +9,28 @@ defaults:
 sizes:
   demo: {examples: 1600, seeds: 3}
   laptop: {examples: 4800, seeds: 3}
-  workstation: ${.laptop}
+  workstation:
+    examples: 60000
+    seeds: 5
+    rates:
+      batch: {at4: 0.1, at8: 0.1, at32: 0.1}
+      layer: {at4: 0.1, at8: 0.1, at32: 0.1}
+      group: {at4: 0.1, at8: 0.1, at32: 0.1}
+    grids:
+      - model: mlp
+        schedule: stepwise
+        norm: batch,layer,group
+        train.batch_size: 4,8,32
   paper: {examples: 240000, seeds: 5}
+  in_proportion: ${product:0.0015625,${train.batch_size}}  # 0.05 at 32
+
+grids: ${oc.select:sizes.${scale}.grids,null}
 
 train:
   steps: ${steps_for:${sizes.${scale}.examples},${train.batch_size}}
 
 optimizer:
-  lr: ${product:0.0015625,${train.batch_size}}  # 0.05 at 32
+  lr: ${oc.select:sizes.${scale}.rates.${norm.name}.at${train.batch_size},${sizes.in_proportion}}
 
 test:
   every: null

@@ -12,8 +12,23 @@ defaults:
 sizes:
   demo: {depth: 2, width: 32, heads: 2, length: 32, batch: 16, steps: 400, lr: 3e-3, seeds: 3}
   laptop: {depth: 4, width: 32, heads: 2, length: 32, batch: 16, steps: 1200, lr: 3e-3, seeds: 4}
-  workstation: ${.laptop}
+  workstation:
+    depth: 4
+    width: 32
+    heads: 2
+    length: 32
+    batch: 16
+    steps: 4000
+    lr: ${oc.select:.rates.${norm.name}.${model.padding},3e-3}
+    rates:
+      layer: {excluded: 3e-3}
+      batch: {excluded: 3e-3, included: 3e-3}
+    seeds: 5
+    grids:
+      - {schedule: stepwise, schedule.warmup: 100, test.every: "null"}
   paper: {depth: 6, width: 256, heads: 4, length: 64, batch: 16, steps: 20000, lr: 1e-3, seeds: 5}
+
+grids: ${oc.select:sizes.${scale}.grids,null}
 
 model:
   depth: ${sizes.${scale}.depth}

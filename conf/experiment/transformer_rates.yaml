@@ -9,8 +9,19 @@ defaults:
 sizes:
   demo: {depth: 2, width: 32, heads: 2, length: 32, batch: 16, steps: 300, seeds: 3}
   laptop: {depth: 4, width: 32, heads: 2, length: 32, batch: 16, steps: 500, seeds: 3}
-  workstation: ${.laptop}
+  workstation:
+    depth: 4
+    width: 32
+    heads: 2
+    length: 32
+    batch: 16
+    steps: 1500
+    seeds: 5
+    grids:
+      - optimizer.lr: 0.001,0.002,0.0028,0.004,0.0056,0.008,0.011
   paper: {depth: 12, width: 256, heads: 4, length: 64, batch: 64, steps: 5000, seeds: 5}
+
+grids: ${oc.select:sizes.${scale}.grids,null}
 
 model:
   depth: ${sizes.${scale}.depth}

@@ -151,11 +151,21 @@ def largest_usable_rate(runs: Sequence[Run]) -> float:
     return Noted(largest, "learned at the grid's top rate") if largest == max(usable) else largest
 
 
-def largest_good_rate(runs: Sequence[Run]) -> float:
-    """The largest rate whose final accuracy is within 0.05 of the best of any rate."""
+def largest_good_rate(runs: Sequence[Run], at_least: float = 0) -> float:
+    """The largest rate whose final accuracy is within 0.05 of the best of any, and `at_least`."""
     scores = {
         r.config["optimizer"]["lr"]: final_accuracy(r) for r in runs if not failure_to_learn(r)
     }
     if not scores:
         return Noted(math.nan, "learned at no rate of the grid")
-    return max(rate for rate, score in scores.items() if score >= max(scores.values()) - 0.05)
+    bar = max(at_least, max(scores.values()) - 0.05)
+    if not (good := [rate for rate, score in scores.items() if score >= bar]):
+        return Noted(math.nan, f"reached {at_least:.0%} accuracy at no rate of the grid")
+    if max(good) == max(run.config["optimizer"]["lr"] for run in runs):
+        return Noted(max(good), "trained at the grid's top rate")
+    return max(good)
+
+
+def best_accuracy(runs: Sequence[Run]) -> float:
+    """The highest final training accuracy over a grid."""
+    return max(map(final_accuracy, runs))

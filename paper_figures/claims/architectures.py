@@ -1,16 +1,31 @@
 """Normalisation in residual networks and transformers."""
 
 import math
+from functools import partial
 
-from landscape.analysis import Across, Caveat, Claim, Noted, Setup, Test, difference, ratio
+from landscape.analysis import Across, Caveat, Claim, Noted, Pick, Setup, Test, difference, ratio
 from landscape.analysis.statistics import (
     Series,
+    best_accuracy,
     budget,
     final_accuracy,
+    final_test_accuracy,
     largest_good_rate,
     largest_usable_rate,
 )
-from landscape.paper_figures.claims.textbook_statistics import AFTER_ITS_RUNS
+from landscape.paper_figures.claims.tuning import (
+    DESIGNED_FROM_A_PILOT,
+    DESIGNED_LATE,
+    ONE_SEED_TUNED,
+    RESNET_GRID,
+    SHORT_TUNING,
+    TRAINED_RESNET,
+    TRAINED_TRANSFORMER,
+    TUNED,
+    Redesigned,
+    has_trained,
+    untuned,
+)
 from landscape.results import Run
 
 RESNET = Setup("ResNet", ("norm", "model.skips", "model.zero_gamma", "optimizer.lr"), ("resnet",))
@@ -27,11 +42,16 @@ LACKING = {
 
 RATES = Setup("Transformer", ("norm", "optimizer.lr"), ("transformer_rates",))
 
-PADDED = Setup("Transformer", ("norm", "model.padding"), ("transformer_padding",))
+PADDED = Setup("Transformer", ("norm", "model.padding", "optimizer.lr"), ("transformer_padding",))
 LAYER = PADDED.arm({"model.padding": "excluded"}, norm="layer")
 BN = LAYER.but(norm="batch")
 PADDED_BN = BN.but({"model.padding": "included"})
 DEPENDENCE = Series("batch_dependence", "change")
+
+
+def at_own_rate(arm: Pick) -> Pick:
+    """A ResNet at its tuned learning rate, or where none was tuned, at the one that all share."""
+    return arm.but(lr=(*RESNET_GRID, RESNET_RATES[0]))
 
 
 def early_loss(run: Run) -> float:
@@ -55,48 +75,60 @@ def last_test_loss(run: Run) -> float:
     return float(run["test"]["loss"][-1])
 
 
+_BOTH, _ZERO_GAMMA = at_own_rate(BOTH), at_own_rate(ZERO_GAMMA)
+_TRANSFORMERS = RATES.arm(norm="layer"), RATES.arm(norm="none")
+_RESNET_TUNING = (DESIGNED_FROM_A_PILOT, ONE_SEED_TUNED, SHORT_TUNING)
+_UNTRAINED = Caveat(
+    "Do not cite this verdict. In the reference runs the best arm reaches 34% accuracy, and those "
+    "without skips or BN diverge or stay near chance at both learning rates, so no arm has really "
+    "trained.",
+    "laptop",
+    undermines=True,
+)
+
 CLAIMS = [
     Claim(
         "N10",
-        "A deep net needs both skip connections and BN to train best; "
-        "γ = 0 on each block's last BN helps early on",
+        "A deep net needs both skip connections and BN to train best",
         [
             *(
                 Test(
-                    f"Final training accuracy, skips and BN − {name} at lr {lr:g}",
-                    difference(final_accuracy, BOTH, arm.but(lr=lr)),
+                    f"Final training accuracy, skips and BN − {name}",
+                    difference(final_accuracy, _BOTH, at_own_rate(arm)),
                     above=0,
                 )
                 for name, arm in LACKING.items()
-                for lr in RESNET_RATES
             ),
-            Test(
-                "Training loss over the first fifth, γ = 0 ÷ γ = 1",
-                ratio(early_loss, ZERO_GAMMA, BOTH),
-                below=1,
+            *(
+                Test(
+                    f"The same, against {name} at lr {RESNET_RATES[1]:g} (in a ResNet-56 only)",
+                    difference(final_accuracy, _BOTH, arm.but(lr=RESNET_RATES[1])),
+                    above=0,
+                    decides=False,
+                )
+                for name, arm in LACKING.items()
             ),
-            Test(
-                "Training accuracy over the first fifth, γ = 0 − γ = 1",
-                difference(early_accuracy, ZERO_GAMMA, BOTH),
-                above=0,
-                decides=False,
-                remark=AFTER_ITS_RUNS,
+            *(
+                has_trained(f"Test accuracy, {name}", final_test_accuracy, arm, TRAINED_RESNET)
+                for name, arm in {
+                    "skips and BN": _BOTH,
+                    **{name: at_own_rate(arm) for name, arm in LACKING.items()},
+                }.items()
             ),
         ],
         figures=["skips_and_bn"],
         caveats=[
-            Caveat(
-                "Do not cite this verdict. In the reference runs the best arm reaches 34% "
-                "accuracy, and those without skips or BN diverge or stay near chance at both "
-                "learning rates, so no arm has really trained.",
-                "laptop",
-                undermines=True,
+            _UNTRAINED,
+            *untuned(
+                f"The verdict is at lr {RESNET_RATES[0]:g} for all arms, untuned; the tests "
+                "beside it give the others a tenth of that."
             ),
             Caveat(
-                "There, γ = 0 lowers the early loss, mostly by starting lower. Its accuracy is "
-                "lower, both early and at the end.",
-                "laptop",
+                "The net has 20 layers, so that every arm can train; a deeper one may depend more "
+                "on either. Initialisations made for skips without a normaliser are not tried.",
+                TUNED,
             ),
+            *_RESNET_TUNING,
         ],
     ),
     Claim(
@@ -104,32 +136,50 @@ CLAIMS = [
         "Layer normalisation stabilises a transformer: "
         "a larger usable learning rate than with none",
         [
-            Test(
-                "Largest usable learning rate, layer norm ÷ plain",
+            Redesigned(
+                f"Largest learning rate that ends at {TRAINED_TRANSFORMER:.0%} accuracy or more, "
+                "and within 0.05 of the net's best, layer norm ÷ plain",
                 ratio(
-                    Across("optimizer.lr", largest_usable_rate),
-                    RATES.arm(norm="layer"),
-                    RATES.arm(norm="none"),
+                    Across(
+                        "optimizer.lr", partial(largest_good_rate, at_least=TRAINED_TRANSFORMER)
+                    ),
+                    *_TRANSFORMERS,
                 ),
                 above=1,
             ),
             Test(
-                "Largest learning rate within 0.05 of the net's best accuracy, layer norm ÷ plain",
-                ratio(
-                    Across("optimizer.lr", largest_good_rate),
-                    RATES.arm(norm="layer"),
-                    RATES.arm(norm="none"),
-                ),
+                "Largest learning rate that ends 0.05 above chance, layer norm ÷ plain",
+                ratio(Across("optimizer.lr", largest_usable_rate), *_TRANSFORMERS),
                 above=1,
                 decides=False,
-                remark=AFTER_ITS_RUNS,
+            ),
+            *(
+                has_trained(
+                    f"Final training accuracy at the best rate, {name}",
+                    Across("optimizer.lr", best_accuracy),
+                    arm,
+                    TRAINED_TRANSFORMER,
+                )
+                for name, arm in zip(("layer norm", "plain"), _TRANSFORMERS, strict=True)
             ),
         ],
         figures=["transformer_rates"],
         caveats=[
-            "“Usable” only means 0.05 above chance: reference runs at 19% accuracy count, where "
-            "chance is 12%. The test beside the verdict is stricter.",
-            "The grid's learning rates are a factor of 3 apart, too coarse to see a smaller gain.",
+            Caveat(
+                "The reference runs are too short to train at any rate. The loose test beside the "
+                "verdict counts runs at 19% accuracy, where chance is 12%.",
+                "laptop",
+            ),
+            *untuned(
+                "The grid's learning rates are a factor of 3 apart, too coarse to see a smaller "
+                "gain."
+            ),
+            Caveat(
+                "The largest rate is resolved to a factor of 1.4, and its interval leaves that "
+                "out. The net has four blocks; a deeper one may depend more on its normaliser.",
+                TUNED,
+            ),
+            DESIGNED_LATE,
         ],
     ),
     Claim(
@@ -150,11 +200,59 @@ CLAIMS = [
                     "BN with padding − BN without": (PADDED_BN, BN),
                 }.items()
             ),
+            *(
+                has_trained(f"Test accuracy, {name}", final_test_accuracy, arm, TRAINED_TRANSFORMER)
+                for name, arm in {
+                    "layer norm": LAYER,
+                    "BN": BN,
+                    "BN with padding": PADDED_BN,
+                }.items()
+            ),
         ],
         figures=["batch_mates"],
         caveats=[
-            "All arms have one learning rate, which may suit one normaliser better than another.",
+            *untuned(
+                "All arms have one learning rate, which may suit one normaliser more than another."
+            ),
             "The tests do not show that the dependence on batch-mates causes the loss to differ.",
+            DESIGNED_LATE,
+            ONE_SEED_TUNED,
+            SHORT_TUNING,
+        ],
+    ),
+    Claim(
+        "N14",
+        "γ = 0 on each block's last BN helps a ResNet early on",
+        [
+            Redesigned(
+                "Training accuracy over the first fifth, γ = 0 − γ = 1",
+                difference(early_accuracy, _ZERO_GAMMA, _BOTH),
+                above=0,
+            ),
+            Test(
+                "Training loss over the first fifth, γ = 0 ÷ γ = 1",
+                ratio(early_loss, _ZERO_GAMMA, _BOTH),
+                below=1,
+                decides=False,
+            ),
+            Redesigned(
+                "Test accuracy, γ = 0 − γ = 1",
+                difference(final_test_accuracy, _ZERO_GAMMA, _BOTH),
+                above=0,
+                decides=False,
+            ),
+        ],
+        figures=["skips_and_bn"],
+        caveats=[
+            _UNTRAINED,
+            Caveat(
+                "There, γ = 0 lowers the early loss, mostly by starting lower. Its accuracy is "
+                "lower, both early and at the end.",
+                "laptop",
+            ),
+            *untuned("Both nets have one learning rate, untuned."),
+            Caveat("Both nets warm up, which may do some of the work of γ = 0.", TUNED),
+            *_RESNET_TUNING,
         ],
     ),
 ]

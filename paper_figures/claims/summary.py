@@ -1,6 +1,7 @@
 """What the report on batch normalisation opens with."""
 
 from landscape.analysis.front_page import DataSource, FrontPage, Headline, Plan, Quote
+from landscape.paper_figures.claims.tuning import SEEDS, TUNED
 
 _SPEED = Headline(
     "Does BN train a VGG faster, and to a better test accuracy?",
@@ -156,7 +157,8 @@ FRONT_PAGE = FrontPage(
             "(0, 1) is our inference from the losses in its figure 5."
         ),
     },
-    plans=[
+    plans=[Plan(TUNED, {"model.name": name}, SEEDS) for name in ("mlp", "resnet20", "transformer")]
+    + [
         Plan(
             "workstation", {"data.targets": "uniform", "optimizer.lr": 1e-6, "norm.name": norm}, 20
         )

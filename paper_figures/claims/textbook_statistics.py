@@ -11,17 +11,20 @@ from landscape.analysis.statistics import (
     Series,
     budget,
     failure_to_learn,
+    final_accuracy,
     final_test_accuracy,
     steps_to_accuracy,
 )
+from landscape.paper_figures.claims.tuning import FASTEST_RATES, TRAINED_MLP, TUNED
 from landscape.results import Run, Table
 
-SIGMOID = Setup("Sigmoid MLP", ("norm",), ("sigmoid",))
+SIGMOID = Setup("Sigmoid MLP", ("norm", "optimizer.lr"), ("sigmoid",))
 LEARNING_RATE = Setup("MLP", ("norm", "optimizer.lr"), ("learning_rate",))
 INIT_SCALE = Setup("MLP", ("norm", "model.init_scale"), ("init_scale",))
 MLP = Setup("MLP", ("norm", "model.norm_at", "model.dropout", "model.dropout_at"), ("mlp",))
+BATCH_NOISE = Setup("MLP", (*(MLP.varies or ()), "optimizer.lr"), ("batch_noise", "mlp"))
 SMALL_BATCH = Setup(
-    "VGG", ("norm", "train.batch_size", "train.steps", "optimizer.lr"), ("small_batch",)
+    "Classifier", ("norm", "train.batch_size", "train.steps", "optimizer.lr"), ("small_batch",)
 )
 NORMALISERS = Setup("VGG", ("norm",), ("normalisers",))
 
@@ -30,8 +33,11 @@ BN_AFTER = BN.but({"model.norm_at": "after"})
 GHOSTS = {size: BN.but({"norm.size": size}, norm="ghost") for size in (32, 8)}
 DROPOUT_HIDDEN = BN.but({"model.dropout": 0.5, "model.dropout_at": "hidden"})
 DROPOUT_HEAD = DROPOUT_HIDDEN.but({"model.dropout_at": "head"})
+WHOLE_BATCH = BATCH_NOISE.arm(BN.where)
+GROUPS = {size: BATCH_NOISE.arm(ghost.where) for size, ghost in GHOSTS.items()}
 
-TARGET_ACCURACY = 0.82  # about what a linear model reaches on Fashion-MNIST
+TARGET_ACCURACY = TRAINED_MLP
+OVERFIT_ACCURACY, OVERFIT_GAP = 0.99, 0.3
 FEW_STEPS = 12
 SATURATED = Series("saturation", "saturated", "mean")
 AFTER_ITS_RUNS = "Written after the reference runs were seen."
@@ -43,14 +49,41 @@ def drift(table: Table, moment: str) -> np.ndarray:
     return np.abs(values - values[0]).mean(axis=(1, 2))
 
 
-def mean_drift(run: Run, moment: str) -> float:
-    return float(drift(run["activations"], moment).mean())
+def mean_drift(run: Run, moment: str, group: str = "activations") -> float:
+    return float(drift(run[group], moment).mean())
+
+
+def drift_in_deviations(table: Table) -> np.ndarray:
+    """The drift of each unit's mean ÷ its deviation at that step, which no rescaling changes."""
+    means = table["channel_mean"]
+    return (np.abs(means - means[0]) / np.sqrt(table["channel_variance"])).mean(axis=(1, 2))
+
+
+def mean_input_drift_in_deviations(run: Run) -> float:
+    return float(drift_in_deviations(run["normaliser_input"]).mean())
 
 
 def late_saturation(run: Run, layer: int) -> float:
     """One layer's saturated share, as a median over the second half."""
     name = str(run["saturation"]["layer"][layer])
     return Series("saturation", "saturated", at=name).median(run, start=0.5)
+
+
+def worst_late_saturation(run: Run) -> float:
+    """That of the most saturated layer."""
+    layers = range(len(run["saturation"]["layer"]))
+    return float(np.max([late_saturation(run, layer) for layer in layers]))
+
+
+def steps_at_best_rate(runs: Sequence[Run]) -> float:
+    """At the rate that another seed chose; where none was tuned, at this seed's own best."""
+    config = runs[0].config
+    if config["scale"] != TUNED:
+        return fewest_steps(runs)
+    rate = FASTEST_RATES[config["norm"]["name"]]
+    for run in (run for run in runs if run.config["optimizer"]["lr"] == rate):
+        return steps_to_accuracy(run, TARGET_ACCURACY)
+    raise KeyError(f"the grid lacks the tuned learning rate, {rate:g}")
 
 
 def fewest_steps(runs: Sequence[Run]) -> float:
@@ -79,6 +112,10 @@ def accuracy_at_smallest_batch(runs: Sequence[Run]) -> float:
     return final_test_accuracy(min(runs, key=lambda run: run.config["train"]["batch_size"]))
 
 
+def accuracy_at_largest_batch(runs: Sequence[Run]) -> float:
+    return final_test_accuracy(max(runs, key=lambda run: run.config["train"]["batch_size"]))
+
+
 def late_test_loss(run: Run) -> float:
     """The mean over the last fifth."""
     return _mean(run["test"]["loss"][run["test"].step >= 0.8 * budget(run)])
@@ -89,6 +126,13 @@ def generalisation_gap(run: Run) -> float:
     noise would raise a train-mode loss, and narrow the gap with no change in the net."""
     train = run["mode_gap"]
     return late_test_loss(run) - _mean(train["eval_loss"][train.step >= 0.8 * budget(run)])
+
+
+def losses_if_overfitted(groups: Run, whole: Run) -> tuple[float, float]:
+    """Both late test losses, provided that the net overfits with BN over the whole batch."""
+    if final_accuracy(whole) >= OVERFIT_ACCURACY and generalisation_gap(whole) >= OVERFIT_GAP:
+        return late_test_loss(groups), late_test_loss(whole)
+    return late_test_loss(groups), Noted(math.nan, "does not overfit, so there is nothing to cure")
 
 
 def gap(table: Table, field: str) -> np.ndarray:

@@ -15,12 +15,24 @@ from landscape.analysis import (
     ratio,
 )
 from landscape.analysis.statistics import (
+    final_accuracy,
     final_test_accuracy,
     largest_good_rate,
     largest_usable_rate,
 )
 from landscape.paper_figures.claims import textbook_statistics as f
 from landscape.paper_figures.claims.santurkar import steps_to_plain_accuracy
+from landscape.paper_figures.claims.tuning import (
+    DESIGNED_FROM_A_PILOT,
+    DESIGNED_LATE,
+    ONE_SEED_TUNED,
+    SHORT_TUNING,
+    TRAINED_MLP,
+    TUNED,
+    Redesigned,
+    has_trained,
+    untuned,
+)
 
 
 def bn_and_plain(setup: Setup) -> tuple[Pick, Pick]:
@@ -30,6 +42,8 @@ def bn_and_plain(setup: Setup) -> tuple[Pick, Pick]:
 _SIGMOIDS = bn_and_plain(f.SIGMOID)
 _RATES = bn_and_plain(f.LEARNING_RATE)
 _SMALL_BN = f.SMALL_BATCH.arm(norm="batch")
+_BATCH_COST = Across("train.batch_size", f.small_batch_cost)
+_NORMALISERS = {"batch": "BN", "layer": "layer norm", "group": "group norm"}
 _LATE_SATURATION = partial(f.SATURATED.median, start=0.5)
 _Beside = partial(Test, decides=False, remark=f.AFTER_ITS_RUNS)
 
@@ -41,6 +55,11 @@ CLAIMS = [
             Test(
                 "Saturated share over the second half, BN",
                 level(_LATE_SATURATION, _SIGMOIDS[0]),
+                below=0.05,
+            ),
+            Redesigned(
+                "The same in its most saturated layer",
+                level(f.worst_late_saturation, _SIGMOIDS[0]),
                 below=0.05,
             ),
             Test(
@@ -59,13 +78,21 @@ CLAIMS = [
                     level(partial(f.late_saturation, layer=layer), _SIGMOIDS[1]),
                     above=0.05,
                 )
-                for name, layer in {"first": 0, "last": -1}.items()
+                for name, layer in {"first": 0, "second": 1, "last": -1}.items()
+            ),
+            has_trained(
+                "Final training accuracy, plain", final_accuracy, _SIGMOIDS[1], TRAINED_MLP
             ),
         ],
         figures=["sigmoid_saturation"],
         caveats=[
-            "Both nets have one learning rate, untuned, so a plain net at its best may be faster.",
+            *untuned(
+                "Both nets have one learning rate, untuned, so a plain net at its best may be "
+                "faster."
+            ),
             Caveat("In the reference runs only the plain net's first layer saturates.", "laptop"),
+            DESIGNED_LATE,
+            ONE_SEED_TUNED,
         ],
     ),
     Claim(
@@ -82,8 +109,10 @@ CLAIMS = [
         figures=["activation_drift"],
         caveats=[
             "Drift is measured after BN, where only γ and β can move it, so the claim holds almost "
-            "by construction. It says nothing of the drift of BN's input.",
-            "Both nets have one learning rate, untuned.",
+            "by construction. N13 tests the drift of BN's input.",
+            *untuned("Both nets have one learning rate, untuned."),
+            DESIGNED_LATE,
+            ONE_SEED_TUNED,
         ],
     ),
     Claim(
@@ -91,28 +120,44 @@ CLAIMS = [
         "BN raises the largest usable learning rate, "
         "and needs fewer steps with each net at its own best rate",
         [
-            Test(
-                "Largest usable learning rate, BN ÷ plain",
-                ratio(Across("optimizer.lr", largest_usable_rate), *_RATES),
+            Redesigned(
+                f"Largest learning rate that ends at {TRAINED_MLP:.0%} accuracy or more, and "
+                "within 0.05 of the net's best, BN ÷ plain",
+                ratio(
+                    Across("optimizer.lr", partial(largest_good_rate, at_least=TRAINED_MLP)),
+                    *_RATES,
+                ),
                 above=1,
             ),
             Test(
                 f"Steps to {f.TARGET_ACCURACY:.0%} training accuracy at the best rate, BN ÷ plain",
-                ratio(Across("optimizer.lr", f.fewest_steps), *_RATES),
+                ratio(Across("optimizer.lr", f.steps_at_best_rate), *_RATES),
                 below=1,
                 paper="on ImageNet, 1/2.3; 1/14 with a higher rate and other changes",
             ),
-            _Beside(
-                "Largest learning rate within 0.05 of the net's best accuracy, BN ÷ plain",
-                ratio(Across("optimizer.lr", largest_good_rate), *_RATES),
+            Test(
+                "Largest learning rate that ends 0.05 above chance, BN ÷ plain",
+                ratio(Across("optimizer.lr", largest_usable_rate), *_RATES),
                 above=1,
+                decides=False,
             ),
         ],
         figures=["usable_rates"],
         caveats=[
-            "“Usable” only means 0.05 above chance: one reference run at 39% accuracy counts. The "
-            "test beside the verdict is stricter.",
-            "The grid's learning rates are a factor of 2 apart, and the intervals leave that out.",
+            Caveat(
+                "The test beside the verdict is loose: one reference run at 39% accuracy counts.",
+                "laptop",
+            ),
+            *untuned(
+                "The grid's learning rates are a factor of 2 apart, and the intervals leave that "
+                "out. Each seed picks its own best rate."
+            ),
+            Caveat(
+                "The largest rate is resolved to a factor of 1.4, and its interval leaves that "
+                "out. The best rates were chosen on a single other seed.",
+                TUNED,
+            ),
+            DESIGNED_LATE,
         ],
     ),
     Claim(
@@ -138,24 +183,26 @@ CLAIMS = [
     ),
     Claim(
         "N5",
-        "Small batches (2 to 16) hurt BN more than layer, group or instance normalisation",
+        "Small batches hurt BN, and more than layer or group normalisation",
         [
-            Test(
-                f"Test accuracy lost at the small batches, BN − {norm} norm",
-                difference(
-                    Across("train.batch_size", f.small_batch_cost),
-                    _SMALL_BN,
-                    f.SMALL_BATCH.arm(norm=norm),
-                ),
-                above=0,
-            )
-            for norm in ("layer", "group", "instance")
-        ]
-        + [
-            _Beside(
+            Redesigned(
                 "Test accuracy lost at the small batches, BN",
-                level(Across("train.batch_size", f.small_batch_cost), _SMALL_BN),
+                level(_BATCH_COST, _SMALL_BN),
                 above=0,
+            ),
+            *(
+                Test(
+                    f"Test accuracy lost at the small batches, BN − {norm} norm",
+                    difference(_BATCH_COST, _SMALL_BN, _SMALL_BN.but(norm=norm)),
+                    above=0,
+                )
+                for norm in ("layer", "group")
+            ),
+            Test(
+                "Test accuracy lost at the small batches, BN − instance norm (in a VGG only)",
+                difference(_BATCH_COST, _SMALL_BN, _SMALL_BN.but(norm="instance")),
+                above=0,
+                decides=False,
             ),
             _Beside(
                 "Test accuracy at the smallest batch, BN − layer norm",
@@ -166,6 +213,21 @@ CLAIMS = [
                 ),
                 below=0,
             ),
+            Redesigned(
+                "Test accuracy lost at the small batches, layer norm",
+                level(_BATCH_COST, _SMALL_BN.but(norm="layer")),
+                above=-0.01,  # a gain would mean that its largest batch is undertrained
+                decides=False,
+            ),
+            *(
+                has_trained(
+                    f"Test accuracy at the largest batch, {name}",
+                    Across("train.batch_size", f.accuracy_at_largest_batch),
+                    _SMALL_BN.but(norm=norm),
+                    TRAINED_MLP,
+                )
+                for norm, name in _NORMALISERS.items()
+            ),
         ],
         figures=["small_batches"],
         caveats=[
@@ -175,7 +237,15 @@ CLAIMS = [
                 "steps, are undertrained.",
                 "laptop",
                 undermines=True,
-            )
+            ),
+            Caveat(
+                "The net is an MLP, where BN has one value per example and unit. A convolution "
+                "gives it one per position, so it may need fewer examples there.",
+                TUNED,
+            ),
+            DESIGNED_FROM_A_PILOT,
+            ONE_SEED_TUNED,
+            SHORT_TUNING,
         ],
     ),
     Claim(
@@ -194,23 +264,35 @@ CLAIMS = [
     ),
     Claim(
         "N7",
-        "BN's batch noise regularises: "
-        "smaller normalisation groups at a fixed batch narrow the train-test gap",
+        "BN's batch noise regularises: smaller normalisation groups at a fixed batch narrow the "
+        "train-test gap, and lower the test loss of a net that overfits",
         [
-            Test(
-                f"Test − training loss in eval mode, groups of {size} − whole batch",
-                difference(f.generalisation_gap, ghost, f.BN),
-                below=0,
-            )
-            for size, ghost in f.GHOSTS.items()
-        ]
-        + [
-            _Beside(
-                f"Test loss over the last fifth, groups of {size} − whole batch",
-                difference(f.late_test_loss, ghost, f.BN),
-                below=0,
-            )
-            for size, ghost in f.GHOSTS.items()
+            *(
+                Test(
+                    f"Test − training loss in eval mode, groups of {size} − whole batch",
+                    difference(f.generalisation_gap, groups, f.WHOLE_BATCH),
+                    below=0,
+                )
+                for size, groups in f.GROUPS.items()
+            ),
+            *(
+                Redesigned(
+                    f"Test loss over the last fifth if the net overfits, groups of {size} − "
+                    "whole batch",
+                    difference(Joint(f.losses_if_overfitted), groups, f.WHOLE_BATCH),
+                    below=0,
+                )
+                for size, groups in f.GROUPS.items()
+            ),
+            *(
+                Redesigned(
+                    f"Test accuracy, groups of {size} − whole batch",
+                    difference(final_test_accuracy, groups, f.WHOLE_BATCH),
+                    above=0,
+                    decides=False,
+                )
+                for size, groups in f.GROUPS.items()
+            ),
         ],
         figures=["batch_noise"],
         caveats=[
@@ -219,7 +301,15 @@ CLAIMS = [
                 "loss gets worse. This net overfits too little to show regularisation.",
                 "laptop",
                 undermines=True,
-            )
+            ),
+            Caveat(
+                "The test set has 1,000 images, which also chose the learning rates, and the "
+                "intervals leave its sampling error out. A net can lower its test loss by being "
+                "less confident, so read the test accuracy too.",
+                TUNED,
+            ),
+            DESIGNED_LATE,
+            ONE_SEED_TUNED,
         ],
     ),
     Claim(
@@ -262,5 +352,34 @@ CLAIMS = [
             ),
         ],
         figures=["dropout_and_bn"],
+    ),
+    Claim(
+        "N13",
+        "BN also reduces the drift of what enters it",
+        [
+            *(
+                Redesigned(
+                    f"Drift of each unit's {moment} before the last normaliser, BN ÷ plain",
+                    ratio(
+                        partial(f.mean_drift, moment=moment, group="normaliser_input"), *_SIGMOIDS
+                    ),
+                    below=1,
+                )
+                for moment in ("mean", "deviation")
+            ),
+            Redesigned(
+                "Drift of that mean in units of the deviation, BN ÷ plain",
+                ratio(f.mean_input_drift_in_deviations, *_SIGMOIDS),
+                below=1,
+                decides=False,
+            ),
+        ],
+        figures=["activation_drift"],
+        caveats=[
+            "BN ignores the scale of its input, so that scale is free to drift at no cost. The "
+            "test beside the verdict does not depend on it.",
+            DESIGNED_LATE,
+            ONE_SEED_TUNED,
+        ],
     ),
 ]

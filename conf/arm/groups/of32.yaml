@@ -1,0 +1,9 @@
+# @package _global_
+defaults:
+  - override /norm: ghost
+
+norm:
+  size: 32
+
+optimizer:
+  lr: 0.1

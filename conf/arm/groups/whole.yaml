@@ -1,0 +1,6 @@
+# @package _global_
+defaults:
+  - override /norm: batch
+
+optimizer:
+  lr: 0.1
