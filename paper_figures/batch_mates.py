@@ -18,7 +18,7 @@ def draw(sheet: Sheet, comparison: Comparison) -> None:
     curves(sheet, train, arms, TRAIN_LOSS, "Training loss", smooth=0.1)
     fit_from(train, budget(arms[0].example) / 5)
     train.set_title("After the first fifth")
-    names = {arm: textwrap.fill(label, 9) for arm, label in labels_of(arms).items()}
+    names = {arm: textwrap.fill(label, 9) for arm, label in labels_of(arms, brief=True).items()}
     side_by_side(sheet, test, names, last_test_loss)
     test.set(ylabel="Test loss", title="After the last step")
     curves(sheet, mates, arms, DEPENDENCE, "‖y′ − y‖ ÷ ‖y‖")

@@ -13,8 +13,8 @@ sizes:
     every: 1500
     seeds: 5
     grids:
-      # A factor of √2 apart wherever either net may stop training.
-      - optimizer.lr: 0.03125,0.0625,0.125,0.25,0.35,0.5,0.7,1,1.4,2,2.8,4,5.6
+      # A factor of √2 apart where either net stops training.
+      - optimizer.lr: 0.03125,0.0625,0.125,0.25,0.35,0.5,0.7,1,2,2.8,4
         metrics: "[]"
   paper: {steps: 10000, every: 250, seeds: 5}
 

@@ -10,17 +10,23 @@ sizes:
   laptop: {steps: 4000, every: 160, seeds: 4}
   workstation:
     steps: 5000
-    every: 357  # the fifteenth measurement is two steps before the end
+    every: 499  # so that the last measurement is near the end
     seeds: 5
-    rates: {none: 0.1, batch: 0.1}
+    rates: {none: 1, batch: 3}
     grids:
-      - metrics: "[activations,saturation]"
+      - metrics: "[saturation]"
+        ++metrics.activations: "null"  # the next two hold what is read, in half the space
         test.every: "null"
     normaliser_input:
-      _target_: landscape.paper_figures.metrics.normaliser_input
-      every: ${measure.every}
+      _target_: landscape.paper_figures.metrics.unit_moments
       batch: fixed
-      layer: linear3
+      module: linear3
+      side: output
+    sigmoid_input:
+      _target_: landscape.paper_figures.metrics.unit_moments
+      batch: fixed
+      module: sigmoid3
+      side: input
   paper: {steps: 50000, every: 250, seeds: 5}
 
 grids: ${oc.select:sizes.${scale}.grids,null}
@@ -47,6 +53,7 @@ metrics:
     batch: fixed  # so that what drifts is the net, and not the batch
     bins: 0
   normaliser_input: ${oc.select:sizes.${scale}.normaliser_input,null}
+  sigmoid_input: ${oc.select:sizes.${scale}.sigmoid_input,null}
 
 hydra:
   sweeper:

@@ -1,6 +1,7 @@
 # @package _global_
 # Normalisers at small batches. As in Wu and He's test of group normalisation, every run sees the
-# same number of examples. Without `rates`, the learning rate is in proportion to the batch. Claim N5.
+# same number of examples. Claim N5.
+# An arm that is not in `rates` has a learning rate in proportion to its batch.
 defaults:
   - override /data: fashion/${scale}
   - override /schedule: cosine
@@ -13,14 +14,14 @@ sizes:
     examples: 60000
     seeds: 5
     rates:
-      batch: {at4: 0.1, at8: 0.1, at32: 0.1}
-      layer: {at4: 0.1, at8: 0.1, at32: 0.1}
-      group: {at4: 0.1, at8: 0.1, at32: 0.1}
+      batch: {at4: 0.01, at32: 0.1}
+      layer: {at4: 0.01, at32: 0.1}
+      group: {at4: 0.03, at32: 0.1}
     grids:
       - model: mlp
         schedule: stepwise
         norm: batch,layer,group
-        train.batch_size: 4,8,32
+        train.batch_size: 4,32
   paper: {examples: 240000, seeds: 5}
   in_proportion: ${product:0.0015625,${train.batch_size}}  # 0.05 at 32
 

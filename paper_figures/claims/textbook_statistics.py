@@ -1,7 +1,7 @@
 """The set-ups, arms and statistics that the textbook claims and their figures share."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -49,8 +49,17 @@ def drift(table: Table, moment: str) -> np.ndarray:
     return np.abs(values - values[0]).mean(axis=(1, 2))
 
 
-def mean_drift(run: Run, moment: str, group: str = "activations") -> float:
-    return float(drift(run[group], moment).mean())
+def after_bn(run: Run) -> Table:
+    """The moments of what enters the last sigmoid, from whichever metric stored them."""
+    return run["sigmoid_input" if "sigmoid_input" in run else "activations"]
+
+
+def before_bn(run: Run) -> Table:
+    return run["normaliser_input"]
+
+
+def mean_drift(run: Run, moment: str, place: Callable[[Run], Table] = after_bn) -> float:
+    return float(drift(place(run), moment).mean())
 
 
 def drift_in_deviations(table: Table) -> np.ndarray:
@@ -60,7 +69,7 @@ def drift_in_deviations(table: Table) -> np.ndarray:
 
 
 def mean_input_drift_in_deviations(run: Run) -> float:
-    return float(drift_in_deviations(run["normaliser_input"]).mean())
+    return float(drift_in_deviations(before_bn(run)).mean())
 
 
 def late_saturation(run: Run, layer: int) -> float:

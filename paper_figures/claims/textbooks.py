@@ -360,9 +360,7 @@ CLAIMS = [
             *(
                 Redesigned(
                     f"Drift of each unit's {moment} before the last normaliser, BN ÷ plain",
-                    ratio(
-                        partial(f.mean_drift, moment=moment, group="normaliser_input"), *_SIGMOIDS
-                    ),
+                    ratio(partial(f.mean_drift, moment=moment, place=f.before_bn), *_SIGMOIDS),
                     below=1,
                 )
                 for moment in ("mean", "deviation")

@@ -27,7 +27,7 @@ TRAINED_TRANSFORMER = 0.36  # three times chance
 
 RESNET_GRID = (0.003, 0.01, 0.03, 0.1, 0.3)
 # The claim on the best rate reads these two out of its sweep over all rates.
-FASTEST_RATES = {"none": 0.125, "batch": 0.125}
+FASTEST_RATES = {"none": 0.0625, "batch": 0.125}
 
 Redesigned = partial(Test, remark=AFTER_THE_SMALL_RUNS)
 

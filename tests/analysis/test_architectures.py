@@ -71,10 +71,11 @@ def verdict(claim, runs):
     return finding.verdict
 
 
-def test_the_full_resnet_must_beat_every_other_at_either_rate():
-    assert estimates("N10", resnets())[:-1] == approx([0.3, 0.2, 0.4, 0.4, 0.4, 0.4, 0.75])
+def test_the_full_resnet_is_set_against_every_other_at_either_rate():
+    assert estimates("N10", resnets())[:6] == approx([0.3, 0.4, 0.4, 0.2, 0.4, 0.4])
     assert verdict("N10", resnets()) == "holds"
-    assert verdict("N10", resnets(slow_bn_only=0.6)) == "fails"
+    assert outcomes("N10", resnets(slow_bn_only=0.6))[3].verdict == "fails"
+    assert estimates("N14", resnets())[:2] == approx([0.1, 0.75])
 
 
 @pytest.mark.parametrize(
@@ -88,18 +89,26 @@ def test_the_full_resnet_must_beat_every_other_at_either_rate():
     ],
 )
 def test_the_largest_usable_rate(layer, plain, ratio, expected, note):
-    outcome, _ = outcomes("N11", grid("layer", *layer) + grid("none", *plain))
+    outcome = outcomes("N11", grid("layer", *layer) + grid("none", *plain))[1]
     assert (outcome.interval[0], outcome.verdict) == (approx(ratio, nan_ok=True), expected)
     assert note in " ".join(outcome.notes)
 
 
+def test_a_rate_that_barely_beats_chance_does_not_decide():
+    runs = grid("layer", 0.4, 0.19, 0.1) + grid("none", 0.4, 0.1, None)
+    assert (estimates("N11", runs), verdict("N11", runs)) == (
+        approx([1, 10, 0.4, 0.4]),
+        "inconclusive",
+    )
+
+
 def test_a_seed_that_lacks_one_rate_is_not_counted():
-    outcome, _ = outcomes("N11", grid("layer", 0.3, 0.3, 0.3) + grid("none", 0.3, 0.3, 0.1)[:-1])
+    outcome = outcomes("N11", grid("layer", 0.4, 0.4, 0.4) + grid("none", 0.4, 0.4, 0.1)[:-1])[0]
     assert (list(outcome.values), outcome.verdict) == ([0, 1], "inconclusive")
 
 
 def test_batch_mates_and_padding_are_tested_apart():
-    assert estimates("N12", padded()) == approx([0.2, 0.4, 0.1, 0.3])
+    assert estimates("N12", padded())[:4] == approx([0.2, 0.4, 0.1, 0.3])
     assert (verdict("N12", padded()), verdict("N12", padded("diverged"))) == (
         "holds",
         "inconclusive",

@@ -6,4 +6,4 @@ norm:
   size: 32
 
 optimizer:
-  lr: 0.1
+  lr: 1

@@ -3,4 +3,4 @@ defaults:
   - override /norm: batch
 
 optimizer:
-  lr: 0.1
+  lr: 1
