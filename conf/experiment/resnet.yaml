@@ -14,12 +14,13 @@ sizes:
   workstation:  # a ResNet-20, with a learning rate for each arm
     width: 8
     stride: 2
-    steps: 5000
-    measure_every: 5000
+    steps: 3000
+    measure_every: 3000
     test_every: null
     seeds: 5
     grids:
       - model: resnet20
+        data: fashion_mnist
         metrics: "[]"
         schedule: stepwise
         schedule.warmup: 100

@@ -22,7 +22,7 @@ SEEDS = 5
 
 # The accuracies from which an arm counts as trained.
 TRAINED_MLP = 0.82  # about what a linear model reaches on Fashion-MNIST
-TRAINED_RESNET = 0.5  # five times chance
+TRAINED_RESNET = TRAINED_MLP
 TRAINED_TRANSFORMER = 0.36  # three times chance
 
 RESNET_GRID = (0.003, 0.01, 0.03, 0.1, 0.3)
