@@ -25,7 +25,7 @@ TRAINED_MLP = 0.82  # about what a linear model reaches on Fashion-MNIST
 TRAINED_RESNET = TRAINED_MLP
 TRAINED_TRANSFORMER = 0.36  # three times chance
 
-RESNET_GRID = (0.003, 0.01, 0.03, 0.1, 0.3)
+RESNET_GRID = (0.01, 0.03, 0.1, 0.3)
 # The claim on the best rate reads these two out of its sweep over all rates.
 FASTEST_RATES = {"none": 0.0625, "batch": 0.125}
 

@@ -181,7 +181,7 @@ def test_the_figure_of_batch_noise_has_the_test_loss():
     assert late_loss.dataLim.intervaly == approx([0.5, 0.8])
 
 
-def resnets(scale="workstation", rates=(0.1, 0.3, 0.03, 0.003, 0.01)):
+def resnets(scale="workstation", rates=(0.1, 0.3, 0.03, 0.01, 0.01)):
     nets = [
         ("batch", True, False, {"accuracy": reaching(40, 0.7), "loss": 2}),
         ("batch", True, True, {"accuracy": reaching(60, 0.7), "loss": 1}),

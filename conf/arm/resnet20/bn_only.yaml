@@ -6,4 +6,4 @@ model:
   skips: false
 
 optimizer:
-  lr: 0.1
+  lr: 0.03

@@ -3,4 +3,4 @@ defaults:
   - override /norm: none
 
 optimizer:
-  lr: 0.1
+  lr: 0.03
