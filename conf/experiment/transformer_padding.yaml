@@ -21,8 +21,8 @@ sizes:
     steps: 4000
     lr: ${oc.select:.rates.${norm.name}.${model.padding},3e-3}
     rates:
-      layer: {excluded: 3e-3}
-      batch: {excluded: 3e-3, included: 3e-3}
+      layer: {excluded: 4e-3}
+      batch: {excluded: 4e-3, included: 8e-3}
     seeds: 5
     grids:
       - {schedule: stepwise, schedule.warmup: 100, test.every: "null"}

@@ -18,7 +18,7 @@ sizes:
     steps: 1500
     seeds: 5
     grids:
-      - optimizer.lr: 0.001,0.002,0.0028,0.004,0.0056,0.008,0.011
+      - optimizer.lr: 0.0014,0.0028,0.004,0.0056,0.008
   paper: {depth: 12, width: 256, heads: 4, length: 64, batch: 64, steps: 5000, seeds: 5}
 
 grids: ${oc.select:sizes.${scale}.grids,null}
