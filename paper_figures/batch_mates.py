@@ -3,7 +3,7 @@
 import textwrap
 
 from landscape.analysis import Comparison
-from landscape.analysis.labels import labels_of
+from landscape.analysis.labels import in_order, labels_of
 from landscape.analysis.statistics import budget
 from landscape.paper_figures.claims.architectures import DEPENDENCE, PADDED, last_test_loss
 from landscape.plotting import Script, Sheet, curves
@@ -13,7 +13,7 @@ from landscape.plotting.panels import TRAIN_LOSS
 
 
 def draw(sheet: Sheet, comparison: Comparison) -> None:
-    arms = comparison.select(having=DEPENDENCE.group, at_least=2)
+    arms = in_order(comparison.select(having=DEPENDENCE.group, at_least=2))
     train, test, mates = sheet.panels(1, 3, height=1.9)
     curves(sheet, train, arms, TRAIN_LOSS, "Training loss", smooth=0.1)
     fit_from(train, budget(arms[0].example) / 5)

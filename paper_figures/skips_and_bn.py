@@ -21,7 +21,6 @@ from landscape.paper_figures.claims.architectures import (
     early_accuracy,
 )
 from landscape.plotting import Script, Sheet, curves, points
-from landscape.plotting.axes import name_ticks
 from landscape.plotting.panels import TRAIN_ACCURACY, landscape_panel
 from landscape.results import Run
 
@@ -35,7 +34,7 @@ def draw(sheet: Sheet, comparison: Comparison) -> None:
     training, final, early, last = sheet.panels(2, 2, height=1.9)
     curves(sheet, training, arms, TRAIN_ACCURACY, "Training accuracy")
     _by_net(sheet, final, comparison, final_accuracy, "Final training accuracy")
-    _by_net(sheet, early, comparison, early_accuracy, "Accuracy over the first fifth")
+    _by_net(sheet, early, comparison, early_accuracy, "Accuracy, first fifth")
     if measured := _with_gradients(arms):
         landscape_panel(sheet, last, measured, GRADIENT_CHANGE)
         sheet.note(
@@ -59,7 +58,7 @@ def _by_net(
         places |= dict.fromkeys(comparison.matching(at_own_rate(pick)), place - 0.1 * bool(slow))
         places |= dict.fromkeys(slow, place + 0.1)
     points(sheet, ax, places, score, worst="low")
-    name_ticks(ax, list(NETS))
+    ax.set_xticks(range(len(NETS)), [name.replace(" ", "\n", 1) for name in NETS])
     ax.set(xlim=(-0.5, len(NETS) - 0.5), ylabel=label)
 
 

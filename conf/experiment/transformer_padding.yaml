@@ -18,7 +18,7 @@ sizes:
     heads: 2
     length: 32
     batch: 16
-    steps: 4000
+    steps: 3000
     lr: ${oc.select:.rates.${norm.name}.${model.padding},3e-3}
     rates:
       layer: {excluded: 4e-3}

@@ -46,6 +46,15 @@ _BATCH_COST = Across("train.batch_size", f.small_batch_cost)
 _NORMALISERS = {"batch": "BN", "layer": "layer norm", "group": "group norm"}
 _LATE_SATURATION = partial(f.SATURATED.median, start=0.5)
 _Beside = partial(Test, decides=False, remark=f.AFTER_ITS_RUNS)
+_SIGMOID_TUNING = (
+    DESIGNED_LATE,
+    ONE_SEED_TUNED,
+    Caveat(
+        "On that seed BN trained almost as well at lr 0.1 as at the chosen 3. Its saturation and "
+        "drift may be smaller there.",
+        TUNED,
+    ),
+)
 
 CLAIMS = [
     Claim(
@@ -91,8 +100,7 @@ CLAIMS = [
                 "faster."
             ),
             Caveat("In the reference runs only the plain net's first layer saturates.", "laptop"),
-            DESIGNED_LATE,
-            ONE_SEED_TUNED,
+            *_SIGMOID_TUNING,
         ],
     ),
     Claim(
@@ -108,11 +116,11 @@ CLAIMS = [
         ],
         figures=["activation_drift"],
         caveats=[
-            "Drift is measured after BN, where only γ and β can move it, so the claim holds almost "
-            "by construction. N13 tests the drift of BN's input.",
+            "Drift is measured after BN, where only γ and β can move it. N13 tests the drift of "
+            "BN's input.",
             *untuned("Both nets have one learning rate, untuned."),
-            DESIGNED_LATE,
-            ONE_SEED_TUNED,
+            Caveat("In the reference runs the claim holds almost by construction.", "laptop"),
+            *_SIGMOID_TUNING,
         ],
     ),
     Claim(
@@ -376,8 +384,7 @@ CLAIMS = [
         caveats=[
             "BN ignores the scale of its input, so that scale is free to drift at no cost. The "
             "test beside the verdict does not depend on it.",
-            DESIGNED_LATE,
-            ONE_SEED_TUNED,
+            *_SIGMOID_TUNING,
         ],
     ),
 ]
