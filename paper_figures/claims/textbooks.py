@@ -142,6 +142,8 @@ CLAIMS = [
                 ratio(Across("optimizer.lr", f.steps_at_best_rate), *_RATES),
                 below=1,
                 paper="on ImageNet, 1/2.3; 1/14 with a higher rate and other changes",
+                remark="That another seed chooses the rate at workstation scale was decided after "
+                "our laptop-scale runs were seen.",
             ),
             Test(
                 "Largest learning rate that ends 0.05 above chance, BN ÷ plain",
