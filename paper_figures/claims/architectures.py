@@ -124,9 +124,9 @@ CLAIMS = [
                 "beside it give the others a tenth of that."
             ),
             Caveat(
-                "The net has 20 layers and the data are easy, so that every arm can train; a deeper "
-                "net may depend more on either. "
-                "Initialisations made for skips without a normaliser are not tried.",
+                "The net has 20 layers and the data are easy, so that every arm can train; a "
+                "deeper net may depend more on either. Initialisations made for skips without a "
+                "normaliser are not tried.",
                 TUNED,
             ),
             *_RESNET_TUNING,

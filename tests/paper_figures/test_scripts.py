@@ -82,9 +82,10 @@ def test_a_failed_run_is_no_point_on_the_curve():
     runs = [run(lr=1, **settings), run(lr=2, accuracy=0.05, **settings)]
     runs += [run(lr=4, status="diverged", **settings)]
     (ax,) = drawn("transformer_rates", group_arms(runs)).figure.axes
-    *marks, curve, _chance = ax.lines
+    *marks, curve, _trained, largest_usable, _chance = ax.lines
     assert curve.get_ydata() == pytest.approx([0.6, np.nan, np.nan], nan_ok=True)
     assert (marks[-2].get_markerfacecolor(), marks[-1].get_marker()) == ("none", "x")
+    assert largest_usable.get_xdata() == pytest.approx([1])
     assert marks[-1].get_transform() is not ax.transData
 
 
