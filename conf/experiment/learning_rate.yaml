@@ -14,7 +14,7 @@ sizes:
     seeds: 5
     grids:
       # A factor of √2 apart where either net stops training.
-      - optimizer.lr: 0.03125,0.0625,0.125,0.25,0.35,0.5,0.7,1,2,2.8,4
+      - optimizer.lr: 0.0625,0.125,0.25,0.35,0.5,0.7,2,2.8,4
         metrics: "[]"
   paper: {steps: 10000, every: 250, seeds: 5}
 

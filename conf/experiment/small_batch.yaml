@@ -11,7 +11,7 @@ sizes:
   demo: {examples: 1600, seeds: 3}
   laptop: {examples: 4800, seeds: 3}
   workstation:
-    examples: 60000
+    examples: 48000
     seeds: 5
     rates:
       batch: {at4: 0.01, at32: 0.1}
