@@ -72,6 +72,7 @@ class Quantity:
 
 
 def level(statistic: Statistic | Across, arm: Pick) -> Quantity:
+    """A statistic of one arm."""
     return Quantity("level", statistic, (arm,))
 
 
@@ -144,6 +145,8 @@ class Caveat:
 
 @dataclass(frozen=True)
 class Claim:
+    """A statement, and the tests that decide it."""
+
     id: str
     text: str
     tests: Sequence[Test]
