@@ -12,19 +12,27 @@ from landscape.errors import InputError
 
 _in_use: list[str] = []
 """The study that is on `sys.path`, if there is one."""
+_earlier_studies: set[str] = set()
+"""A caller that restores `sys.path` may bring one of them back."""
+_beside_files: set[str] = set()
+"""The folders that `run_file` has left on `sys.path`."""
 
 
 def import_from_study(folder: Path | str | None) -> None:
     """Put the folder on `sys.path`, in place of the study that this process used before."""
     wanted = [str(folder)] if folder else []
-    for earlier in set(_in_use) - set(wanted):
-        _forget(list(sys.modules), [earlier])
-        sys.path[:] = [entry for entry in sys.path if entry != earlier]
+    _earlier_studies.update(_in_use)
+    if others := (_earlier_studies & {*_in_use, *sys.path}) - set(wanted):
+        _forget(list(sys.modules), list(others))
+        sys.path[:] = [entry for entry in sys.path if entry not in others]
+    if wanted != _in_use:
+        _forget(list(sys.modules), list(_beside_files - set(wanted)))
     _in_use[:] = wanted
     if folder:
         invalidate_caches()
-        # Last, so that it shadows nothing, but for the working directory, which `python -m` adds.
-        rivals = (at for at, entry in enumerate(sys.path) if entry in ("", str(Path.cwd())))
+        # Last, so that it shadows no library. `python -m` adds the working directory.
+        users_folders = {"", str(Path.cwd()), *_beside_files}
+        rivals = (at for at, entry in enumerate(sys.path) if entry in users_folders)
         if str(folder) not in sys.path[: (place := next(rivals, len(sys.path))) + 1]:
             sys.path.insert(place, str(folder))
 
@@ -44,6 +52,7 @@ def run_file(file: Path) -> dict[str, Any]:
         sys.path.remove(beside)
         if beside not in sys.path:
             sys.path.append(beside)  # for an import inside a function
+            _beside_files.add(beside)
         _forget(sys.modules.keys() - loaded, [beside, *_in_use])
 
 
