@@ -1,6 +1,7 @@
 """Copy the verdicts and main figures from `make figures` into docs/findings.md and the README."""
 
 import argparse
+import json
 import re
 import shutil
 from pathlib import Path
@@ -27,13 +28,15 @@ def main() -> None:
             path.write_text(current, encoding="utf-8")
     if not check:
         for name in re.findall(r"\]\(images/(.+?)\.png\)", PAGE.read_text(encoding="utf-8")):
-            shutil.copyfile(_largest_scale(name), PAGE.parent / "images" / f"{name}.png")
+            shutil.copyfile(_beside_the_verdict(name), PAGE.parent / "images" / f"{name}.png")
 
 
-def _largest_scale(figure: str) -> Path:
-    """A figure's name gains its scale once it is drawn at several."""
-    named = (REPORT / f"{figure}{end}.png" for end in ("-paper", "-workstation", "-laptop"))
-    return next(filter(Path.exists, named), REPORT / f"{figure}.png")
+def _beside_the_verdict(figure: str) -> Path:
+    """Of a figure that is drawn at several scales, the one that a leading verdict rests on."""
+    claims = json.loads((REPORT / "claims.json").read_text(encoding="utf-8"))
+    leading = (name for claim in claims if claim["leads"] for name in claim["figures"])
+    scaled = (name for name in leading if name.rpartition("-")[0] == figure)
+    return REPORT / f"{next(scaled, figure)}.png"
 
 
 if __name__ == "__main__":

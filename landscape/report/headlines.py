@@ -33,18 +33,16 @@ def _answer(headline: Headline, leading: dict[str, Record], limits: Mapping[str,
         passages.append({"text": " ".join(sentences), "source": source})
     verdict = claim["by_network"][headline.network]
     absent = [quote.claim for quote, test in quoted if (quote, test) not in shown]
+    others = [other for other in claim["disagreements"] if other["network"] == headline.network]
     return {
         "question": headline.question,
         "answer": _ANSWERS[verdict],
         "verdict": verdict,
         "passages": passages,
-        "limits": [limits[test["scale"]] for _, test in shown if test["scale"] in limits],
+        "limits": [limits[test["scale"]] for _, test in shown if test["scale"] in limits]
+        + [other["text"] for other in others if other["too_few_runs"]],
         "claims": list(dict.fromkeys([headline.claim, *(quote.claim for quote, _ in shown)])),
-        "disagreements": [
-            other["text"]
-            for other in claim["disagreements"]
-            if other["network"] == headline.network
-        ],
+        "disagreements": [other["text"] for other in others if not other["too_few_runs"]],
         "awaited": [f"{id} ({leading[id]['claim']})" for id in dict.fromkeys(absent)],
     }
 

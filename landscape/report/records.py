@@ -84,10 +84,16 @@ class Recorder:
                 continue
             tests = [o for o in other.outcomes if o.test.setup.name == network and o.test.decides]
             setting = self._setting(next(outcome.comparison for outcome in tests if outcome.values))
-            text = f"On {setting}, the verdict differs: {verdict}."
-            if verdict != FAILS and min(len(outcome.values) for outcome in tests) < FEWEST_SEEDS:
-                text = f"Too few runs are in for a verdict on {setting}."
-            yield {"network": network, "setting": setting, "verdict": verdict, "text": text}
+            early = verdict != FAILS and min(len(o.values) for o in tests) < FEWEST_SEEDS
+            yield {
+                "network": network,
+                "setting": setting,
+                "verdict": verdict,
+                "too_few_runs": early,
+                "text": f"Too few runs are in for a verdict on {setting}."
+                if early
+                else f"On {setting}, the verdict differs: {verdict}.",
+            }
 
     def _interim(self, finding: Finding) -> list[str]:
         counts = [

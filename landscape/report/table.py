@@ -4,14 +4,34 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from landscape.analysis.outcomes import FEWEST_SEEDS
 from landscape.report import wording
 from landscape.report.records import Record
 
 
 def markdown(claims: Sequence[Record], headlines: Sequence[Record] = ()) -> str:
     """The headlines, the verdicts with their caveats, and the tests behind them."""
-    parts = [_summary(claims, headlines), _verdicts(claims), _caveats(claims), _tests(claims)]
+    shown = _with_enough_seeds(claims)
+    parts = [_summary(claims, headlines), _verdicts(shown), _caveats(claims), _tests(shown)]
+    if shown != list(claims):
+        parts.append(
+            f"Beside a leading verdict, other runs' tests are listed once they have {FEWEST_SEEDS} "
+            "seeds. The report's page has them all."
+        )
     return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _with_enough_seeds(claims: Sequence[Record]) -> list[Record]:
+    """The first runs of a sweep would double the tables, and decide nothing."""
+    leading = {claim["id"]: claim for claim in claims if claim["leads"]}
+    shown = []
+    for claim in claims:
+        tests = [test for test in claim["tests"] if test["seeds"] >= FEWEST_SEEDS]
+        if claim["leads"]:
+            shown.append(claim)
+        elif any(test not in leading[claim["id"]]["tests"] for test in tests):
+            shown.append(claim | {"tests": tests})
+    return shown
 
 
 def _summary(claims: Sequence[Record], headlines: Sequence[Record]) -> str:
@@ -57,11 +77,13 @@ def _caveats(claims: Sequence[Record]) -> str:
 
 def _tests(claims: Sequence[Record]) -> str:
     repeated = {claim["id"] for claim in claims if not claim["leads"]}
+    places = _short_names(claims)
     tests = [(c["id"], test) for c in claims if c["settings"] for test in c["tests"]]
     remarks = list(dict.fromkeys(test["remark"] for _, test in tests if test["remark"]))
     rows, notes = [], []
     for id, test in tests:
-        name = f"{(id in repeated and test['setting']) or test['setup']}: {test['test']}"
+        place = id in repeated and places.get((test["setup"], test["setting"]))
+        name = f"{place or test['setup']}: {test['test']}"
         mark = f" (note {remarks.index(test['remark']) + 1})" if test["remark"] else ""
         outcome = test["verdict"] if test["decides"] else f"({test['verdict']})"
         numbers = [wording.estimate(test), wording.threshold(test), test["paper"] or ""]
@@ -78,6 +100,19 @@ def _tests(claims: Sequence[Record]) -> str:
         "\n".join(dict.fromkeys(legend + notes)),
     ]
     return "\n\n".join(filter(None, parts))
+
+
+def _short_names(claims: Sequence[Record]) -> dict[tuple[str, str], str]:
+    """By network and setting: the network and the scale, where those two tell it from the rest."""
+    tests = [test for claim in claims for test in claim["tests"] if test["setting"]]
+    names = {
+        (test["setup"], test["setting"]): f"{test['setup']}, {test['scale']} scale"
+        if test["scale"]
+        else test["setting"]
+        for test in tests
+    }
+    uses = Counter(names.values())
+    return {key: name if uses[name] == 1 else key[1] for key, name in names.items()}
 
 
 def markdown_table(head: list[str], rows: Sequence[Sequence[str]]) -> str:

@@ -1,6 +1,7 @@
 """The report with any part of a larger sweep in, and with warnings in its files."""
 
 import json
+import re
 from dataclasses import replace
 
 import pytest
@@ -12,6 +13,7 @@ from landscape.cli.main import main
 from landscape.report.gallery import Gallery
 from landscape.report.headlines import answered
 from landscape.report.records import Recorder
+from landscape.report.table import markdown
 from tests.analysis.made_up import run, save, seeds
 
 FRONT = find_front_page()
@@ -83,6 +85,29 @@ def test_a_headline_follows_its_numbers():
     assert both["passages"][0]["source"].endswith("workstation scale; 5 seeds")
     assert set(both["limits"]) == {FRONT.limits["workstation"]}
     assert [line.split()[0] for line in both["awaited"]] == ["C9", "C12"]
+
+
+def verdicts(runs):
+    found = records(runs, "S7", "S8", "C2", "C9", "C12")
+    return markdown(found, answered(replace(FRONT, headlines=FRONT.headlines[1:3]), found))
+
+
+def test_the_first_seed_of_a_sweep_is_mentioned_but_not_listed():
+    before, after = verdicts(SMALL), verdicts(SMALL + larger(1))
+    assert after.count("| S7 | VGG") == before.count("| S7 | VGG") > 0
+    opening, headlines, *_ = after.split("\n\n")
+    assert opening.count("Too few runs are in") == 1
+    assert headlines == before.split("\n\n")[1]
+    assert ("has them all" in before, "has them all" in after) == (False, True)
+
+
+def test_a_row_names_its_runs_by_the_scale_unless_two_sets_share_it():
+    text = verdicts(SMALL + larger(3))
+    for scale, ratio in {"laptop": "0.5 ", "workstation": "2.01 "}.items():
+        assert f"| S7 | VGG, {scale} scale: Largest gradient change, BN ÷ plain | {ratio}" in text
+    text = verdicts(SMALL + larger(3) + larger(3, width=32))
+    assert "VGG, workstation scale:" not in text
+    assert all(re.search(rf"S7 \| VGG-\d+ of width {width},", text) for width in (16, 32))
 
 
 def test_a_command_does_not_lengthen_the_runs_that_are_only_counted():
