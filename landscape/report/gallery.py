@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from landscape.analysis import Arm, Comparison
+from landscape.analysis.arms import is_managed
 from landscape.analysis.discovery import declared_by, declared_in
 from landscape.analysis.labels import describe, telling_settings
 from landscape.analysis.study_folder import StudyFolder, built_in_study
@@ -97,7 +98,9 @@ def draw_gallery(
     for job, drawing in done:
         if drawing.error:
             gallery.errors.append(f"{job.script.name} ({job.description}) failed: {drawing.error}")
-    for script in scripts:
+    # Whoever brings only their own loop's files is not waiting for our experiments.
+    own_loops = bool(arms) and not any(is_managed(arm.example) for arm in arms)
+    for script in added if own_loops and study.is_built_in and not only else scripts:
         for setup in script.all_setups:
             tried = [(j, d) for j, d in done if j.script is script and j.comparison.setup is setup]
             superseded = script in general and script not in asked_for and shown

@@ -186,3 +186,20 @@ def test_a_terminal_gets_bars_and_names_stay_text(monkeypatch):
         pass
     for shown in ("0 of 1 runs", "[red]net-seed0", "step 500/2,000, loss 0.25, 0:02:30 left"):
         assert shown in screen.getvalue()
+
+
+def test_the_metrics_share_of_a_run_is_forecast_once():
+    folder = RunFolder(Path("runs/default/net-seed0-0123"))
+    folder.path.mkdir(parents=True)
+    write_note(folder.job, {"config": {"train": {"steps": 2000}}})
+    write_note(folder.progress, {"step": 500, "shares": {"sharpness": 0.25, "loss_band": 0.05}})
+    watch, looks, screen = Watch([folder.result]), [], io.StringIO()
+
+    def look():
+        looks.append(watch.look())
+        return looks[-1]
+
+    with lock_for(folder.result), showing_progress(look, Console(file=screen, width=120)):
+        wait_for(lambda: looks)
+    line = "net-seed0-0123: metrics will take 30% of its time (sharpness 25%, loss_band 5%)"
+    assert (len(looks) > 1, screen.getvalue().count(line)) == (True, 1)

@@ -85,7 +85,7 @@ def test_damaged_and_unfinished_files_are_named_and_torch_is_not_loaded(report):
     assert "torch" not in done.stdout.split()
 
 
-def test_an_own_loop_gets_the_general_figures_and_default_plots(tmp_path):
+def test_an_own_loop_gets_the_general_figures_and_default_plots(tmp_path, capsys):
     labels = {"head": ["a", "b"], "rank": range(3)}
     mine = table(MEASURED, "mine", labels, size=(np.arange(1, 4), "head", "rank"), value=-1)
     beta = metrics(1, ["a"])["beta_smoothness"]
@@ -93,6 +93,9 @@ def test_an_own_loop_gets_the_general_figures_and_default_plots(tmp_path):
     assert main(["figures", str(tmp_path / "x.h5"), "--out", str(tmp_path / "out")]) == 0
     names = sorted(path.name for path in (tmp_path / "out").glob("*.png"))
     assert names == ["metric-_m.png", "smoothness.png"]
+    assert "landscape run" not in capsys.readouterr().out
+    assert main(["figures", str(tmp_path / "x.h5"), "--only", "noisy_bn"]) == 1
+    assert "landscape run experiment=vgg" in capsys.readouterr().out
 
 
 @pytest.fixture
