@@ -15,11 +15,14 @@ def before_and_after(run: Run, field: str) -> tuple[list[int], list[float]]:
 def draw(sheet: Sheet, comparison: Comparison) -> None:
     arms = comparison.select(BN, having="rescaling")
     factor = arms[0].table("rescaling").attrs.get("factor", "the factor")
-    for ax, field in zip(sheet.panels(1, 2, height=1.9), ("loss", "sharpness"), strict=True):
+    loss, sharpness = sheet.panels(1, 2, height=1.9)
+    for ax, field in ((loss, "loss"), (sharpness, "sharpness")):
         pair = partial(before_and_after, field=field)
         lines(sheet, ax, arms, pair, log=field == "sharpness", markers=True, pool=False)
         ax.set_xticks([0, 1], ["As trained", f"Weights before each BN × {factor}"])
         ax.set(xlim=(-0.6, 1.6), ylabel=f"{field.capitalize()} at the last step")
+    # From 0, or a change in the sixth digit would fill the panel.
+    loss.set_ylim(0, 1.1 * loss.get_ylim()[1])
 
 
 FIGURE = Script(draw, VGG, "Loss and sharpness after rescaling the weights")

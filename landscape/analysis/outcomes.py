@@ -170,7 +170,7 @@ def _side(test: Test, interval: Interval) -> str:
 def _doubts(estimate: Estimate, arms: Sequence[Arm], seeds: int, metrics: set[str]) -> list[str]:
     doubts = []
     if seeds < FEWEST_SEEDS:
-        doubts.append(f"A verdict needs {FEWEST_SEEDS} seeds, and there are {seeds}.")
+        doubts.append(f"A verdict needs {FEWEST_SEEDS} seeds, and this test has {seeds}.")
     doubts += estimate.doubts
     for group in sorted(metrics):
         tables = [run[group] for arm in arms for run in arm.runs if group in run]

@@ -70,6 +70,15 @@ def test_beta_is_drawn_against_the_shortest_probe(arms):
     assert ax.lines[0].get_xydata() == pytest.approx(np.transpose([LENGTHS, 3 / LENGTHS]))
 
 
+def test_a_loss_that_rescaling_leaves_alone_is_drawn_flat():
+    rescaling = table([399], loss=1, rescaled_loss=1.000003, sharpness=9, rescaled_sharpness=2)
+    loss, _ = drawn("rescaled_weights", group_arms([run("batch", rescaling=rescaling)])).figure.axes
+    bottom, top = loss.get_ylim()
+    before, after = loss.lines[0].get_ydata()
+    assert 0 < (after - before) / (top - bottom) < 1e-3
+    assert bottom < before < 0.99 * top
+
+
 def test_the_deep_linear_network_is_drawn_seed_by_seed():
     runs = [run(n, s, model="dln", roughness=10**s) for n in ("none", "batch") for s in range(3)]
     change = drawn("dln_landscape", group_arms(runs)).figure.axes[1]
