@@ -78,11 +78,12 @@ def _caveats(claims: Sequence[Record]) -> str:
 def _tests(claims: Sequence[Record]) -> str:
     repeated = {claim["id"] for claim in claims if not claim["leads"]}
     places = _short_names(claims)
-    tests = [(c["id"], test) for c in claims if c["settings"] for test in c["tests"]]
+    tests = [(claim, test) for claim in claims if claim["settings"] for test in claim["tests"]]
     remarks = list(dict.fromkeys(test["remark"] for _, test in tests if test["remark"]))
     rows, notes = [], []
-    for id, test in tests:
-        place = id in repeated and places.get((test["setup"], test["setting"]))
+    for claim, test in tests:
+        id = claim["id"]
+        place = id in repeated and places.get((test["setup"], _setting(test, claim)))
         name = f"{place or test['setup']}: {test['test']}"
         mark = f" (note {remarks.index(test['remark']) + 1})" if test["remark"] else ""
         outcome = test["verdict"] if test["decides"] else f"({test['verdict']})"
@@ -100,6 +101,12 @@ def _tests(claims: Sequence[Record]) -> str:
         "\n".join(dict.fromkeys(legend + notes)),
     ]
     return "\n\n".join(filter(None, parts))
+
+
+def _setting(test: Record, claim: Record) -> str:
+    """A test that lacks runs belongs with the claim's other tests on its network."""
+    own = (other for other in (test, *claim["tests"]) if other["setup"] == test["setup"])
+    return next(filter(None, (other["setting"] for other in own)), "")
 
 
 def _short_names(claims: Sequence[Record]) -> dict[tuple[str, str], str]:

@@ -6,8 +6,18 @@ from functools import partial
 import numpy as np
 
 from landscape.analysis import Caveat, Claim, Joint, Noted, Test, level, ratio
-from landscape.analysis.statistics import BETA, GRADIENT_CHANGE, SMOOTHNESS, Series, budget, loss_at
+from landscape.analysis.statistics import (
+    BAND_WIDTH,
+    BETA,
+    GRADIENT_CHANGE,
+    SMOOTHNESS,
+    Series,
+    budget,
+    loss_at,
+)
 from landscape.paper_figures.claims.setups import (
+    ABSOLUTE_CHANGE,
+    AFTER_THE_FIRST_SEEDS,
     AFTER_THE_SMALL_RUNS,
     BN,
     DLN,
@@ -24,6 +34,7 @@ _FEWEST_MATCHES = 5
 _CHANGE_WITHIN_THE_STEP = Series("gradient_predictiveness", "difference", at=1)
 _RATIO_WITHIN_THE_STEP = Series("beta_smoothness", "ratio", at=1)
 PAPER_SHORTEST_PROBE = 0.05
+_ONE_BATCH = "The Hessian is that of the step's own batch, not of the whole training set."
 
 
 def beta_times_lr(run: Run, beta: Series = _RATIO_WITHIN_THE_STEP) -> float:
@@ -141,7 +152,7 @@ CLAIMS = [
             for pair in PAIRS.values()
         ],
         figures=["within_the_step", "probe_length"],
-        caveats=[DLN_PLATEAUS],
+        caveats=[ABSOLUTE_CHANGE, DLN_PLATEAUS],
     ),
     Claim(
         "C3",
@@ -162,13 +173,20 @@ CLAIMS = [
                 decides=False,
                 remark=AFTER_THE_SMALL_RUNS,
             ),
+            Test(
+                "Band width at equal loss, BN ÷ plain",
+                ratio(Joint(partial(change_at_equal_loss, change=BAND_WIDTH)), BN, PLAIN),
+                below=1,
+                decides=False,
+                remark=AFTER_THE_FIRST_SEEDS,
+            ),
         ],
         figures=["at_equal_loss"],
         caveats=[
             "Only BN's measurements at losses where the plain net has one close on either side "
             "count, so the test speaks for the early part of BN's training.",
-            "The verdict is for the largest change over all probes. The test beside it is for the "
-            "step really taken.",
+            "The verdict is for the largest change over all probes. The tests beside it are for "
+            "the step really taken, and for the loss band.",
         ],
     ),
     Claim(
@@ -176,7 +194,7 @@ CLAIMS = [
         "BN lowers the sharpness of the loss that is trained",
         [_lower_sharpness("train", "sharpness")],
         figures=["sharpness_by_mode"],
-        caveats=["This is train mode alone. Eval mode is another question, and is C6."],
+        caveats=[_ONE_BATCH, "This is train mode alone. Eval mode is another question, and is C6."],
     ),
     Claim(
         "C5",
@@ -200,7 +218,10 @@ CLAIMS = [
         "BN lowers sharpness in eval mode",
         [_lower_sharpness("eval", "sharpness_eval")],
         figures=["sharpness_by_mode"],
-        caveats=["With BN, the loss in eval mode is not the one that training descends; see C4."],
+        caveats=[
+            _ONE_BATCH,
+            "With BN, the loss in eval mode is not the one that training descends; see C4.",
+        ],
     ),
     Claim(
         "C7",

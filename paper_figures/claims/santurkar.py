@@ -18,6 +18,8 @@ from landscape.analysis.statistics import (
     steps_to_accuracy,
 )
 from landscape.paper_figures.claims.setups import (
+    ABSOLUTE_CHANGE,
+    AFTER_THE_FIRST_SEEDS,
     AFTER_THE_SMALL_RUNS,
     BN,
     DLN,
@@ -42,11 +44,15 @@ def steps_to_plain_accuracy(bn: Run, plain: Run) -> tuple[float, float]:
     return steps_to_accuracy(bn, target), steps_to_accuracy(plain, target)
 
 
-def mean_change(run: Run) -> float:
-    """The median step-to-step change of the activations' mean, averaged over layers."""
+def mean_change(run: Run, relative: bool = False) -> float:
+    """The median step-to-step change of the activations' mean, averaged over layers.
+
+    If `relative`, each layer's change is in units of its own standard deviation.
+    """
     table = run["activations"]
     followed = table.select(table.step < budget(run) - 1)  # the last step has no next one
-    return float(np.median(followed["mean_change"].mean(axis=1)))
+    unit = np.sqrt(followed["variance"]) if relative else 1
+    return float(np.median((followed["mean_change"] / unit).mean(axis=1)))
 
 
 def survived(run: Run) -> bool:
@@ -101,7 +107,16 @@ CLAIMS = [
             ),
         ],
         figures=["bn_trains_faster"],
-        caveats=[GLOROT_BASELINE.format("C10 is"), _SHORT_RUNS],
+        caveats=[
+            GLOROT_BASELINE.format("C10 is"),
+            _SHORT_RUNS,
+            Caveat(
+                "In the reference runs the narrow plain VGG-16 ends near 80% training accuracy, "
+                "and scores the whole run as its steps to 90%. That ratio is only an upper bound, "
+                "and is near the paper's by chance.",
+                "workstation",
+            ),
+        ],
     ),
     Claim(
         "S2",
@@ -133,6 +148,13 @@ CLAIMS = [
                 paper="far above 1",
             ),
             Test(
+                "The same in units of each layer's standard deviation",
+                ratio(partial(mean_change, relative=True), NOISY_BN, PLAIN),
+                above=1,
+                decides=False,
+                remark=AFTER_THE_FIRST_SEEDS,
+            ),
+            Test(
                 "Final training accuracy, noisy BN − plain",
                 difference(final_accuracy, NOISY_BN, PLAIN),
                 above=0,
@@ -154,10 +176,13 @@ CLAIMS = [
         ],
         figures=["noisy_bn", "activation_change"],
         caveats=[
-            "The verdict is about training accuracy alone.",
+            "The verdict is about training accuracy alone. Test accuracy is taken in eval mode, "
+            "with the noise off, but with running statistics that were gathered with it on.",
+            "The change of the mean is absolute, so it is larger in a net whose activations grow. "
+            "The test beside it allows for that.",
             Caveat(
-                "In the reference runs, noisy BN's test accuracy is below the plain net's in every "
-                "seed: 0.50 against 0.58.",
+                "In the VGG-11's reference runs, noisy BN's test accuracy is below the plain net's "
+                "in every seed: 0.50 against 0.58.",
                 "laptop",
             ),
             GLOROT_BASELINE.format("C11 is"),
@@ -206,7 +231,7 @@ CLAIMS = [
             "One layer at one learning rate is enough to fail the claim.",
             Caveat(
                 "At laptop scale the tests of single layers were written after their data were "
-                "seen. In the reference runs the claim fails by one of them alone.",
+                "seen. On the VGG-11 the claim fails by one of them alone.",
                 "laptop",
                 undermines=True,
             ),
@@ -225,6 +250,8 @@ CLAIMS = [
             _CHOICES,
             "The band counts a fall of the loss too, so over short probes a net that descends "
             "faster has the wider band.",
+            "A lower loss leaves less room for a band, and BN is further along at a given step. "
+            "C3 has a test at equal loss.",
             DLN_PLATEAUS,
             _SHORT_RUNS,
         ],
@@ -243,7 +270,7 @@ CLAIMS = [
         ]
         + variations(GRADIENT_CHANGE),
         figures=[*_LANDSCAPES, "sensitivity"],
-        caveats=[_CHOICES, DLN_PLATEAUS, _SHORT_RUNS],
+        caveats=[_CHOICES, ABSOLUTE_CHANGE, DLN_PLATEAUS, _SHORT_RUNS],
     ),
     Claim(
         "S8",
@@ -276,7 +303,17 @@ CLAIMS = [
         ]
         + variations(BETA),
         figures=[*_LANDSCAPES, "sensitivity"],
-        caveats=[_CHOICES, DLN_PLATEAUS, _SHORT_RUNS],
+        caveats=[
+            _CHOICES,
+            Caveat(
+                "Any reduction passes. In the VGG-16's reference runs it is a few percent: late in "
+                "training, both nets' β is near 1 ÷ the shortest probe. See C7.",
+                "workstation",
+                undermines=True,
+            ),
+            DLN_PLATEAUS,
+            _SHORT_RUNS,
+        ],
     ),
     Claim(
         "S10",

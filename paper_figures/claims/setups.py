@@ -35,11 +35,17 @@ DLN_BN = DLN_PLAIN.but(norm="batch")
 AFTER_THE_SMALL_RUNS = (
     "Written after our laptop-scale runs were seen, and before those at workstation scale."
 )
+AFTER_THE_FIRST_SEEDS = "Written after the first three seeds at workstation scale were seen."
 FROM_A_PILOT = f"Suggested by a pilot run. {AFTER_THE_SMALL_RUNS}"
 
 GLOROT_BASELINE = (
     "The plain net has Glorot's initialisation, as in the paper, under which its signal shrinks "
     "from layer to layer. Part of the gap may come from that; {} the control with He's."
+)
+ABSOLUTE_CHANGE = (
+    "The change is absolute, so smaller gradients alone would lower it. C1's lr × β is the change "
+    "within one step as a share of the gradient's norm: at 1, the gradient changes by its own "
+    "length."
 )
 DLN_PLATEAUS = (
     "The DLN stalls on plateaus, where a seed either oscillates or is all but still. Its medians "

@@ -21,6 +21,29 @@ _SPEED = Headline(
         ),
     ],
 )
+_SHIFT = Headline(
+    "Is the paper right that BN does not reduce a VGG's covariate shift?",
+    "S5",
+    "VGG",
+    [
+        Quote(
+            "S5",
+            "Median cosine at lr 0.1, BN − plain",
+            "We take the cosine between a layer's gradients before and after the earlier layers "
+            "are updated, so higher means less shift. BN's minus the plain net's is {}.",
+        ),
+        Quote(
+            "S5",
+            "The same at lr 0.1, in the earlier of figure 3's two layers",
+            "That is a mean of two layers, of which the earlier has {}.",
+        ),
+        Quote(
+            "S5",
+            "The same at lr 0.1, in the later of figure 3's two layers",
+            "The later has {}.",
+        ),
+    ],
+)
 _SMOOTHNESS = Headline(
     "Does BN make a VGG's gradients more predictive, at the paper's learning rate?",
     "S7",
@@ -64,14 +87,19 @@ _EARLY_GAP = Headline(
     ],
 )
 _NOISE = Headline(
-    "Does BN still beat the plain net in training, when noise unsettles its activations?",
+    "Does BN with noise have less stable activations than the plain net, and still train better?",
     "S3",
     "VGG",
     [
         Quote(
             "S3",
             "Step-to-step change of the mean, noisy BN ÷ plain",
-            "With noise after BN, the activations' means move {} times as much as the plain net's.",
+            "From step to step, noisy BN's means move {} times as much as the plain net's.",
+        ),
+        Quote(
+            "S3",
+            "The same in units of each layer's standard deviation",
+            "In units of each layer's standard deviation, the ratio is {}.",
         ),
         Quote(
             "S3",
@@ -79,19 +107,6 @@ _NOISE = Headline(
             "Noisy BN's training accuracy minus the plain net's is {}.",
         ),
         Quote("S3", "Test accuracy, noisy BN − plain", "On test data that difference is {}."),
-    ],
-)
-_SHARPNESS = Headline(
-    "Does BN lower the sharpness, the Hessian's largest eigenvalue?",
-    "C4",
-    "VGG",
-    [
-        Quote(
-            "C4",
-            "Sharpness in train mode, BN ÷ plain",
-            "In train mode BN's is {} times the plain net's.",
-        ),
-        Quote("C6", "Sharpness in eval mode, BN ÷ plain", "In eval mode the ratio is {}."),
     ],
 )
 _PROBE = Headline(
@@ -133,11 +148,11 @@ FRONT_PAGE = FrontPage(
         "N": "Textbook claims",
         "E": "The edge of stability",
     },
-    headlines=[_SPEED, _SMOOTHNESS, _EARLY_GAP, _NOISE, _PROBE, _SHARPNESS],
+    headlines=[_SPEED, _SHIFT, _SMOOTHNESS, _EARLY_GAP, _NOISE, _PROBE],
     limits={
         "demo": "Demo scale shows the method, and supports no conclusion.",
-        "laptop": "The paper's VGG is deeper than the one at laptop scale and trains far longer, "
-        "so an answer at this scale may belong to the short run.",
+        "laptop": "An answer at laptop scale may belong to the short run: the paper's VGG is "
+        "deeper, and trains far longer.",
         "workstation": "Workstation scale has the paper's depth and length, in a narrow net.",
     },
     data={

@@ -64,6 +64,7 @@ def metrics(roughness, layers):
             histogram=([1, 4, 4, 1], "layer", "bin"),
             channel_mean=drifting,
             channel_variance=drifting,
+            variance=(1, "layer"),
             mean_change=(r, "layer"),
             variance_change=(r, "layer"),
         ),

@@ -48,9 +48,9 @@ def test_the_thresholds_are_those_fixed_before_the_runs():
     assert {id: tests for id, tests in beside.items() if tests} == {
         **dict.fromkeys(["S6", "S7", "S9"], [lower] * 6),
         "S1": [lower],
-        "S3": [lower, positive],
+        "S3": [(1, None), lower, positive],
         "C1": [(1.5, 2.5)] * 6,
-        "C3": [lower],
+        "C3": [lower] * 2,
         "C12": [(None, 1 / 30)],
     }
 
@@ -69,9 +69,12 @@ def test_a_target_never_reached_scores_the_budget():
 
 def test_the_change_of_the_mean_skips_a_last_step_with_no_successor():
     change = np.array([[1, 5], [3, 5], [7, 9], [np.nan, np.nan]])
-    changes = table([0, 9, 99, 399], labels={"layer": ["a", "b"]}, mean_change=(change, "layer"))
+    fields = {"mean_change": (change, "layer"), "variance": ([4, 25], "layer")}
+    changes = table([0, 9, 99, 399], labels={"layer": ["a", "b"]}, **fields)
     noisy = run("batch", noise="paper", accuracy=0.7, activations=changes)
-    assert estimates("S3", run(roughness=2), noisy) == pytest.approx([4 / 2, 0.1, 1, 0.1])
+    absolute, relative = (3 + 5) / 2, (3 / 2 + 5 / 5) / 2
+    expected = [absolute / 2, relative / 2, 0.1, 1, 0.1]
+    assert estimates("S3", run(roughness=2), noisy) == pytest.approx(expected)
 
 
 def test_shift_is_taken_at_the_papers_relative_depth():
@@ -109,13 +112,13 @@ def test_an_advantage_that_is_only_a_lower_loss_vanishes_at_equal_loss():
     plain = run("none", loss=slow, roughness=slow[MEASURED])
     bn = run("batch", loss=fast, roughness=fast[MEASURED])
     assert estimates("S7", plain, bn)[0] < 0.85
-    assert estimates("C3", plain, bn) == pytest.approx([1, 1])
+    assert estimates("C3", plain, bn) == pytest.approx([1, 1, 1])
 
 
 def test_equal_loss_is_not_interpolated_across_a_gap():
     plain = run("none", loss=np.where(np.arange(STEPS) < 10, 40, 1.0))
     bn = run("batch", loss=np.linspace(30, 20, STEPS))
-    outcome, _ = outcomes("C3", [plain, bn])
+    outcome, *_ = outcomes("C3", [plain, bn])
     assert np.isnan(outcome.values[0])
     assert "too few losses" in outcome.notes[0]
 

@@ -7,10 +7,11 @@ import pytest
 
 from landscape.analysis import group_arms
 from landscape.analysis.discovery import find_claims
+from landscape.paper_figures.at_equal_loss import against_loss
 from landscape.paper_figures.claims.setups import DLN, VGG
 from landscape.report.drawing import FigureJob, sheet_of
 from landscape.report.gallery import find_scripts
-from tests.analysis.made_up import LENGTHS, MEASURED, by_length, run, save, seeds, table
+from tests.analysis.made_up import LENGTHS, MEASURED, STEPS, by_length, run, save, seeds, table
 
 SCRIPTS = {script.name: script for script in find_scripts()}
 PAPER = [name for name, script in SCRIPTS.items() if set(script.all_setups) <= {VGG, DLN}]
@@ -111,3 +112,13 @@ def test_a_script_runs_alone(tmp_path, monkeypatch):
         runpy.run_path(SCRIPTS["vgg_landscape"].draw.__code__.co_filename, run_name="__main__")
     names = sorted(path.name for path in (tmp_path / "out").iterdir())
     assert names == ["vgg_landscape.pdf", "vgg_landscape.png"]
+
+
+def test_the_change_at_equal_loss_has_no_point_where_nothing_was_measured():
+    loss = np.where(np.arange(STEPS) < 5, 40, 1.0)
+    plain = run("none", loss=loss, roughness=np.where(MEASURED == 0, 3, 0.5))
+    x, y = against_loss(plain)
+    assert (x[0], y[0]) == pytest.approx((1, 4 * 0.5))
+    assert (x[-1], y[-1]) == pytest.approx((40, 4 * 3))
+    assert len(x) < len(MEASURED)
+    assert not ((x > 15) & (x < 39)).any()

@@ -74,7 +74,7 @@ def test_a_large_scale_that_lacks_an_arm_does_not_lead():
 def test_a_headline_follows_its_numbers():
     def headline(runs):
         (found,) = answered(
-            replace(FRONT, headlines=FRONT.headlines[1:2]), records(runs, "S7", "C2", "C9", "C12")
+            replace(FRONT, headlines=FRONT.headlines[2:3]), records(runs, "S7", "C2", "C9", "C12")
         )
         return found
 
@@ -89,7 +89,7 @@ def test_a_headline_follows_its_numbers():
 
 def verdicts(runs):
     found = records(runs, "S7", "S8", "C2", "C9", "C12")
-    return markdown(found, answered(replace(FRONT, headlines=FRONT.headlines[1:3]), found))
+    return markdown(found, answered(replace(FRONT, headlines=FRONT.headlines[2:4]), found))
 
 
 def test_the_first_seed_of_a_sweep_is_mentioned_but_not_listed():
@@ -105,6 +105,7 @@ def test_a_row_names_its_runs_by_the_scale_unless_two_sets_share_it():
     text = verdicts(SMALL + larger(3))
     for scale, ratio in {"laptop": "0.5 ", "workstation": "2.01 "}.items():
         assert f"| S7 | VGG, {scale} scale: Largest gradient change, BN ÷ plain | {ratio}" in text
+    assert "- S7, VGG, workstation scale: The same at lr 0.01. There is no run" in text
     text = verdicts(SMALL + larger(3) + larger(3, width=32))
     assert "VGG, workstation scale:" not in text
     assert all(re.search(rf"S7 \| VGG-\d+ of width {width},", text) for width in (16, 32))
