@@ -68,6 +68,7 @@ class _LogTicks(LogLocator):
     """Powers of ten; over a short range also 2 and 5; over a very short one, even steps."""
 
     def tick_values(self, vmin: float, vmax: float) -> np.ndarray:  # type: ignore[override]
+        vmin, vmax = sorted((vmin, vmax))  # an inverted axis gives them the other way round
         decades = math.log10(vmax / vmin) if 0 < vmin < vmax else 0
         if decades < 0.8:
             ticks = np.asarray(MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(vmin, vmax))

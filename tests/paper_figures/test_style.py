@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from scipy import stats
 
 from landscape.analysis import group_arms
 from landscape.analysis.comparisons import ANY
 from landscape.analysis.statistics import BETA, Series
-from landscape.plotting import Sheet, curves, points
+from landscape.plotting import Sheet, curves, log_scale, points
 from landscape.plotting.looks import looks_of
 from tests.analysis.made_up import own_loop, run, seeds, table
 
@@ -78,3 +79,12 @@ def test_the_legend_shows_a_label_as_it_was_typed():
     curves(sheet, ax, arms, BETA)
     sheet.finish("")
     assert sheet.figure.legends[0].texts[0].get_text() == "_$x^$"
+
+
+@pytest.mark.parametrize("limits", [(0.05, 3), (3, 0.05)])
+def test_a_log_axis_has_the_same_ticks_when_inverted(limits):
+    ax = Figure().subplots()
+    log_scale(ax, "x")
+    ax.set_xlim(limits)
+    shown = [tick for tick in ax.get_xticks() if 0.049 < tick < 3]
+    assert shown == pytest.approx([0.05, 0.1, 0.2, 0.5, 1, 2])
