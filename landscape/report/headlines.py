@@ -15,13 +15,18 @@ def answered(front: FrontPage, claims: Sequence[Record]) -> list[Record]:
     """The headlines that have runs, each from its claims' leading records."""
     leading = {claim["id"]: claim for claim in claims if claim["leads"]}
     return [
-        _answer(headline, leading, front.limits)
+        _answer(headline, leading, claims, front.limits)
         for headline in front.headlines
         if leading[headline.claim]["by_network"][headline.network] != NOT_RUN
     ]
 
 
-def _answer(headline: Headline, leading: dict[str, Record], limits: Mapping[str, str]) -> Record:
+def _answer(
+    headline: Headline,
+    leading: dict[str, Record],
+    claims: Sequence[Record],
+    limits: Mapping[str, str],
+) -> Record:
     claim = leading[headline.claim]
     quoted = [(quote, _test(quote, headline.network, leading)) for quote in headline.quotes]
     # A number from one or two seeds has no place in a headline, unless nothing better is in.
@@ -34,17 +39,39 @@ def _answer(headline: Headline, leading: dict[str, Record], limits: Mapping[str,
     verdict = claim["by_network"][headline.network]
     absent = [quote.claim for quote, test in quoted if (quote, test) not in shown]
     others = [other for other in claim["disagreements"] if other["network"] == headline.network]
+    disagreements = [other["text"] for other in others if not other["too_few_runs"]]
+    unfinished = []
+    for other in (other for other in others if other["too_few_runs"]):
+        if so_far := _sentences_on(other["setting"], headline, claims):
+            disagreements.append(f"{other['text']} These are its numbers so far. {so_far}")
+        else:
+            unfinished.append(other["text"])
     return {
         "question": headline.question,
         "answer": _ANSWERS[verdict],
         "verdict": verdict,
         "passages": passages,
         "limits": [limits[test["scale"]] for _, test in shown if test["scale"] in limits]
-        + [other["text"] for other in others if other["too_few_runs"]],
+        + unfinished,
         "claims": list(dict.fromkeys([headline.claim, *(quote.claim for quote, _ in shown)])),
-        "disagreements": [other["text"] for other in others if not other["too_few_runs"]],
+        "disagreements": disagreements,
         "awaited": [f"{id} ({leading[id]['claim']})" for id in dict.fromkeys(absent)],
     }
+
+
+def _sentences_on(setting: str, headline: Headline, claims: Sequence[Record]) -> str:
+    """The quotes that have enough seeds on runs which lack an arm, and so cannot lead."""
+    tests = {
+        (claim["id"], test["test"]): test
+        for claim in claims
+        for test in claim["tests"]
+        if test["setting"] == setting and test["seeds"] >= FEWEST_SEEDS
+    }
+    return " ".join(
+        quote.sentence.format(wording.estimate(tests[quote.claim, quote.test]))
+        for quote in headline.quotes
+        if (quote.claim, quote.test) in tests
+    )
 
 
 def _test(quote: Quote, network: str, leading: dict[str, Record]) -> Record:

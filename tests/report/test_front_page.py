@@ -14,7 +14,7 @@ from landscape.report.gallery import Gallery
 from landscape.report.headlines import answered
 from landscape.report.records import Recorder
 from landscape.report.table import markdown
-from tests.analysis.made_up import run, save, seeds
+from tests.analysis.made_up import LENGTHS, by_length, run, save, seeds
 
 FRONT = find_front_page()
 CLAIMS = {claim.id: claim for claim in find_claims()}
@@ -85,6 +85,22 @@ def test_a_headline_follows_its_numbers():
     assert both["passages"][0]["source"].endswith("workstation scale; 5 seeds")
     assert set(both["limits"]) == {FRONT.limits["workstation"]}
     assert [line.split()[0] for line in both["awaited"]] == ["C9", "C12"]
+
+
+def test_a_headline_gives_the_numbers_of_a_larger_scale_that_lacks_an_arm():
+    def probed(lr, ratios, **settings):
+        tables = by_length(lr, ratios)
+        return [r for norm in ("none", "batch") for r in seeds(norm, lr=lr, **tables, **settings)]
+
+    at_the_edge = [r for lr in (0.1, 0.01) for r in probed(lr, 2 / lr + 0 * LENGTHS)]
+    found = records(at_the_edge + probed(0.1, 1 / LENGTHS, **LARGE), "C7")
+    (headline,) = answered(replace(FRONT, headlines=FRONT.headlines[-1:]), found)
+    assert headline["answer"] == "No."
+    assert "It divides BN's by 1 " in headline["passages"][0]["text"]
+    (so_far,) = headline["disagreements"]
+    assert "workstation scale" in so_far
+    assert "It divides BN's by 4 " in so_far
+    assert set(headline["limits"]) == {FRONT.limits["laptop"]}
 
 
 def verdicts(runs):
