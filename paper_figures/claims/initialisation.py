@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from landscape.analysis import Claim, Joint, Test, difference, ratio
+from landscape.analysis import Caveat, Claim, Joint, Test, difference, ratio
 from landscape.analysis.statistics import (
     BAND_WIDTH,
     GRADIENT_CHANGE,
@@ -87,7 +87,14 @@ CLAIMS = [
             ),
         ],
         figures=["he_control"],
-        caveats=[_ONE_RATE],
+        caveats=[
+            _ONE_RATE,
+            Caveat(
+                "In the VGG-16's reference runs the He net leads for about a third of training, "
+                "then falls a little behind. The test sees only the end.",
+                "workstation",
+            ),
+        ],
     ),
     Claim(
         "C14",
