@@ -185,6 +185,12 @@ CLAIMS = [
                 "in every seed: 0.50 against 0.58.",
                 "laptop",
             ),
+            Caveat(
+                "In the VGG-16's reference runs noisy BN does train better, and is the less stable "
+                "in units of each layer's spread. Only the absolute change goes against the claim.",
+                "workstation",
+                undermines=True,
+            ),
             GLOROT_BASELINE.format("C11 is"),
         ],
     ),
