@@ -115,6 +115,14 @@ def test_an_advantage_that_is_only_a_lower_loss_vanishes_at_equal_loss():
     assert estimates("C3", plain, bn) == pytest.approx([1, 1, 1])
 
 
+def test_each_test_at_equal_loss_reads_its_own_measure():
+    loss = np.linspace(3, 2, STEPS)
+    bn = run("batch", loss=loss)
+    bn["gradient_predictiveness"].fields["difference"][:] = [0.1, 0.25, 2, 1]
+    bn["loss_landscape"].fields["loss"][:] = [3, 1, 8, 2]
+    assert estimates("C3", run("none", loss=loss), bn) == pytest.approx([2 / 4, 0.25, 7 / 3.5])
+
+
 def test_equal_loss_is_not_interpolated_across_a_gap():
     plain = run("none", loss=np.where(np.arange(STEPS) < 10, 40, 1.0))
     bn = run("batch", loss=np.linspace(30, 20, STEPS))

@@ -116,7 +116,7 @@ def test_a_script_runs_alone(tmp_path, monkeypatch):
 
 def test_the_change_at_equal_loss_has_no_point_where_nothing_was_measured():
     loss = np.where(np.arange(STEPS) < 5, 40, 1.0)
-    plain = run("none", loss=loss, roughness=np.where(MEASURED == 0, 3, 0.5))
+    plain = run("none", loss=loss, roughness=np.where(MEASURED % 200 == 0, 3, 0.5))
     x, y = against_loss(plain)
     assert (x[0], y[0]) == pytest.approx((1, 4 * 0.5))
     assert (x[-1], y[-1]) == pytest.approx((40, 4 * 3))
