@@ -194,7 +194,15 @@ CLAIMS = [
         "BN lowers the sharpness of the loss that is trained",
         [_lower_sharpness("train", "sharpness")],
         figures=["sharpness_by_mode"],
-        caveats=[_ONE_BATCH, "This is train mode alone. Eval mode is another question, and is C6."],
+        caveats=[
+            _ONE_BATCH,
+            "This is train mode alone. Eval mode is another question, and is C6.",
+            Caveat(
+                "The ratio is of two medians over the run, and both curves rise. Step by step, the "
+                "VGG-16's reference runs are closer than it suggests, with BN's still the higher.",
+                "workstation",
+            ),
+        ],
     ),
     Claim(
         "C5",
