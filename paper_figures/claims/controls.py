@@ -257,6 +257,8 @@ CLAIMS = [
         figures=["shortest_probe"],
         caveats=[
             "The claim covers both nets, and one can fail it alone.",
+            "A failure is no evidence for 2/lr. At lr 0.01 the longest probe is 40 steps long, and "
+            "in the plain net's reference runs it is mostly that probe that sets β.",
             Caveat(
                 "The paper's β ≈ 20 comes late in a run far longer than those at laptop scale.",
                 "laptop",

@@ -205,7 +205,14 @@ CLAIMS = [
             )
         ],
         figures=["noisy_bn"],
-        caveats=[_SHALLOW],
+        caveats=[
+            _SHALLOW,
+            "We read the noise's 0.1 as a standard deviation. As a variance it would be stronger.",
+            Caveat(
+                "In the VGG-16's reference runs the noise does slow the plain net down.",
+                "workstation",
+            ),
+        ],
     ),
     Claim(
         "S5",
@@ -235,6 +242,12 @@ CLAIMS = [
         caveats=[
             "A mean over layers can hide a reduction at one of them, so each layer is tested too. "
             "One layer at one learning rate is enough to fail the claim.",
+            Caveat(
+                "In the VGG-16's reference runs BN reduces the shift at lr 0.1 alone, and in one "
+                "of the two layers.",
+                "workstation",
+                undermines=True,
+            ),
             Caveat(
                 "At laptop scale the tests of single layers were written after their data were "
                 "seen. On the VGG-11 the claim fails by one of them alone.",

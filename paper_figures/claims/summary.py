@@ -30,7 +30,7 @@ _SHIFT = Headline(
             "S5",
             "Median cosine at lr 0.1, BN − plain",
             "We take the cosine between a layer's gradients before and after the earlier layers "
-            "are updated, so higher means less shift. BN's minus the plain net's is {}.",
+            "are updated, so higher means less shift. At lr 0.1, BN's minus the plain net's is {}.",
         ),
         Quote(
             "S5",
@@ -42,6 +42,7 @@ _SHIFT = Headline(
             "The same at lr 0.1, in the later of figure 3's two layers",
             "The later has {}.",
         ),
+        Quote("S5", "Median cosine at lr 0.01, BN − plain", "At lr 0.01 their mean is {}."),
     ],
 )
 _SMOOTHNESS = Headline(
@@ -124,6 +125,17 @@ _PROBE = Headline(
             "C7",
             "Late β, probes from 0.05 ÷ from 0.2 (the probe predicts 4, 2/lr 1), plain",
             "It divides the plain net's by {}.",
+        ),
+        Quote(
+            "C7",
+            "Late β, same probes, lr 0.01 ÷ 0.1 (the probe predicts 1, 2/lr 10), BN",
+            "With the same probes, a tenth of the learning rate would multiply β by 1 or by 10. It "
+            "multiplies BN's by {}.",
+        ),
+        Quote(
+            "C7",
+            "Late β, same probes, lr 0.01 ÷ 0.1 (the probe predicts 1, 2/lr 10), plain",
+            "It multiplies the plain net's by {}.",
         ),
     ],
 )

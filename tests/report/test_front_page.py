@@ -138,8 +138,11 @@ def test_a_command_does_not_lengthen_the_runs_that_are_only_counted():
 def test_a_caveat_that_undermines_a_verdict_is_set_apart():
     runs = seeds("none") + seeds("batch")
     (small,), (large,) = records(runs, "S5"), records(larger(3), "S5")
-    assert small["undermined_by"] == small["caveats"][-1:]
-    assert large["undermined_by"] == []
+    for record, net in ((small, "VGG-11"), (large, "VGG-16")):
+        (caveat,) = record["undermined_by"]
+        assert net in caveat and caveat == record["caveats"][-1]
+    (qualified,) = records(larger(3), "S1")
+    assert "VGG-16" in qualified["caveats"][-1] and qualified["undermined_by"] == []
 
 
 def test_each_headline_quotes_tests_that_exist():
