@@ -243,8 +243,9 @@ CLAIMS = [
             "A mean over layers can hide a reduction at one of them, so each layer is tested too. "
             "One layer at one learning rate is enough to fail the claim.",
             Caveat(
-                "In the VGG-16's reference runs BN reduces the shift at lr 0.1 alone, and in one "
-                "of the two layers.",
+                "In the VGG-16's reference runs BN reduces the median shift at lr 0.1 alone, and "
+                "in one of the two layers. In the other, its shift is smaller for most of the "
+                "first half of the run, and larger after that.",
                 "workstation",
                 undermines=True,
             ),

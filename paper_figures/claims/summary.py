@@ -129,8 +129,8 @@ _PROBE = Headline(
         Quote(
             "C7",
             "Late β, same probes, lr 0.01 ÷ 0.1 (the probe predicts 1, 2/lr 10), BN",
-            "With the same probes, a tenth of the learning rate would multiply β by 1 or by 10. It "
-            "multiplies BN's by {}.",
+            "With the same probes, a tenth of the learning rate would multiply β by 1 if the probe "
+            "set it, and by 10 if 2/lr did. It multiplies BN's by {}.",
         ),
         Quote(
             "C7",
