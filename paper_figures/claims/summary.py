@@ -197,5 +197,7 @@ FRONT_PAGE = FrontPage(
         Plan("workstation", {"optimizer.lr": 0.01}, 3),
         Plan("workstation", {"norm.name": "none", "noise.name": "paper"}, 3),
         Plan("workstation", {}, 5),
+        Plan("paper", {"optimizer.lr": 0.5, "norm.name": "none"}, 20),
+        Plan("paper", {}, 5),
     ],
 )
