@@ -66,6 +66,13 @@ class Comparison:
         worst = sorted(gaps, key=lambda name: -gaps[name])
         return Disagreement(error, 1, [n for n in worst if gaps[n] >= 0.01 * gaps[worst[0]]])
 
+    @property
+    def angle(self) -> float:
+        """Between the two gradients, whatever their scales. NaN if the step overflowed."""
+        with np.errstate(all="ignore"):
+            ours, theirs = (g / np.linalg.norm(g) for g in (self._ours, self._theirs))
+            return float(2 * np.arcsin(np.linalg.norm(ours - theirs).clip(max=2) / 2))
+
     def effect_of_rounding(self) -> float:
         """How far rounding can move this gradient, relative to its size. Costs a pass.
 

@@ -23,6 +23,8 @@ class Checks:
         self.has_seen_mismatch = False
         self.modes = "backward"
         """Which modes have given the loop's gradient: see `StepWatch._candidate`."""
+        self.under_autocast = False
+        """Whether the loop's dropout masks have been those of an autocast around loss_fn."""
 
     def start_measurement(self) -> None:
         self._measurements += 1

@@ -14,7 +14,7 @@ from torch.nn import functional
 from landscape.probing import equivalent_losses
 
 
-def _attention(
+def attention_and_weights(
     query: Tensor,
     key: Tensor,
     value: Tensor,
@@ -22,12 +22,16 @@ def _attention(
     dropout_p: float = 0.0,
     is_causal: bool = False,
     **options: Any,
-) -> Tensor:
-    """`sdpa_kernel` would choose this backend for every thread."""
+) -> tuple[Tensor, Tensor]:
+    """On the math backend. `sdpa_kernel` would choose that for every thread."""
     if attn_mask is not None and attn_mask.dtype == torch.bool:
         attn_mask = query.new_zeros(attn_mask.shape).masked_fill(~attn_mask, -math.inf)
     math_backend = torch.ops.aten._scaled_dot_product_attention_math
-    return math_backend(query, key, value, attn_mask, dropout_p, is_causal, **options)[0]
+    return math_backend(query, key, value, attn_mask, dropout_p, is_causal, **options)
+
+
+def _attention(*args: Any, **kwargs: Any) -> Tensor:
+    return attention_and_weights(*args, **kwargs)[0]
 
 
 def _weight_norm(v: Tensor, g: Tensor, dim: int = 0) -> Tensor:

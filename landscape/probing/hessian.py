@@ -40,13 +40,13 @@ class Hessian:
         with self._naming_missing_derivatives():
             try:
                 with objective.ranks.together():
-                    shares = self._differentiate(at, FastSecondOrder())
+                    shares = self._differentiate(at, FastSecondOrder(objective.masks))
             except RuntimeError as error:
                 # A gradient penalty or torch.func needs a third derivative.
                 if is_out_of_memory(error):
                     raise
                 with objective.ranks.together():
-                    shares = self._differentiate(at, ThirdOrder())
+                    shares = self._differentiate(at, ThirdOrder(objective.masks))
         self.loss = objective.mean(total(shares))
         if checked:
             self._check(at)
@@ -66,8 +66,8 @@ class Hessian:
             for name, part in self._times(vector).items():
                 summed[name] = summed[name] + part if name in summed else part
 
-        forms = ThirdOrder() if isinstance(self._forms, ThirdOrder) else FastSecondOrder()
-        self._differentiate(self._at, forms, add_product)
+        kind = ThirdOrder if isinstance(self._forms, ThirdOrder) else FastSecondOrder
+        self._differentiate(self._at, kind(self._objective.masks), add_product)
         return summed
 
     def _times(self, vector: Vector) -> dict[str, Tensor]:
@@ -156,7 +156,7 @@ class Hessian:
 
 
 def _check_same_loss(found: Tensor, trained: Tensor) -> None:
-    """A fused attention kernel draws its dropout mask in its own way."""
+    """In case a fused kernel's mask could not be read from it."""
     if (found - trained).abs() > 64 * torch.finfo(found.dtype).eps * trained.abs().clamp_min(1):
         raise ValueError(
             "the Hessian needs attention's math backend, and with it the loss changes, as when "

@@ -18,8 +18,9 @@ from torch import Tensor, nn
 
 from landscape.errors import InputError
 from landscape.probing.copies import copy_of
+from landscape.probing.masks import Layout, Masks, Place
 from landscape.probing.memory import buffer_like, copy_all
-from landscape.probing.precision import AtLeast, at_least, eager_full_precision
+from landscape.probing.precision import UNWIDENED, AtLeast, at_least, eager_full_precision
 from landscape.probing.randomness import RandomState
 from landscape.probing.ranks import Ranks
 from landscape.probing.sharded_arithmetic import sharded_arithmetic
@@ -79,6 +80,8 @@ class Objective:
     """Whether the Hessian may hold the graphs of several microbatches at once."""
     is_replicated: bool = False
     """Whether every rank has the same batches and random numbers, and so the same results."""
+    layouts: Mapping[Place, Layout] = field(default_factory=dict)
+    """Of what the step's dropout kernels were given, on a GPU."""
 
     @classmethod
     @torch.inference_mode(False)
@@ -98,7 +101,7 @@ class Objective:
         tracked.parallelism.prepare(snapshot.buffers)
         values = {name: sharded_like(snapshot.values[id(p)], p) for name, p in live.items()}
         random_state = RandomState(belongings.generators)
-        batches = [copy_of(batch) for batch in microbatches]
+        batches = [copy_of(batch, least=UNWIDENED) for batch in microbatches]
         return cls(tracked, live, values, snapshot, random_state, batches, weights)
 
     def with_flags(self, flags: Flags) -> "Objective":
@@ -123,7 +126,7 @@ class Objective:
         arrival = Arrival(self.random_state.current(), loss_fn or self.tracked.loss_fn)
         return replace(
             self,
-            microbatches=[*self.microbatches, copy_of(batch)],
+            microbatches=[*self.microbatches, copy_of(batch, least=UNWIDENED)],
             weights=[*(self.weights or ()), weight],
             arrivals=[*self.arrivals, arrival],
         )
@@ -252,7 +255,7 @@ class Objective:
                 random_state, loss_fn = self.arrivals[index]
                 if random_state is not None:
                     random_state.restore()
-            with self.widening, around():
+            with nullcontext() if self.least == UNWIDENED else self.widening, around():
                 loss = loss_fn(self.tracked.called, batch)
             if not isinstance(loss, Tensor) or loss.numel() != 1:
                 got = f"shape {tuple(loss.shape)}" if isinstance(loss, Tensor) else repr(type(loss))
@@ -289,7 +292,13 @@ class Objective:
     @cached_property
     def widening(self) -> AtLeast:
         types = {parameter.dtype for parameter in self.snapshot.live.values()} | {torch.float32}
-        return AtLeast(self.least, {kind for kind in types if at_least(kind, self.least) != kind})
+        widened = {kind for kind in types if at_least(kind, self.least) != kind}
+        return AtLeast(self.least, widened, self.masks)
+
+    @cached_property
+    def masks(self) -> Masks:
+        is_double = any(value.dtype == torch.float64 for value in self.snapshot.values.values())
+        return Masks(self.layouts, torch.float64 if is_double else torch.float32)
 
     @cached_property
     def is_on_gpu(self) -> bool:

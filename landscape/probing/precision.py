@@ -2,15 +2,21 @@
 
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import multi_head_attention_forward
 from torch.overrides import TorchFunctionMode
 
 from landscape.probing.eager import eagerly, is_eager
+from landscape.probing.masks import Masks, inside_multi_head_attention, masked_input
 from landscape.probing.switches import full_precision_products
 from landscape.probing.within_modes import grad_within_modes
+
+UNWIDENED = torch.float16
+"""As `least`, it leaves every type as it is."""
 
 _CASTS = {Tensor.half: torch.float16, Tensor.bfloat16: torch.bfloat16, Tensor.float: torch.float32}
 _DRAWS = {"rand", "randn", "rand_like", "randn_like", "uniform_", "normal_"}
@@ -45,12 +51,14 @@ class AtLeast(TorchFunctionMode):
     in `widened`, which are those that the model's weights really have.
 
     A cast to another type is part of the function, as in quantisation-aware training. It still
-    rounds, and its result is widened where it is used.
+    rounds, and its result is widened where it is used. Dropout keeps the step's `masks`.
     """
 
-    def __init__(self, least: torch.dtype, widened: Collection[torch.dtype]) -> None:
+    def __init__(
+        self, least: torch.dtype, widened: Collection[torch.dtype], masks: Masks | None = None
+    ) -> None:
         super().__init__()
-        self._least, self._widened = least, widened
+        self._least, self._widened, self._masks = least, widened, masks
         self.has_acted = False
 
     def __torch_function__(
@@ -70,6 +78,12 @@ class AtLeast(TorchFunctionMode):
         kwargs = {k: v if k == "out" else self._wide(v) for k, v in (kwargs or {}).items()}
         if name in _DRAWS and torch.float32 in self._widened:
             return _drawn_in_float32(function, args, kwargs)
+        if self._masks and masked_input(function, args, kwargs) is not None:
+            self.has_acted = True
+            if function is multi_head_attention_forward:
+                with self:
+                    return inside_multi_head_attention(*args, **kwargs)
+            function = partial(self._masks.call, function)
         if not torch._C._is_any_autocast_enabled():
             return function(*args, **kwargs)
         self.has_acted = True

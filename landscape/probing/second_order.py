@@ -16,14 +16,15 @@ from landscape.kernels.batch_norm import batch_norm, scale_and_shift
 from landscape.kernels.convolution import conv2d
 from landscape.kernels.piecewise_linear import max_pool2d, relu
 from landscape.probing.equivalents import FOR_SECOND_DERIVATIVES, FOR_THIRD_DERIVATIVES
+from landscape.probing.masks import Masks, inside_multi_head_attention, masked_input
 from landscape.probing.shards import gathered
 from landscape.probing.within_modes import grad_within_modes
 
 
 class Replacing(TorchFunctionMode):
-    def __init__(self, forms: Mapping[Any, Any]) -> None:
+    def __init__(self, forms: Mapping[Any, Any], masks: Masks | None = None) -> None:
         super().__init__()
-        self._forms = forms
+        self._forms, self._masks = forms, masks
         self.replacements = 0
         self.has_replaced_attention = False
         self.hooked_operations: set[str] = set()
@@ -34,7 +35,8 @@ class Replacing(TorchFunctionMode):
     ) -> Any:
         kwargs = kwargs or {}
         if function is functional.multi_head_attention_forward:
-            return self._multi_head_attention(types, args, kwargs)
+            with self:
+                return inside_multi_head_attention(*args, **kwargs)
         if function is Tensor.register_hook:
             self.hooked_operations.add("a hook on an activation")
         if function is torch.autograd.grad and function not in self._forms:
@@ -45,36 +47,27 @@ class Replacing(TorchFunctionMode):
         self.replacements += 1
         self.has_replaced_attention |= function is functional.scaled_dot_product_attention
         args, kwargs = gathered((args, kwargs))  # a custom function would not
+        if self._masks and masked_input(function, args, kwargs) is not None:
+            return self._masks.plain_attention(*args, **kwargs)
         return self._forms[function](*args, **kwargs)
-
-    def _multi_head_attention(self, types: Any, args: Any, kwargs: Any) -> Any:
-        """It calls the fused attention itself, where a mode does not reach by default."""
-        function = functional.multi_head_attention_forward
-        if redispatch := getattr(torch.overrides, "redispatch_function", None):
-            with self:
-                return redispatch(function, types, args, kwargs)
-        self.replacements += 1
-        self.has_replaced_attention = True
-        output, weights = function(*args, **kwargs | {"need_weights": True})
-        return output, weights if kwargs["need_weights"] else None
 
 
 class FastSecondOrder(Replacing):
     """For a loss that takes no gradient itself."""
 
-    def __init__(self) -> None:
+    def __init__(self, masks: Masks | None = None) -> None:
         fast = {
             torch.conv2d: _conv2d,
             functional.batch_norm: _batch_norm,
             functional.relu: _relu,
             functional.max_pool2d: _max_pool2d,
         }
-        super().__init__(FOR_SECOND_DERIVATIVES | fast | {torch.autograd.grad: _refuse})
+        super().__init__(FOR_SECOND_DERIVATIVES | fast | {torch.autograd.grad: _refuse}, masks)
 
 
 class ThirdOrder(Replacing):
-    def __init__(self) -> None:
-        super().__init__(FOR_THIRD_DERIVATIVES | {batch_norm: _plain_batch_norm})
+    def __init__(self, masks: Masks | None = None) -> None:
+        super().__init__(FOR_THIRD_DERIVATIVES | {batch_norm: _plain_batch_norm}, masks)
 
 
 def _refuse(*args: Any, **kwargs: Any) -> None:

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from landscape.probing.copies import copy_if_possible, is_constant
 from landscape.probing.memory import buffer_like, copy_all
 from landscape.probing.parallel import is_fsdp_hook
-from landscape.probing.precision import at_least, clone_at_least
+from landscape.probing.precision import UNWIDENED, at_least, clone_at_least
 from landscape.probing.shards import local
 from landscape.probing.state import SavedState, can_be_swapped
 
@@ -126,7 +126,7 @@ class ModuleSnapshot:
         """The saved states still name the live parameters, for `swapped_in` to replace."""
         self._uncopied = {id(part): part for part in uncopied}
         memo = self._uncopied | self.live
-        self._states = self._copies([vars(m) for m in self._modules], memo, torch.float32)
+        self._states = self._copies([vars(m) for m in self._modules], memo, UNWIDENED)
         self._parameter_attributes = {
             key: {name: copy_if_possible(value, memo) for name, value in vars(parameter).items()}
             for key, parameter in self.live.items()

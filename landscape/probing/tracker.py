@@ -136,6 +136,7 @@ class Tracker:
         self.next_step = self._log_step = resume_at or 0
         self._in_step = self._closed = False
         self._measured_flags = Flags()
+        self._under_autocast: bool | None = None  # None unless the last probe drew masks on a GPU
         unclosed = (self._writer, self._logbook, self._recorder, os.getpid())
         self._rescue = weakref.finalize(self, _rescue_rows, *unclosed)
         atexit.register(self._rescue)  # finalize's own turn may come after h5py has shut down
@@ -226,7 +227,8 @@ class Tracker:
     def _show_next_step(self, watch: StepWatch) -> None:
         with self._costs.measuring(), watch.probing():
             # A loop that has just validated may call model.train() only inside its block.
-            self._recorder.show_next_step(watch.probe_before(self._measured_flags))
+            probe = watch.probe_before(self._measured_flags, self._under_autocast)
+            self._recorder.show_next_step(probe)
         self._flush_after(self._flush_seconds)
 
     def log(self, group: str, /, step: int | None = None, **values: Any) -> None:
@@ -277,6 +279,7 @@ class Tracker:
         self._checks.start_measurement()
         probe = watch.probe_after(self._checks)
         self._measured_flags = probe.objective.snapshot.flags
+        self._under_autocast = self._checks.under_autocast if probe.objective.layouts else None
 
         def has_own_draws() -> bool:
             watch.compare_if_free(probe, self._checks)

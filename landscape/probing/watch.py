@@ -10,10 +10,11 @@ from typing import Any
 import torch
 
 from landscape.errors import InputError
-from landscape.probing import checks
+from landscape.probing import checks, masks
 from landscape.probing.agreement import Comparison, Disagreement
 from landscape.probing.base_pass import BasePass, RealPass
 from landscape.probing.checks import Checks
+from landscape.probing.dry_run import likelier, with_masks_of_the_step
 from landscape.probing.leftovers import leftovers_kept
 from landscape.probing.objective import Objective
 from landscape.probing.observer import Observer
@@ -49,8 +50,11 @@ class StepWatch:
         """Call just before the forward pass of a microbatch that was not known at the start."""
         self._objective = self._objective.followed_by(batch, weight, loss_fn)
 
-    def probe_before(self, flags: Flags | None = None) -> Probe:
+    def probe_before(self, flags: Flags | None = None, under_autocast: bool | None = None) -> Probe:
+        """With `under_autocast` either way, it has the masks that the step will have on a GPU."""
         objective = self._objective.with_flags(flags or Flags())
+        if under_autocast is not None:
+            objective = with_masks_of_the_step(objective, under_autocast)
         return Probe(self._step, objective, self._trained_rates(objective), updated=None)
 
     @contextmanager
@@ -78,7 +82,9 @@ class StepWatch:
     def probe_after(self, schedule: Checks | None = None) -> Probe:
         """With a `schedule`, inside `probing`, the checks that are due have been made."""
         self._observer.pool()
-        objective = self._candidate(schedule.modes if schedule else "backward")
+        self._needs_dry_run = self._has_drawn_on_gpu()
+        known = schedule or Checks()
+        objective = self._candidate(known.modes, known.under_autocast)
         self._rates = self._trained_rates(objective)
         live = {name: objective.live[name] for name in self._rates}
         states = partial(optimizer_state, self._tracked.optimizers, live, self._observer.settings)
@@ -122,10 +128,11 @@ class StepWatch:
             checks.refuse_unless_repeatable(probe.loss, probe.objective.loss())
         if schedule.is_first and self._tracked.changes_own_weights:
             checks.warn_of_overwritten_weights(probe.objective, list(self._rates))
+        probe = self._with_likelier_masks(probe, schedule)
         found = schedule.disagreement(probe, self._observer)
         tried = [probe.objective.snapshot.flags]
         for modes in ("backward", "start", "train") if found else ():
-            other = self._probe(self._candidate(modes))
+            other = self._probe(self._candidate(modes, schedule.under_autocast))
             if other.objective.snapshot.flags not in tried:
                 tried.append(other.objective.snapshot.flags)
                 with suppress(ValueError):  # such as BN's refusal to train on one example
@@ -135,15 +142,32 @@ class StepWatch:
         self._report(probe, found, schedule)
         return probe
 
-    def _candidate(self, modes: str) -> Objective:
+    def _with_likelier_masks(self, probe: Probe, schedule: Checks) -> Probe:
+        def other() -> Probe:
+            return self._probe(self._candidate(schedule.modes, not schedule.under_autocast))
+
+        chosen = likelier(probe, other, self._observer)
+        schedule.under_autocast ^= chosen is not probe
+        return chosen
+
+    def _has_drawn_on_gpu(self) -> bool:
+        objective, start = self._objective, self._objective.random_state
+        on_gpu = any(map(masks.depends_on_kernel, objective.snapshot.values.values()))
+        return on_gpu and objective.ranks.any(start.current().moved_since(start))
+
+    def _candidate(self, modes: str, under_autocast: bool) -> Objective:
         """With the modes of the loop's `backward` pass, those at the block's `start`, or `train`.
 
         The last two are for a loop that switches between its forward and its backward pass.
         """
         objective = self._objective.with_flags(self._flags_of_the_step())
         if modes == "start":
-            return objective.with_flags(Flags(self._objective.snapshot.flags.training))
-        return objective.in_mode(True) if modes == "train" else objective
+            objective = objective.with_flags(Flags(self._objective.snapshot.flags.training))
+        elif modes == "train":
+            objective = objective.in_mode(True)
+        if self._needs_dry_run:
+            return with_masks_of_the_step(objective, under_autocast)
+        return objective
 
     def _report(self, probe: Probe, found: Disagreement | None, schedule: Checks) -> None:
         self._is_compared = True

@@ -32,6 +32,7 @@ _MULTIPLES = (0.5, 4)
 # Relative. Float32 rounds at 6e-8, TF32 at 5e-4 and bfloat16 at 4e-3.
 _IN_FLOAT32, _IN_FLOAT64 = 1e-4, 1e-6
 _THROUGH_KINKS = 5e-3  # a ReLU that rounding flips moves a gradient; other dropout moves it by 1
+_IN_16_BITS = 5e-2
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,25 @@ def the_trained_function_is_measured(network: str, device: torch.device, place: 
     trained = {"loss": run["train"]["loss"], "gradient": _trained_gradient(learner)}
     pairs = {name: (value, trained[name.split()[0]]) for name, value in measured.items()}
     return within(_THROUGH_KINKS, pairs)
+
+
+def autocast_keeps_its_masks(network: str, device: torch.device, place: Path) -> Finding:
+    """On a GPU, dropout draws other masks in 16 bits, and so does each fused attention kernel."""
+    learner = build_learner(network, device)
+    prepare_device(device, deterministic=False)
+
+    def gradient(probe: Probe) -> dict[str, Any]:
+        return {"gradient": oracle.flat(probe.grad[name] for name in _names(learner))}
+
+    subject = (learner.model, learner.optimizer, learner.loss)
+    tracker = Tracker(*subject, {"seen": gradient}, path=place / "run.h5", quiet=True)
+    with tracker, tracker.step(batch := learner.batches[0]):
+        with torch.autocast(device.type):
+            loss = learner.loss(learner.model, batch)
+        loss.backward()
+        learner.optimizer.step()
+    pair = (open_run(place)["seen"]["gradient"], _trained_gradient(learner))
+    return within(_IN_16_BITS, {"gradient": pair})
 
 
 def probes_keep_full_precision(network: str, device: torch.device, place: Path) -> Finding:
@@ -182,6 +202,7 @@ _RANDOM = ("VGG", "transformer", "LSTM")
 CHECKS: dict[str, tuple[Check, tuple[str, ...]]] = {
     "training is untouched": (training_is_untouched, _RANDOM),
     "the trained function is measured": (the_trained_function_is_measured, _RANDOM),
+    "autocast keeps its dropout masks": (autocast_keeps_its_masks, ("attention",)),
     "probes keep full precision": (probes_keep_full_precision, ("smooth CNN",)),
     "training keeps full precision": (training_keeps_full_precision, ("smooth CNN",)),
     "metrics match the float64 oracle": (metrics_match_the_oracle, _RANDOM),

@@ -49,11 +49,19 @@ def _smooth(data: Dataset, random: bool) -> nn.Module:
     return nn.Sequential(*layers, nn.Flatten(), nn.Linear(32 * 7 * 7, data.outputs))
 
 
+def _attention(data: Dataset, random: bool) -> nn.Module:
+    """Reads an image as a sequence of rows, with torch's own attention."""
+    block = nn.TransformerEncoderLayer(32, 2, 32, 0.3 * random, "gelu", batch_first=True)
+    rows = [nn.Flatten(1, 2), nn.Linear(28, 32)]
+    return nn.Sequential(*rows, block, nn.Flatten(), nn.Linear(28 * 32, data.outputs))
+
+
 _NETWORKS: dict[str, Callable[[Dataset, bool], nn.Module]] = {
     "VGG": _vgg,
     "transformer": _transformer,
     "LSTM": _Recurrent,
     "smooth CNN": _smooth,
+    "attention": _attention,
 }
 
 

@@ -9,17 +9,20 @@ import torch
 from landscape import Probe, Tracker
 from landscape.cli.main import main
 from landscape.metrics import BetaSmoothness
+from landscape.probing.randomness import RandomState
 from landscape.self_check import checks, comparing
 from landscape.training import checkpoint
 from landscape.training.learner import Learner
 from tests.training.fake_device import DEVICE, fake_device
+
+WITH_AUTOCAST = {"probes keep full precision", "autocast keeps its dropout masks"}
 
 
 def test_every_check_passes_and_nothing_is_left_behind(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     assert main(["check", "device=mps", "device=cpu"]) == 0
     output = capsys.readouterr().out
-    assert re.search(r"^14 of 14 checks passed", output, re.MULTILINE)
+    assert re.search(r"^15 of 15 checks passed", output, re.MULTILINE)
     assert torch.__version__ in output
     assert list(tmp_path.iterdir()) == []
 
@@ -38,6 +41,10 @@ def does_not_repeat(real, rates=iter(range(1, 999))):  # noqa: B008
 
 def in_eval_mode(real):
     return lambda probe, params: real(probe.in_mode("eval"), params)
+
+
+def with_other_masks(real):
+    return lambda state: (real(state), torch.rand(1))
 
 
 def rounded_as_tf32(real):
@@ -64,6 +71,7 @@ FAULTS = [
     ("training is untouched", Tracker, "step", draws_a_number, "values differ"),
     ("training is untouched", Learner, "update", does_not_repeat, "even without a tracker"),
     ("the trained function is measured", Probe, "at", in_eval_mode, "on returning"),
+    ("autocast keeps its dropout masks", RandomState, "restore", with_other_masks, "gradient"),
     ("probes keep full precision", Probe, "grad", rounded_as_tf32, "gradient: error"),
     ("training keeps full precision", Learner, "update", under_autocast, "gradient: error"),
     ("metrics match the float64 oracle", BetaSmoothness, "__call__", a_little_further, "beta"),
@@ -89,9 +97,9 @@ def test_nan_never_agrees():
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("check", sorted(set(checks.CHECKS) - {"probes keep full precision"}))
+@pytest.mark.parametrize("check", sorted(set(checks.CHECKS) - WITH_AUTOCAST))
 def test_the_checks_keep_to_their_device(tmp_path, check):
-    """All but the one with autocast, which the fake device lacks."""
+    """All but those with autocast, which the fake device lacks."""
     function, networks = checks.CHECKS[check]
     with fake_device():
         passed, evidence = function(networks[0], DEVICE, tmp_path)

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 import torch
 from torch import distributed, nn
-from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.parallel import DistributedDataParallel
 
 import landscape
@@ -35,8 +34,8 @@ def convolutional():
     return nn.Sequential(*hidden, nn.Flatten(), nn.Linear(32 * 28, 3))
 
 
-def attention(dropout=0.0):
-    block = nn.TransformerEncoderLayer(32, 2, 16, dropout, "gelu", batch_first=True)
+def attention():
+    block = nn.TransformerEncoderLayer(32, 2, 16, 0, "gelu", batch_first=True)
     return nn.Sequential(block, nn.Flatten(), nn.Linear(16 * 32, 3))
 
 
@@ -46,16 +45,6 @@ MODELS = {
     "LSTM": lambda: Recurrent(nn.LSTM, num_layers=2),
     "GRU": lambda: Recurrent(nn.GRU),
 }
-
-
-@pytest.fixture(autouse=True)
-def _default_switches():
-    """Other tests' runs leave theirs behind. cuDNN's kernels must repeat, for the bitwise tests."""
-    torch.use_deterministic_algorithms(False)
-    backends = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
-    cudnn = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=True)
-    with cudnn, sdpa_kernel([SDPBackend.CUDNN_ATTENTION, *backends]):
-        yield
 
 
 def loss_fn(model, batch):
@@ -137,17 +126,6 @@ def test_a_loop_is_untouched_and_measured_in_float32(name, device, autocast, fus
         first_ray(tmp_path / "tracked.h5"), along_the_gradient(MODELS[name]), rtol=2e-5
     )
     assert np.isfinite(open_run(tmp_path / "tracked.h5")["shift"]["difference"]).all()
-
-
-@on_each_device
-@pytest.mark.parametrize("autocast", [None, torch.bfloat16], ids=str)
-def test_probes_have_the_dropout_masks_of_the_step(device, autocast, tmp_path):
-    model, batch = start(lambda: attention(dropout=0.5), device)
-    train(model, batch, ray_metrics(), tmp_path / "run.h5", autocast)
-    run = open_run(tmp_path / "run.h5")
-    # Another mask moves this loss by about a tenth.
-    tolerance = 1e-2 if autocast else 1e-5
-    np.testing.assert_allclose(run["band"]["base_loss"][0], run["train"]["loss"][0], tolerance)
 
 
 @on_each_device

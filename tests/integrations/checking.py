@@ -6,7 +6,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 
 def flat(tensors):
-    return torch.cat([tensor.detach().flatten() for tensor in tensors]).double()
+    return torch.cat([tensor.detach().flatten() for tensor in tensors]).double().cpu()
 
 
 def seen_by_probe(probe):

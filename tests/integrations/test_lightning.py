@@ -44,7 +44,9 @@ class SetsItsNoise(Classifier):
         self.noise = 0.1 * (1 + self.global_step)
 
     def forward(self, inputs):
-        return super().forward(inputs + self.noise * torch.randn(inputs.shape))
+        return super().forward(
+            inputs + self.noise * torch.randn(inputs.shape, device=inputs.device)
+        )
 
 
 class EndsItsEpochEarly(Classifier):
@@ -81,8 +83,9 @@ def test_it_measures_lightnings_own_steps_and_changes_nothing(case, path):
         "activations": ActivationStats(),
     }
     Examples.was_copied = False  # weight averaging, in another test, copies the whole module
-    tracked = fit(LandscapeCallback(metrics, 1, path), **CASES[case])
-    untracked = fit(**CASES[case])
+    options = CASES[case] | {"accelerator": "cuda" if torch.cuda.is_available() else "cpu"}
+    tracked = fit(LandscapeCallback(metrics, 1, path), **options, devices=1)
+    untracked = fit(**options, devices=1)
     assert_identical(outcome(tracked), outcome(untracked))
     tolerance = 0.1 if "bf16" in case else 1e-5
     assert_rows_are_the_steps(open_run(path), untracked.steps, tolerance=tolerance)

@@ -56,7 +56,7 @@ class Distiller(Trainer):
 
     def __init__(self, *args, **kwargs):
         super().__init__(*args, **kwargs)
-        self.teacher = gpt().eval()
+        self.teacher = gpt().eval().to(self.args.device)
         self.statistics = {"tokens": 0, "train": defaultdict(list)}
 
     def compute_loss(self, model, inputs, return_outputs=False, num_items_in_batch=None):
@@ -72,7 +72,8 @@ class Distiller(Trainer):
 
 class Augmenter(Trainer):
     def _prepare_inputs(self, inputs):
-        return inputs | {"input_ids": (inputs["input_ids"] + torch.randint(3, ())) % 11}
+        drawn = {"input_ids": (inputs["input_ids"] + torch.randint(3, ())) % 11}
+        return super()._prepare_inputs(inputs | drawn)
 
 
 LABELLED = [row | {"labels": row["input_ids"][0] % 2} for row in sequences()]
@@ -93,6 +94,7 @@ CASES = {
     "checkpointing": {"activation_checkpointing": True},
     "LoRA, checkpointed with re-entry": {"make": lora, "activation_checkpointing": True}
     | REENTRANT,
+    "LoRA in bf16": {"make": lora, "bf16": True},
     "bf16 with checkpointing": {"bf16": True, "activation_checkpointing": True},
 }
 
@@ -104,10 +106,11 @@ def test_it_measures_the_trainers_own_steps_and_changes_nothing(case, path):
         "shift": Measure(CovariateShift(), every=100),
         "activations": Measure(ActivationStats(per_channel=False), every=2),
     }
-    untracked = make_trainer(path.parent, **CASES[case])
+    options = CASES[case] | {"use_cpu": torch.cuda.device_count() != 1}
+    untracked = make_trainer(path.parent, **options)
     untracked.train()
     expected = outcome(untracked)
-    tracked = make_trainer(path.parent, **CASES[case])
+    tracked = make_trainer(path.parent, **options)
     track(tracked, metrics, 1, path)
     tracked.train()
     assert_identical(outcome(tracked), expected)
