@@ -77,13 +77,13 @@ def _caveats(claims: Sequence[Record]) -> str:
 
 def _tests(claims: Sequence[Record]) -> str:
     repeated = {claim["id"] for claim in claims if not claim["leads"]}
-    places = _short_names(claims)
+    places = {id: _short_names([c for c in claims if c["id"] == id]) for id in repeated}
     tests = [(claim, test) for claim in claims if claim["settings"] for test in claim["tests"]]
     remarks = list(dict.fromkeys(test["remark"] for _, test in tests if test["remark"]))
     rows, notes = [], []
     for claim, test in tests:
         id = claim["id"]
-        place = id in repeated and places.get((test["setup"], _setting(test, claim)))
+        place = id in repeated and places[id].get((test["setup"], _setting(test, claim)))
         name = f"{place or test['setup']}: {test['test']}"
         mark = f" (note {remarks.index(test['remark']) + 1})" if test["remark"] else ""
         outcome = test["verdict"] if test["decides"] else f"({test['verdict']})"

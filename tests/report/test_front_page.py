@@ -127,6 +127,13 @@ def test_a_row_names_its_runs_by_the_scale_unless_two_sets_share_it():
     assert all(re.search(rf"S7 \| VGG-\d+ of width {width},", text) for width in (16, 32))
 
 
+def test_another_claims_runs_at_that_scale_do_not_lengthen_a_rows_name():
+    fast = larger(3, lr=0.5, width=32)
+    text = markdown(records(SMALL + larger(3) + fast, "S2", "S7"))
+    assert "of width 32" in text
+    assert "| S7 | VGG, workstation scale: Largest gradient change, BN ÷ plain |" in text
+
+
 def test_a_command_does_not_lengthen_the_runs_that_are_only_counted():
     def command(steps):
         return records(larger(1, steps=steps), "S7")[0]["commands"][0]
