@@ -161,7 +161,8 @@ def test_a_step_that_overflowed_has_the_masks_of_float16(device, tmp_path):
     scaler, inputs = torch.amp.GradScaler(device, 2.0**40), torch.randn(2, 32).to(device)
 
     def loss_fn(model, inputs):
-        return (model(inputs).float() * torch.arange(32, device=device) ** 3).sum()
+        # No terms cancel, so float16's rounding stays small beside the sum.
+        return (model(inputs).float() ** 2 * torch.arange(32, device=device) ** 3).sum()
 
     metrics, path = {"seen": lambda probe: {"loss": probe.loss}}, tmp_path / "run.h5"
     with Tracker(model, optimizer, loss_fn, metrics, 1, path) as tracker, tracker.step(inputs):
