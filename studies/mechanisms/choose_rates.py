@@ -1,67 +1,73 @@
 """Write each arm's best learning rate into conf/rates/chosen.yaml, from the tuning runs.
 
-Give it the overrides that you gave `landscape run experiment=tuning`. It trains nothing.
+Give it the overrides that you gave `landscape run experiment=tuning`. It trains nothing. It adds
+each finished run to tuning_scores.csv, and needs no file of a run that is listed there.
 """
 
 import argparse
-import csv
 import sys
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import yaml
-from design import NETWORKS, RATES_FILE, SEEDS
-from scores import speed
+from design import RATES_FILE, SEEDS
+from trials import SCORES_FILE, Trial, arm_of, read_scores, trial_of, write_scores
 from tuning import best_rate
 
 from landscape import experiment, open_run
-from landscape.analysis import find_study, group_arms
-from landscape.analysis.statistics import chance, failure_to_learn
 from landscape.errors import InputError
-from landscape.results import Run
 
 STUDY = Path(__file__).parent
-SCORES_FILE = STUDY / "tuning_scores.csv"
 _OFF_THE_PLATEAU = 0.1  # of accuracy, above chance
 
-Tuning = Mapping[str, Sequence[Run]]
+Tuning = Mapping[str, Sequence[Trial]]
 """The tuning runs, by the name of their arm's config."""
 Struck = Sequence[tuple[str, float]]
 """Each is an arm, and a rate that it may not have."""
 
 
-def finished_runs(overrides: Sequence[str]) -> list[Run]:
+def record_trials(overrides: Sequence[str]) -> list[Trial]:
     """Found as `landscape run` would, so that runs of an earlier set-up cannot slip in."""
-    states = experiment.plan("experiment=tuning", *overrides, study=STUDY).states()
-    if missing := sum(state.status not in ("finished", "diverged") for state in states):
-        raise InputError(
-            f"{missing} of the {len(states)} tuning runs are not finished; "
-            "run experiment=tuning with the same overrides"
+    sweep = experiment.plan("experiment=tuning", *overrides, study=STUDY)
+    ended = [state.path for state in sweep.states() if state.status in ("finished", "diverged")]
+    known = read_scores() | {trial.run: trial for trial in map(trial_of, map(open_run, ended))}
+    if ended:
+        write_scores(known.values())
+    if missing := [run.config for run in sweep.runs if run.provenance["hash"] not in known]:
+        problem = (
+            f"{len(missing)} of the {len(sweep.runs)} tuning runs are not finished; run "
+            "experiment=tuning with the same overrides. To skip most of what is scored, add in turn"
         )
-    return [open_run(state.path) for state in states]
+        raise InputError("\n  ".join([problem, *_overrides_for(missing)]))
+    return [known[run.provenance["hash"]] for run in sweep.runs]
 
 
-def by_arm(runs: Sequence[Run]) -> Tuning:
-    found: dict[str, list[Run]] = {}
-    names = {net.config_name(arm): net.where(arm) for net in NETWORKS for arm in net.arms}
-    for arm in group_arms(runs, find_study(STUDY)):
-        fits = (n for n, at in names.items() if all(arm.config.get(k) == at[k] for k in at))
-        if (name := next(fits, None)) is None:
-            raise InputError(f"{arm.example.path} is of no arm that design.py lists")
-        found.setdefault(name, []).extend(arm.runs)
-    return found
+def _overrides_for(configs: Iterable[Mapping[str, Any]]) -> list[str]:
+    arms_by_seed: dict[int, dict[str, None]] = defaultdict(dict)
+    for config in configs:
+        arms_by_seed[config["seed"]][arm_of(config)] = None
+    return [f"seed={seed} arm={','.join(arms)}" for seed, arms in arms_by_seed.items()]
+
+
+def by_arm(trials: Iterable[Trial]) -> Tuning:
+    found = defaultdict(list)
+    for trial in trials:
+        found[trial.arm].append(trial)
+    return dict(found)
 
 
 def choose(tuning: Tuning, struck: Struck = ()) -> dict[str, dict[str, float]]:
     """For each arm, its `own` best rate and that of its network's `plain` arm."""
     _check_fairness(tuning)
     for name, rate in struck:
-        if rate not in (_place(run)[0] for run in tuning.get(name, ())):
+        if rate not in (trial.lr for trial in tuning.get(name, ())):
             raise InputError(f"--strike: there is no tuning run of {name} at {rate:g}")
     best, problems = {}, []
-    for name, runs in tuning.items():
+    for name, trials in tuning.items():
         try:
-            best[name] = best_rate(runs, [rate for arm, rate in struck if arm == name])
+            best[name] = best_rate(trials, [rate for arm, rate in struck if arm == name])
         except InputError as error:
             problems.append(f"{name}: {error}")
     if problems:
@@ -71,7 +77,7 @@ def choose(tuning: Tuning, struck: Struck = ()) -> dict[str, dict[str, float]]:
 
 
 def _check_fairness(tuning: Tuning) -> None:
-    grids = {name: sorted(map(_place, runs)) for name, runs in tuning.items()}
+    grids = {name: sorted((t.lr, t.seed) for t in trials) for name, trials in tuning.items()}
     for name, grid in grids.items():
         if grids.get(_plain_of(name)) != grid:
             raise InputError(f"{name} and {_plain_of(name)} need the same rates and seeds")
@@ -83,23 +89,6 @@ def _check_fairness(tuning: Tuning) -> None:
 
 def _plain_of(name: str) -> str:
     return f"{name.partition('_')[0]}_plain"
-
-
-def _place(run: Run) -> tuple[float, int]:
-    return run.config["optimizer"]["lr"], run.config["seed"]
-
-
-def write_scores(tuning: Tuning) -> None:
-    """All that the rule reads, since the tuning's result files are too large to keep."""
-    with SCORES_FILE.open("w", encoding="utf-8", newline="") as file:
-        rows = csv.writer(file, lineterminator="\n")
-        rows.writerow(["arm", "lr", "seed", "speed", "outcome", "run"])
-        for name, runs in tuning.items():
-            for run in sorted(runs, key=_place):
-                outcome = failure_to_learn(run) or "learned"
-                rows.writerow(
-                    [name, *_place(run), float(speed(run)), outcome, run.provenance["hash"]]
-                )
 
 
 def write_rates(rates: Mapping[str, Mapping[str, float]], struck: Struck) -> None:
@@ -127,20 +116,19 @@ def main(arguments: Sequence[str]) -> int:
     )
     given = parser.parse_intermixed_args(arguments)
     try:
-        tuning = by_arm(finished_runs(given.overrides))
+        tuning = by_arm(record_trials(given.overrides))
         rates = choose(tuning, given.strike)
     except InputError as error:
         print(f"choose_rates.py: {error}", file=sys.stderr)
         return 1
-    write_scores(tuning)
     write_rates(rates, given.strike)
     for name, rate in rates.items():
-        runs = [run for run in tuning[name] if _place(run)[0] == rate["own"]]
-        slow = any(speed(run) < chance(run) + _OFF_THE_PLATEAU for run in runs)
+        trials = [trial for trial in tuning[name] if trial.lr == rate["own"]]
+        slow = any(trial.speed < trial.chance + _OFF_THE_PLATEAU for trial in trials)
         warning = "  (barely off the first plateau; consider more steps for all arms)" * slow
-        speeds = ", ".join(f"{speed(run):.3f}" for run in runs)
+        speeds = ", ".join(f"{trial.speed:.3f}" for trial in trials)
         print(f"{name:26} lr {rate['own']:<6g} speed {speeds}{warning}")
-    print(f"Wrote {RATES_FILE} and {SCORES_FILE}")
+    print(f"Wrote {RATES_FILE}")
     return 0
 
 

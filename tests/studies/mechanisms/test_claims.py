@@ -37,7 +37,7 @@ def study(tmp_path_factory):
     }
     (folder / "conf/rates/chosen.yaml").write_text(yaml.safe_dump({"rates": rates}))
     names = "design", "scores", "claims", "front_page", "shares", "predictors", "choose_rates"
-    return load(*names, folder=folder)
+    return load(*names, "trials", folder=folder)
 
 
 def main_runs(study):
@@ -183,7 +183,9 @@ def tuned(study, bn, plain=(0.3, 0.5, 0.4, 0.1), seeds=(100, 101), struck=()):
         for lr, score in zip((0.01, 0.1, 1, 10), scores, strict=False)
         for index, seed in enumerate(seeds)
     ]
-    return study.choose_rates.choose(study.choose_rates.by_arm(runs), struck)
+    return study.choose_rates.choose(
+        study.choose_rates.by_arm(map(study.trials.trial_of, runs)), struck
+    )
 
 
 def test_the_rule_takes_the_best_rate_at_which_every_seed_learned(study):
