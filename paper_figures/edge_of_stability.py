@@ -19,7 +19,8 @@ def by_length(run: Run) -> tuple[np.ndarray, np.ndarray]:
 
 
 def draw(sheet: Sheet, comparison: Comparison) -> None:
-    picks = [pick.but(lr=lr) for lr in RATES[comparison.setup] for pick in PAIRS[comparison.setup]]
+    bn, plain = PAIRS[comparison.setup]
+    picks = [pick.but(lr=lr) for lr in RATES[comparison.setup] for pick in (plain, bn)]
     arms = comparison.select(*picks, having="beta_smoothness")
     over_time, across = sheet.panels(1, 2, height=2.2)
     at_one = Series("beta_smoothness", "ratio", at=1)

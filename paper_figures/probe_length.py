@@ -18,7 +18,8 @@ def change(run: Run, third: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def draw(sheet: Sheet, comparison: Comparison) -> None:
-    arms = comparison.select(*PAIRS[comparison.setup], having="gradient_predictiveness", at_least=2)
+    bn, plain = PAIRS[comparison.setup]
+    arms = comparison.select(plain, bn, having="gradient_predictiveness", at_least=2)
     axes = sheet.panels(1, 3, sharey=True)
     for third, (ax, name) in enumerate(zip(axes, ("First", "Second", "Last"), strict=True)):
         log_scale(ax, "x")

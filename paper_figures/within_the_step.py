@@ -8,7 +8,8 @@ from landscape.plotting.panels import note_probes
 
 
 def draw(sheet: Sheet, comparison: Comparison) -> None:
-    arms = comparison.select(*PAIRS[comparison.setup], having=GRADIENT_CHANGE.group, at_least=2)
+    bn, plain = PAIRS[comparison.setup]
+    arms = comparison.select(plain, bn, having=GRADIENT_CHANGE.group, at_least=2)
     taken, longest, angle = sheet.panels(1, 3, height=1.9)
     longest.sharey(taken)
     curves(

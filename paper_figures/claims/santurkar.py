@@ -131,10 +131,14 @@ CLAIMS = [
                 remark=AFTER_THE_SMALL_RUNS,
             ),
         ],
-        figures=["bn_trains_faster"],
+        figures=["high_rate"],
         caveats=[
             _SHALLOW,
-            Caveat("The plain runs are only counted, and stop after 2,000 steps.", "workstation"),
+            Caveat(
+                "The plain runs are only counted, and stop after 2,000 steps. One that is at "
+                "chance then might still have begun to learn later.",
+                "workstation",
+            ),
         ],
     ),
     Claim(

@@ -48,8 +48,8 @@ ABSOLUTE_CHANGE = (
     "length."
 )
 DLN_PLATEAUS = (
-    "The DLN stalls on plateaus, where a seed either oscillates or is all but still. Its medians "
-    "then differ by orders of magnitude between seeds, and their ratio says little about BN."
+    "The DLN stalls on plateaus, where a seed either oscillates or is all but still. A still seed "
+    "has medians that are orders of magnitude smaller, so a few such seeds can move a ratio far."
 )
 
 LP_NORMS = {"l1": "ℓ1", "l2": "ℓ2", "linf": "ℓ∞"}

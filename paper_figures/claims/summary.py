@@ -110,32 +110,25 @@ _NOISE = Headline(
         Quote("S3", "Test accuracy, noisy BN − plain", "On test data that difference is {}."),
     ],
 )
-_PROBE = Headline(
-    "Is β set by the shortest probe, with and without BN, and not by 2/lr?",
-    "C7",
-    "VGG",
+_LINEAR = Headline(
+    "Does BN make a deep linear network's gradients more predictive too, at a typical step?",
+    "S7",
+    "DLN",
     [
         Quote(
-            "C7",
-            "Late β, probes from 0.05 ÷ from 0.2 (the probe predicts 4, 2/lr 1), BN",
-            "A shortest probe four times as long would divide β by 4 if the probe set it, and by 1 "
-            "if 2/lr did. It divides BN's by {}.",
+            "S7",
+            "Largest gradient change, BN ÷ plain",
+            "At the median step, BN's gradient changes {} times as much as the plain net's.",
         ),
         Quote(
-            "C7",
-            "Late β, probes from 0.05 ÷ from 0.2 (the probe predicts 4, 2/lr 1), plain",
-            "It divides the plain net's by {}.",
+            "C8",
+            "Largest gradient change of the whole run, BN ÷ plain",
+            "At each net's worst step, the ratio is {}.",
         ),
         Quote(
-            "C7",
-            "Late β, same probes, lr 0.01 ÷ 0.1 (the probe predicts 1, 2/lr 10), BN",
-            "With the same probes, a tenth of the learning rate would multiply β by 1 if the probe "
-            "set it, and by 10 if 2/lr did. It multiplies BN's by {}.",
-        ),
-        Quote(
-            "C7",
-            "Late β, same probes, lr 0.01 ÷ 0.1 (the probe predicts 1, 2/lr 10), plain",
-            "It multiplies the plain net's by {}.",
+            "S11",
+            "Final training loss, BN ÷ plain",
+            "BN's final loss is {} times the plain net's.",
         ),
     ],
 )
@@ -160,7 +153,7 @@ FRONT_PAGE = FrontPage(
         "N": "Textbook claims",
         "E": "The edge of stability",
     },
-    headlines=[_SPEED, _SHIFT, _SMOOTHNESS, _EARLY_GAP, _NOISE, _PROBE],
+    headlines=[_SPEED, _SHIFT, _SMOOTHNESS, _EARLY_GAP, _LINEAR, _NOISE],
     limits={
         "demo": "Demo scale shows the method, and supports no conclusion.",
         "laptop": "An answer at laptop scale may belong to the short run: the paper's VGG is "
