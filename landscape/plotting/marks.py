@@ -67,7 +67,8 @@ def lines(
 ) -> None:
     """Any x and y that `curve` takes from a run. A run that lacks them (`KeyError`) is left out.
 
-    Finished runs with equal x are pooled, by a geometric mean if `log`. Others are drawn singly.
+    Finished runs with equal x are pooled, by a geometric mean if `log`. Others are drawn singly,
+    and so is an arm in which some stayed at chance and some learned.
     """
     if log:
         log_scale(ax)
@@ -80,6 +81,9 @@ def lines(
         look = sheet.look(arm)
         finished = [xy for run, xy in drawn if run.status == "finished"]
         pooled = pool and finished and all(np.array_equal(x, finished[0][0]) for x, _ in finished)
+        if pooled and _only_some_learned(arm):
+            pooled = False
+            sheet.note("An arm in which only some seeds learned has no mean.")
         if any(np.isnan(y).any() for _, y in finished):
             sheet.note("A gap is a value that is not finite, or is 0 or less on a log axis.")
         if pooled:
@@ -141,6 +145,10 @@ def points(
 def faintness(count: int) -> float:
     """The opacity at which so many lines of one arm can be seen through each other."""
     return min(1, 1.8 / math.sqrt(count))
+
+
+def _only_some_learned(arm: Arm) -> bool:
+    return len({failure_to_learn(run) for run in arm.runs if run.status == "finished"}) > 1
 
 
 def _with_mean(

@@ -79,9 +79,9 @@ _BOTH, _ZERO_GAMMA = at_own_rate(BOTH), at_own_rate(ZERO_GAMMA)
 _TRANSFORMERS = RATES.arm(norm="layer"), RATES.arm(norm="none")
 _RESNET_TUNING = (DESIGNED_FROM_A_PILOT, ONE_SEED_TUNED, SHORT_TUNING)
 _UNTRAINED = Caveat(
-    "Do not cite this verdict. In the reference runs the best arm reaches 34% accuracy, and those "
-    "without skips or BN diverge or stay near chance at both learning rates, so no arm has really "
-    "trained.",
+    "Do not cite this verdict. When we ran this scale the best arm reached 34% accuracy, and those "
+    "without skips or BN diverged or stayed near chance at both learning rates, so no arm had "
+    "really trained.",
     "laptop",
     undermines=True,
 )
@@ -122,6 +122,12 @@ CLAIMS = [
             *untuned(
                 f"The verdict is at lr {RESNET_RATES[0]:g} for all arms, untuned; the tests "
                 "beside it give the others a tenth of that."
+            ),
+            Caveat(
+                "In the reference runs one seed with skips only, and two with neither, died at the "
+                "tuned rate and ended at chance. That is what widens their intervals: every run of "
+                "these two arms ends below every run with skips and BN.",
+                TUNED,
             ),
             Caveat(
                 "The net has 20 layers and the data are easy, so that every arm can train; a "
@@ -167,8 +173,8 @@ CLAIMS = [
         figures=["transformer_rates"],
         caveats=[
             Caveat(
-                "The reference runs are too short to train at any rate. The loose test beside the "
-                "verdict counts runs at 19% accuracy, where chance is 12%.",
+                "When we ran this scale, it was too short to train at any rate. The loose test "
+                "beside the verdict counted runs at 19% accuracy, where chance is 12%.",
                 "laptop",
             ),
             *untuned(
@@ -180,6 +186,7 @@ CLAIMS = [
                 "out. The net has four blocks; a deeper one may depend more on its normaliser.",
                 TUNED,
             ),
+            Caveat("In the reference runs the gain is at most one step of that grid.", TUNED),
             DESIGNED_LATE,
         ],
     ),
@@ -216,6 +223,11 @@ CLAIMS = [
                 "All arms have one learning rate, which may suit one normaliser more than another."
             ),
             "The tests do not show that the dependence on batch-mates causes the loss to differ.",
+            Caveat(
+                "The tuning gave BN with padding twice the others' learning rate, by a narrow "
+                "margin. Its higher loss may come from that rate, and not from the padding.",
+                TUNED,
+            ),
             DESIGNED_LATE,
             ONE_SEED_TUNED,
             SHORT_TUNING,
@@ -247,7 +259,7 @@ CLAIMS = [
         caveats=[
             _UNTRAINED,
             Caveat(
-                "There, γ = 0 lowers the early loss, mostly by starting lower. Its accuracy is "
+                "There, γ = 0 lowered the early loss, mostly by starting lower. Its accuracy was "
                 "lower, both early and at the end.",
                 "laptop",
             ),

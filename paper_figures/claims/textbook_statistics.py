@@ -40,7 +40,6 @@ TARGET_ACCURACY = TRAINED_MLP
 OVERFIT_ACCURACY, OVERFIT_GAP = 0.99, 0.3
 FEW_STEPS = 12
 SATURATED = Series("saturation", "saturated", "mean")
-AFTER_ITS_RUNS = "Written after the reference runs were seen."
 
 
 def drift(table: Table, moment: str) -> np.ndarray:

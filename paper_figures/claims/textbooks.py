@@ -45,14 +45,16 @@ _SMALL_BN = f.SMALL_BATCH.arm(norm="batch")
 _BATCH_COST = Across("train.batch_size", f.small_batch_cost)
 _NORMALISERS = {"batch": "BN", "layer": "layer norm", "group": "group norm"}
 _LATE_SATURATION = partial(f.SATURATED.median, start=0.5)
-_Beside = partial(Test, decides=False, remark=f.AFTER_ITS_RUNS)
+_Beside = partial(Redesigned, decides=False)
 _SIGMOID_TUNING = (
     DESIGNED_LATE,
     ONE_SEED_TUNED,
     Caveat(
-        "On that seed BN trained almost as well at lr 0.1 as at the chosen 3. Its saturation and "
-        "drift may be smaller there.",
+        "On that seed BN trained almost as well at lr 0.1 as at the chosen 3. At lr 0.1, as the "
+        "laptop-scale reference runs show, BN hardly saturates or drifts. So the verdict depends "
+        "on a choice of rate that its accuracy barely settles.",
         TUNED,
+        undermines=True,
     ),
 )
 
@@ -155,7 +157,7 @@ CLAIMS = [
         figures=["usable_rates"],
         caveats=[
             Caveat(
-                "The test beside the verdict is loose: one reference run at 39% accuracy counts.",
+                "The test beside the verdict is loose: a run at 39% accuracy counts.",
                 "laptop",
             ),
             *untuned(
@@ -242,9 +244,9 @@ CLAIMS = [
         figures=["small_batches"],
         caveats=[
             Caveat(
-                "Do not cite this verdict. In the reference runs BN loses only 0.01, and is no "
-                "worse than the others at batch 2. It holds because their runs at batch 32, of 150 "
-                "steps, are undertrained.",
+                "Do not cite this verdict. When we ran this scale BN lost only 0.01, and was no "
+                "worse than the others at batch 2. It held because their runs at batch 32, of 150 "
+                "steps, were undertrained.",
                 "laptop",
                 undermines=True,
             ),
@@ -307,8 +309,8 @@ CLAIMS = [
         figures=["batch_noise"],
         caveats=[
             Caveat(
-                "In the reference runs smaller groups narrow the gap by underfitting: the test "
-                "loss gets worse. This net overfits too little to show regularisation.",
+                "When we ran mlp at this scale, smaller groups narrowed the gap by underfitting, "
+                "and the test loss got worse. That net overfits too little to show regularisation.",
                 "laptop",
                 undermines=True,
             ),

@@ -35,6 +35,18 @@ def test_only_finished_seeds_are_pooled_and_the_others_are_marked():
     assert sheet.figure.get_supxlabel().startswith("Made up; 4 seeds.")
 
 
+@pytest.mark.parametrize(
+    ("accuracies", "drawn"),
+    [((0.6, 0.11, 0.7), [20, 40, 120]), ((0.6, 0.5, 0.7), [60]), ((0.1, 0.11, 0.1), [60])],
+)
+def test_seeds_at_chance_are_not_pooled_with_seeds_that_learned(accuracies, drawn):
+    scores = enumerate(zip(accuracies, (1, 2, 6), strict=True))
+    sheet, ax, arms = blank([run("none", seed, accuracy=a, roughness=r) for seed, (a, r) in scores])
+    curves(sheet, ax, arms, BETA)
+    assert [line.get_ydata()[0] for line in ax.get_lines()] == pytest.approx(drawn)
+    assert len(ax.collections) == (len(drawn) == 1)
+
+
 @pytest.mark.parametrize("log", [False, True])
 def test_a_dense_curve_is_a_centred_mean_that_stops_short_of_the_raw_end(log):
     loss = np.random.default_rng(0).uniform(1, 3, 400)
