@@ -12,6 +12,7 @@ def draw(sheet: Sheet, comparison: Comparison) -> None:
     curves(sheet, loss, arms, TRAIN_LOSS, "Training loss", log=True)
     curves(sheet, accuracy, arms, TRAIN_ACCURACY, "Training accuracy")
     accuracy.set_ylim(0, 1)
+    sheet.note("Both nets train at lr 0.5.")
 
 
 FIGURE = Script(draw, FAST_VGG, "The plain net and BN at lr 0.5")

@@ -7,7 +7,7 @@ from landscape.plotting.panels import landscape_panels
 
 
 def draw(sheet: Sheet, comparison: Comparison) -> None:
-    landscape_panels(sheet, comparison.select(PLAIN, BN, at_least=2))
+    landscape_panels(sheet, comparison.select(PLAIN, BN, at_least=2), with_width=True)
 
 
 FIGURE = Script(draw, VGG, "The landscape of a VGG, with and without BN", paper="Figure 4")

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from landscape.analysis.claim import Caveat
+
 
 @dataclass(frozen=True)
 class Quote:
@@ -24,6 +26,8 @@ class Headline:
     claim: str
     network: str
     quotes: Sequence[Quote]
+    caveats: Sequence[Caveat] = ()
+    """Those of the claim's that the answer needs. Each is shown where the verdict has it."""
 
 
 @dataclass(frozen=True)
@@ -59,3 +63,5 @@ class FrontPage:
     """By the name that the runs' provenance gives the data."""
     plans: Sequence[Plan] = ()
     """The first that fits an arm counts. A verdict on fewer seeds is marked as interim."""
+    method: str = ""
+    """How the nets were trained. It stands above the data and the commands."""

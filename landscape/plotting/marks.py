@@ -212,7 +212,9 @@ def _band(
     ax.plot(x, mean, color=look.colour, ls=look.dash, marker=marker, ms=2.5)
     if len(ys) == 1:
         return
-    sheet.note("Lines: mean over seeds, geometric on a log axis.")
+    sheet.note("Lines: mean over seeds.")
+    if log:
+        sheet.note("On a log axis, the mean is geometric.")
     if len(ys) == 2:  # their interval would fill the panel
         low, high = _thinned(np.min(ys, axis=0), np.max(ys, axis=0))
     sheet.note("Shaded, with two seeds: their range." if len(ys) == 2 else "Shaded: 95% interval.")

@@ -19,10 +19,21 @@ TRAIN_LOSS, TRAIN_ACCURACY = Series("train", "loss"), Series("train", "accuracy"
 TEST_LOSS, TEST_ACCURACY = Series("test", "loss"), Series("test", "accuracy")
 
 
-def landscape_panels(sheet: Sheet, arms: Sequence[Arm]) -> None:
-    """The loss band, gradient predictiveness and β side by side, as far as they were measured."""
+def landscape_panels(sheet: Sheet, arms: Sequence[Arm], *, with_width: bool = False) -> None:
+    """The loss band, gradient predictiveness and β side by side, as far as they were measured.
+
+    `with_width` adds the band's width, which cannot be read from the band on its log axis.
+    """
     shown = _measured(arms)
-    for ax, series in zip(sheet.panels(1, len(shown), height=1.9), shown, strict=True):
+    count = len(shown) + (with_width and BAND_WIDTH in shown)
+    axes = list(
+        sheet.panels(2, 2, height=1.7) if count == 4 else sheet.panels(1, count, height=1.9)
+    )
+    if count > len(shown):
+        ax, measured = axes.pop(1), [arm for arm in arms if arm.has(BAND_WIDTH.group)]
+        curves(sheet, ax, measured, BAND_WIDTH, "Highest − lowest loss", log=True)
+        ax.set_title("Width of the loss band")
+    for ax, series in zip(axes, shown, strict=True):
         _measured_panel(sheet, ax, arms, series)
 
 

@@ -54,6 +54,7 @@ def _answer(
         "limits": [limits[test["scale"]] for _, test in shown if test["scale"] in limits]
         + unfinished,
         "claims": list(dict.fromkeys([headline.claim, *(quote.claim for quote, _ in shown)])),
+        "caveats": [own.text for own in headline.caveats if own.text in claim["caveats"]],
         "disagreements": disagreements,
         "awaited": [f"{id} ({leading[id]['claim']})" for id in dict.fromkeys(absent)],
     }

@@ -13,7 +13,7 @@ from landscape.analysis.front_page import FrontPage
 from landscape.analysis.outcomes import FAILS, HOLDS, INCONCLUSIVE, NOT_RUN
 from landscape.report import wording
 from landscape.report.gallery import Gallery, Picture
-from landscape.report.records import Record
+from landscape.report.records import Record, command_for
 
 
 def html(
@@ -40,6 +40,7 @@ def html(
         remarks=wording.remarks,
         estimate=wording.estimate,
         threshold=wording.threshold,
+        unusual_part=wording.unusual_part,
         gauge=_gauge,
         embedded=_embedded,
     )
@@ -57,13 +58,23 @@ def html(
         warnings=warnings,
         claims=claims,
         anchors={claim["id"]: place + 1 for place, claim in enumerate(claims) if claim["leads"]},
-        commands=list(dict.fromkeys(c for r in claims if r["settings"] for c in r["commands"])),
+        commands=_commands(claims, gallery, front),
         counts={verdict: counts[verdict] for verdict in (HOLDS, FAILS, INCONCLUSIVE, NOT_RUN)},
         pictures={picture.name: picture for picture in gallery.pictures},
         homes=homes,
         lacking=gallery.lacking,
         left_out=[*left_out, *gallery.errors],
     )
+
+
+def _commands(claims: Sequence[Record], gallery: Gallery, front: FrontPage) -> list[str]:
+    """Those of the verdicts, then those of experiments that only a figure shows."""
+    commands = [command for claim in claims if claim["settings"] for command in claim["commands"]]
+    tested = {word for command in commands for word in command.split()}
+    for comparison in (picture.job.comparison for picture in gallery.pictures):
+        if comparison.experiment and f"experiment={comparison.experiment}" not in tested:
+            commands.append(command_for(comparison, front))
+    return list(dict.fromkeys(commands))
 
 
 def _embedded(picture: Picture) -> Record:

@@ -122,8 +122,12 @@ class Recorder:
     def _command(self, outcome: Outcome) -> str:
         if not outcome.comparison:
             return outcome.test.setup.command(None, self._study)
-        source = self._front.data.get(outcome.comparison.data or "")
-        return f"{outcome.comparison.command()} {source.overrides if source else ''}".strip()
+        return command_for(outcome.comparison, self._front)
+
+
+def command_for(comparison: Comparison, front: FrontPage) -> str:
+    source = front.data.get(comparison.data or "")
+    return f"{comparison.command()} {source.overrides if source else ''}".strip()
 
 
 def _planned(outcome: Outcome, plans: Sequence[Plan]) -> int | None:

@@ -43,10 +43,11 @@ def _summary(claims: Sequence[Record], headlines: Sequence[Record]) -> str:
     items = []
     for headline in headlines:
         sentences = [
-            passage["text"] + f" ({passage['source']}.)" * (passage["source"] != usual)
+            passage["text"]
+            + f" ({wording.unusual_part(passage['source'], usual)}.)" * (passage["source"] != usual)
             for passage in headline["passages"]
         ]
-        text = as_text(" ".join(sentences + headline["disagreements"]))
+        text = as_text(" ".join(sentences + headline["caveats"] + headline["disagreements"]))
         items.append(f"- **{as_text(headline['question'])} {headline['answer']}** {text}")
     opening += f" Brackets hold 95% intervals. Unless noted, numbers are from {as_text(usual)}."
     opening = " ".join([opening, *map(as_text, wording.scale_limits(headlines))])

@@ -58,6 +58,12 @@ def usual_source(headlines: Sequence[Record]) -> str | None:
     return max(sources, key=sources.__getitem__, default=None)
 
 
+def unusual_part(source: str, usual: str) -> str:
+    """Only the number of seeds, if nothing else differs."""
+    setting, _, seed_count = source.rpartition("; ")
+    return seed_count if setting == usual.rpartition("; ")[0] else source
+
+
 def scale_limits(headlines: Sequence[Record]) -> list[str]:
     return list(dict.fromkeys(limit for headline in headlines for limit in headline["limits"]))
 

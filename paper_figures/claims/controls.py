@@ -17,6 +17,7 @@ from landscape.analysis.statistics import (
 )
 from landscape.paper_figures.claims.setups import (
     ABSOLUTE_CHANGE,
+    AFTER_ALL_RUNS,
     AFTER_THE_FIRST_SEEDS,
     AFTER_THE_SMALL_RUNS,
     BN,
@@ -26,6 +27,7 @@ from landscape.paper_figures.claims.setups import (
     PAIRS,
     PLAIN,
     VGG,
+    few_dln_seeds,
 )
 from landscape.results import Run
 
@@ -34,6 +36,12 @@ _FEWEST_MATCHES = 5
 _CHANGE_WITHIN_THE_STEP = Series("gradient_predictiveness", "difference", at=1)
 _RATIO_WITHIN_THE_STEP = Series("beta_smoothness", "ratio", at=1)
 PAPER_SHORTEST_PROBE = 0.05
+ONLY_ONE_PROBE_TEST_FAILS = Caveat(
+    "In the VGG-16's reference runs at the paper's learning rate, β does fall with a longer "
+    "shortest probe in both nets. Only the plain net at lr 0.01 goes against the claim.",
+    "workstation",
+    undermines=True,
+)
 _ONE_BATCH = "The Hessian is that of the step's own batch, not of the whole training set."
 
 
@@ -54,8 +62,8 @@ def fall_with_longer_probes(run: Run) -> float:
     return beta_from(run, PAPER_SHORTEST_PROBE) / beta_from(run, 4 * PAPER_SHORTEST_PROBE)
 
 
-def peak_change(run: Run) -> float:
-    return float(GRADIENT_CHANGE(run[GRADIENT_CHANGE.group]).max())
+def peak_change(run: Run, change: Series = GRADIENT_CHANGE) -> float:
+    return float(change(run[change.group]).max())
 
 
 def change_at_equal_loss(
@@ -150,9 +158,28 @@ CLAIMS = [
                 below=1,
             )
             for pair in PAIRS.values()
+        ]
+        + [
+            Test(
+                "The same at lr 0.01",
+                ratio(_CHANGE_WITHIN_THE_STEP.median, BN.but(lr=0.01), PLAIN.but(lr=0.01)),
+                below=1,
+                decides=False,
+                remark=AFTER_ALL_RUNS,
+            )
         ],
         figures=["within_the_step", "probe_length"],
-        caveats=[ABSOLUTE_CHANGE, DLN_PLATEAUS],
+        caveats=[
+            ABSOLUTE_CHANGE,
+            Caveat(
+                "The VGG's verdict is for lr 0.1. In the VGG-16's reference runs at lr 0.01, BN's "
+                "gradient changes more within the step than the plain net's.",
+                "workstation",
+                undermines=True,
+            ),
+            DLN_PLATEAUS,
+            few_dln_seeds(1.6, 13),
+        ],
     ),
     Claim(
         "C3",
@@ -257,6 +284,7 @@ CLAIMS = [
         figures=["shortest_probe"],
         caveats=[
             "The claim covers both nets, and one can fail it alone.",
+            ONLY_ONE_PROBE_TEST_FAILS,
             "A failure is no evidence for 2/lr. At lr 0.01 the longest probe is 40 steps long, and "
             "in the plain net's reference runs it is mostly that probe that sets β.",
             Caveat(
@@ -274,7 +302,14 @@ CLAIMS = [
                 ratio(peak_change, *PAIRS[DLN]),
                 below=1,
                 remark=FROM_A_PILOT,
-            )
+            ),
+            Test(
+                "The same at m = 1",
+                ratio(partial(peak_change, change=_CHANGE_WITHIN_THE_STEP), *PAIRS[DLN]),
+                below=1,
+                decides=False,
+                remark=AFTER_ALL_RUNS,
+            ),
         ],
         figures=["dln_landscape"],
         caveats=[
@@ -295,6 +330,9 @@ CLAIMS = [
             for name, series in SMOOTHNESS.items()
         ],
         figures=["sensitivity"],
-        caveats=["The probes are multiples of the step, so they are ten times shorter too."],
+        caveats=[
+            "The probes are multiples of the step, so they are ten times shorter too.",
+            "Each statistic is over all probes. C2 has a test within the step really taken.",
+        ],
     ),
 ]

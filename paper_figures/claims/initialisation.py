@@ -115,7 +115,7 @@ CLAIMS = [
                 ),
             )
         ],
-        figures=["he_control"],
+        figures=["lp_training", "lp_vgg_landscape", "he_control"],
         caveats=[_ONE_RATE],
     ),
 ]

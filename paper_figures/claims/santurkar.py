@@ -33,6 +33,7 @@ from landscape.paper_figures.claims.setups import (
     PLAIN,
     RATES,
     VGG,
+    few_dln_seeds,
     shift_layers,
 )
 from landscape.paper_figures.claims.variations import variations
@@ -81,6 +82,13 @@ _CHOICES = (
     "The verdict is for one learning rate, the median over the whole run, and all probes. The "
     "ratio depends on each of those choices, as the tests beside the verdict show."
 )
+NOISE_BY_MEASURE = Caveat(
+    "In the VGG-16's reference runs noisy BN does train better, and is the less stable "
+    "in units of each layer's spread. Only the absolute change goes against the claim.",
+    "workstation",
+    undermines=True,
+)
+TYPICAL_DLN_CHANGE = few_dln_seeds(2.0, 15)
 
 CLAIMS = [
     Claim(
@@ -114,6 +122,11 @@ CLAIMS = [
                 "In the reference runs the narrow plain VGG-16 ends near 80% training accuracy, "
                 "and scores the whole run as its steps to 90%. That ratio is only an upper bound, "
                 "and is near the paper's by chance.",
+                "workstation",
+            ),
+            Caveat(
+                "Our VGG-16's test accuracies are 0.64 without BN and 0.70 with it. The paper's "
+                "are 0.80 and 0.83.",
                 "workstation",
             ),
         ],
@@ -189,12 +202,7 @@ CLAIMS = [
                 "in every seed: 0.50 against 0.58.",
                 "laptop",
             ),
-            Caveat(
-                "In the VGG-16's reference runs noisy BN does train better, and is the less stable "
-                "in units of each layer's spread. Only the absolute change goes against the claim.",
-                "workstation",
-                undermines=True,
-            ),
+            NOISE_BY_MEASURE,
             GLOROT_BASELINE.format("C11 is"),
         ],
     ),
@@ -247,9 +255,9 @@ CLAIMS = [
             "A mean over layers can hide a reduction at one of them, so each layer is tested too. "
             "One layer at one learning rate is enough to fail the claim.",
             Caveat(
-                "In the VGG-16's reference runs BN reduces the median shift at lr 0.1 alone, and "
-                "in one of the two layers. In the other, its shift is smaller for most of the "
-                "first half of the run, and larger after that.",
+                "In the VGG-16's reference runs BN reduces the median shift in one of these two "
+                "layers, and there at lr 0.1 alone. In the other, its shift is smaller for most of "
+                "the first half of the run, and larger after that. No other layer is tested.",
                 "workstation",
                 undermines=True,
             ),
@@ -277,6 +285,7 @@ CLAIMS = [
             "A lower loss leaves less room for a band, and BN is further along at a given step. "
             "C3 has a test at equal loss.",
             DLN_PLATEAUS,
+            few_dln_seeds(1.9, 12),
             _SHORT_RUNS,
         ],
     ),
@@ -294,7 +303,7 @@ CLAIMS = [
         ]
         + variations(GRADIENT_CHANGE),
         figures=[*_LANDSCAPES, "sensitivity"],
-        caveats=[_CHOICES, ABSOLUTE_CHANGE, DLN_PLATEAUS, _SHORT_RUNS],
+        caveats=[_CHOICES, ABSOLUTE_CHANGE, DLN_PLATEAUS, TYPICAL_DLN_CHANGE, _SHORT_RUNS],
     ),
     Claim(
         "S8",
@@ -336,6 +345,7 @@ CLAIMS = [
                 undermines=True,
             ),
             DLN_PLATEAUS,
+            few_dln_seeds(0.94, 6),
             _SHORT_RUNS,
         ],
     ),

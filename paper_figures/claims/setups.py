@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from landscape.analysis.arms import Arm
+from landscape.analysis.claim import Caveat
 from landscape.analysis.comparisons import Comparison, Setup
 
 _VARIES = ("norm", "noise", "optimizer.lr")
@@ -36,6 +37,7 @@ AFTER_THE_SMALL_RUNS = (
     "Written after our laptop-scale runs were seen, and before those at workstation scale."
 )
 AFTER_THE_FIRST_SEEDS = "Written after the first three seeds at workstation scale were seen."
+AFTER_ALL_RUNS = "Written after all the runs at workstation scale were seen."
 FROM_A_PILOT = f"Suggested by a pilot run. {AFTER_THE_SMALL_RUNS}"
 
 GLOROT_BASELINE = (
@@ -55,6 +57,15 @@ DLN_PLATEAUS = (
 LP_NORMS = {"l1": "ℓ1", "l2": "ℓ2", "linf": "ℓ∞"}
 RATES = {VGG: (0.1, 0.01), DLN: (1e-6, 1e-7)}
 PAIRS = {VGG: (BN, PLAIN), DLN: (DLN_BN, DLN_PLAIN)}
+
+
+def few_dln_seeds(median: float, larger: int) -> Caveat:
+    return Caveat(
+        "In the uniform DLN's reference runs, a few still plain seeds enlarge the ratio. The "
+        f"median seed's is {median}, and BN's value is the larger in {larger} of the 20 seeds.",
+        "workstation",
+        undermines=True,
+    )
 
 
 def layers_like(model: str, depth: int, numbers: tuple[int, ...]) -> list[str]:

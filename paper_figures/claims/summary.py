@@ -1,6 +1,8 @@
 """What the report on batch normalisation opens with."""
 
 from landscape.analysis.front_page import DataSource, FrontPage, Headline, Plan, Quote
+from landscape.paper_figures.claims.controls import ONLY_ONE_PROBE_TEST_FAILS
+from landscape.paper_figures.claims.santurkar import NOISE_BY_MEASURE, TYPICAL_DLN_CHANGE
 from landscape.paper_figures.claims.tuning import SEEDS, TUNED
 
 _SPEED = Headline(
@@ -57,20 +59,21 @@ _SMOOTHNESS = Headline(
             "net's.",
         ),
         Quote(
+            "C12",
+            "Largest gradient change, BN ÷ He",
+            "Against a plain net with He's initialisation, the ratio is {}.",
+        ),
+        Quote(
             "C2",
             "Gradient change at m = 1, BN ÷ plain",
-            "Within the step really taken, the ratio is {}.",
+            "Within the step really taken, BN ÷ plain is {}.",
         ),
         Quote(
             "C9",
             "Largest gradient change at lr 0.01, BN ÷ plain",
-            "At a tenth of the learning rate it is {}.",
+            "At a tenth of the learning rate, it is {} over all probes.",
         ),
-        Quote(
-            "C12",
-            "Largest gradient change, BN ÷ He",
-            "Against a plain net with He's initialisation it is {}.",
-        ),
+        Quote("C2", "The same at lr 0.01", "At that rate and within the step, it is {}."),
     ],
 )
 _EARLY_GAP = Headline(
@@ -84,7 +87,12 @@ _EARLY_GAP = Headline(
             "Over the first fifth of training, BN's gradient changes {} times as much as the plain "
             "net's.",
         ),
-        Quote("S7", "The same at step 0", "At step 0 the ratio is {}."),
+        Quote(
+            "S7",
+            "The same at step 0",
+            "At step 0, where its initialisation leaves the plain net a tiny gradient, BN's "
+            "changes {} times as much.",
+        ),
     ],
 )
 _NOISE = Headline(
@@ -109,6 +117,7 @@ _NOISE = Headline(
         ),
         Quote("S3", "Test accuracy, noisy BN − plain", "On test data that difference is {}."),
     ],
+    [NOISE_BY_MEASURE],
 )
 _LINEAR = Headline(
     "Does BN make a deep linear network's gradients more predictive too, at a typical step?",
@@ -118,21 +127,55 @@ _LINEAR = Headline(
         Quote(
             "S7",
             "Largest gradient change, BN ÷ plain",
-            "At the median step, BN's gradient changes {} times as much as the plain net's.",
+            "Over probes of up to 30 steps, BN's gradient changes {} times as much as the plain "
+            "net's.",
         ),
         Quote(
             "C8",
             "Largest gradient change of the whole run, BN ÷ plain",
-            "At each net's worst step, the ratio is {}.",
+            "The ratio of their highest peaks is {}.",
         ),
+        Quote("C8", "The same at m = 1", "Within the step really taken, that of the peaks is {}."),
         Quote(
             "S11",
             "Final training loss, BN ÷ plain",
             "BN's final loss is {} times the plain net's.",
         ),
     ],
+    [TYPICAL_DLN_CHANGE],
+)
+_PROBE = Headline(
+    "Is β set by the shortest probe, with and without BN, and not by 2/lr?",
+    "C7",
+    "VGG",
+    [
+        Quote(
+            "C7",
+            "Late β, probes from 0.05 ÷ from 0.2 (the probe predicts 4, 2/lr 1), BN",
+            "A shortest probe four times as long would divide β by 4 if the probe set it, and by 1 "
+            "if 2/lr did. It divides BN's by {}.",
+        ),
+        Quote(
+            "C7",
+            "Late β, probes from 0.05 ÷ from 0.2 (the probe predicts 4, 2/lr 1), plain",
+            "It divides the plain net's by {}.",
+        ),
+        Quote(
+            "C7",
+            "Late β, same probes, lr 0.01 ÷ 0.1 (the probe predicts 1, 2/lr 10), BN",
+            "With the same probes, a tenth of the learning rate would multiply β by 1 if the probe "
+            "set it, and by 10 if 2/lr did. It multiplies BN's by {}.",
+        ),
+        Quote(
+            "C7",
+            "Late β, same probes, lr 0.01 ÷ 0.1 (the probe predicts 1, 2/lr 10), plain",
+            "It multiplies the plain net's by {}.",
+        ),
+    ],
+    [ONLY_ONE_PROBE_TEST_FAILS],
 )
 
+_FASHION = "Xiao, Rasul and Vollgraf (2017); Zalando SE, MIT licence."
 _CIFAR = "Krizhevsky, Learning Multiple Layers of Features from Tiny Images (2009)."
 
 FRONT_PAGE = FrontPage(
@@ -153,7 +196,7 @@ FRONT_PAGE = FrontPage(
         "N": "Textbook claims",
         "E": "The edge of stability",
     },
-    headlines=[_SPEED, _SHIFT, _SMOOTHNESS, _EARLY_GAP, _LINEAR, _NOISE],
+    headlines=[_SPEED, _SHIFT, _SMOOTHNESS, _EARLY_GAP, _LINEAR, _NOISE, _PROBE],
     limits={
         "demo": "Demo scale shows the method, and supports no conclusion.",
         "laptop": "An answer at laptop scale may belong to the short run: the paper's VGG is "
@@ -168,7 +211,13 @@ FRONT_PAGE = FrontPage(
             "its folder as data.path; without that, the command reads the official files.",
             "data.path=CIFAR-10-images",
         ),
-        "Fashion-MNIST": DataSource("Xiao, Rasul and Vollgraf (2017); Zalando SE, MIT licence."),
+        "Fashion-MNIST": DataSource(_FASHION),
+        "Fashion-MNIST (6,000-image sample)": DataSource(f"{_FASHION} Bundled with landscape."),
+        "Fashion-MNIST (512 training images)": DataSource(f"{_FASHION} Bundled with landscape."),
+        "Python 3.11 reference (12,904 lines)": DataSource(
+            "The help topics that come with Python; Python Software Foundation, PSF licence. "
+            "Another version of Python has another text."
+        ),
         "Gaussian linear regression": DataSource(
             "Generated. All seeds share one standard normal target matrix."
         ),
@@ -177,6 +226,14 @@ FRONT_PAGE = FrontPage(
             "(0, 1) is our inference from the losses in its figure 5."
         ),
     },
+    method=(
+        "The VGGs train with SGD at a constant learning rate of 0.1, unless another is named, on "
+        "batches of 128, with no momentum, augmentation or weight decay. The paper's first loss "
+        "suggests that it had some weight decay. The DLN is a product of 25 matrices of 10 × 10, "
+        "trained by full-batch gradient descent at 1e-6. Sharpness is the largest eigenvalue of "
+        "the loss's Hessian. The other set-ups are in the manual, under “The textbook experiments” "
+        "and “The edge of stability”."
+    ),
     plans=[Plan(TUNED, {"model.name": name}, SEEDS) for name in ("mlp", "resnet20", "transformer")]
     + [
         Plan(

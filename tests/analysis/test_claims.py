@@ -50,6 +50,8 @@ def test_the_thresholds_are_those_fixed_before_the_runs():
         "S1": [lower],
         "S3": [(1, None), lower, positive],
         "C1": [(1.5, 2.5)] * 6,
+        "C2": [lower],  # this and C8's came after the runs, as their remarks say
+        "C8": [lower],
         "C3": [lower] * 2,
         "C12": [(None, 1 / 30)],
     }
@@ -160,7 +162,7 @@ def test_the_deep_linear_networks_peak_and_final_loss():
     plain = run(model="dln", roughness=np.append(np.ones(19), 1e6), loss=np.linspace(400, 1, STEPS))
     bn = run("batch", model="dln", roughness=2, loss=np.linspace(200, 0.5, STEPS))
     assert estimates("S7", plain, bn) == pytest.approx([2])
-    assert estimates("C8", plain, bn) == pytest.approx([2e-6])
+    assert estimates("C8", plain, bn) == pytest.approx([2e-6, 2e-6])
     assert estimates("S11", plain, bn) == pytest.approx([0.5])
 
 

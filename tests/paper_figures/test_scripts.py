@@ -49,7 +49,9 @@ def test_a_script_fills_every_panel(name, arms):
 
 
 def test_the_landscape_figure_shows_the_stored_numbers(arms):
-    band, change, beta = drawn("vgg_landscape", arms).figure.axes
+    band, width, change, beta = drawn("vgg_landscape", arms).figure.axes
+    for ours, theirs in zip(width.get_lines(), change.get_lines(), strict=True):
+        assert ours.get_ydata() == pytest.approx(theirs.get_ydata() * 3.5 / 4)
     assert [line.get_ydata()[0] for line in band.lines] == pytest.approx([1.5, 5, 1.25, 3])
     assert [line.get_ydata()[5] for line in change.lines] == pytest.approx([4, 2], rel=1e-3)
     assert [line.get_ydata()[5] for line in beta.lines] == pytest.approx([20, 10], rel=1e-3)

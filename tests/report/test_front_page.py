@@ -84,7 +84,7 @@ def test_a_headline_follows_its_numbers():
     assert "changes 2.02 [2, 2.04] times" in both["passages"][0]["text"]
     assert both["passages"][0]["source"].endswith("workstation scale; 5 seeds")
     assert set(both["limits"]) == {FRONT.limits["workstation"]}
-    assert [line.split()[0] for line in both["awaited"]] == ["C9", "C12"]
+    assert [line.split()[0] for line in both["awaited"]] == ["C12", "C9", "C2"]
 
 
 def test_a_headline_gives_the_numbers_of_a_larger_scale_that_lacks_an_arm():
@@ -101,6 +101,24 @@ def test_a_headline_gives_the_numbers_of_a_larger_scale_that_lacks_an_arm():
     assert "workstation scale" in so_far
     assert "It divides BN's by 4 " in so_far
     assert set(headline["limits"]) == {FRONT.limits["laptop"]}
+
+
+def test_a_headline_has_its_caveat_only_at_the_scale_that_it_concerns():
+    def caveats(**settings):
+        runs = seeds("none", model="dln", **settings) + seeds("batch", model="dln", **settings)
+        linear = [headline for headline in FRONT.headlines if headline.network == "DLN"]
+        (found,) = answered(replace(FRONT, headlines=linear), records(runs, "S7", "C8", "S11"))
+        return found["caveats"]
+
+    assert caveats() == []
+    assert ["15 of the 20 seeds" in line for line in caveats(scale="workstation")] == [True]
+
+
+def test_a_headlines_other_runs_are_named_by_what_differs():
+    slow = larger(3, lr=0.01)
+    assert "within the step, it is 2.01 [1.99, 2.03]. (3 seeds.)" in verdicts(larger(5) + slow)
+    small_and_slow = seeds("none", lr=0.01) + seeds("batch", lr=0.01)
+    assert "laptop scale; 3 seeds.)" in verdicts(larger(5) + SMALL + small_and_slow)
 
 
 def verdicts(runs):
