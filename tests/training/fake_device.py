@@ -6,6 +6,7 @@ kernel, generator or `device.type == "cuda"` branch is reached.
 
 import traceback
 from contextlib import contextmanager
+from unittest import mock
 
 import torch
 from torch.overrides import TorchFunctionMode
@@ -107,5 +108,6 @@ class _Literals(TorchFunctionMode):
 def fake_device():
     """Yields the list to which each wait for the device adds its operation and function."""
     waits = []
-    with _Kernels(waits), _Literals():
+    draws_on_the_cpu = mock.patch("torch.cuda.default_generators", (torch.default_generator,))
+    with draws_on_the_cpu, _Kernels(waits), _Literals():
         yield waits
