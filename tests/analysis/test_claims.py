@@ -186,3 +186,17 @@ def test_the_he_net_is_a_baseline_of_its_own():
 def test_the_running_mean_is_centred_and_forgets_a_spike():
     values = np.array([1e300, 1, 2, 3, 7, 5, 6])
     assert centred_mean(values, 3)[2:] == pytest.approx([2, 4, 5, 6, 6])
+
+
+@pytest.mark.parametrize(
+    ("id", "settings", "expected"), [("C2", {"lr": 0.01}, [3]), ("C8", {"model": "dln"}, [0.5, 3])]
+)
+def test_the_tests_beside_c2_and_c8_read_the_step_really_taken(id, settings, expected):
+    def changing(norm, changes):
+        probes = table(
+            MEASURED, None, {"multiple": [0.5, 1, 2, 4]}, difference=(changes, "multiple")
+        )
+        return run(norm, gradient_predictiveness=probes, **settings)
+
+    plain, bn = changing("none", [1, 2, 8, 40]), changing("batch", [5, 6, 10, 20])
+    assert estimates(id, plain, bn) == pytest.approx(expected)
