@@ -17,6 +17,7 @@ from landscape.results.state import RunState
 
 _SECONDS_BETWEEN_LOG_LINES = 15
 _SECONDS_BETWEEN_REFRESHES = 0.5
+_REST_PER_CPU_SECOND = 50  # looking at hundreds of folders must not take a core from the runs
 
 
 @contextmanager
@@ -35,8 +36,12 @@ def showing_progress(look: Callable[[], Sequence[RunState]], console: Console) -
                     console.out(_forecast(state), highlight=False)
 
     def keep_refreshing() -> None:
-        while not done.wait(_SECONDS_BETWEEN_REFRESHES):
+        rest = 0.0
+        while not done.wait(max(_SECONDS_BETWEEN_REFRESHES, rest)):
+            start = time.thread_time()
             refresh()
+            spent = time.thread_time() - start
+            rest = min(_REST_PER_CPU_SECOND * spent, _SECONDS_BETWEEN_LOG_LINES)
 
     thread = threading.Thread(target=keep_refreshing, daemon=True)
     thread.start()
