@@ -7,7 +7,7 @@ SCALE ?= laptop
 LAUNCHER ?= local
 EXPERIMENTS ?= dln,vgg
 RUNS ?= runs
-# Further overrides for `make paper`, such as ARGS=data.path=/data/cifar10
+# Further overrides, as in: make paper EXPERIMENTS=vgg ARGS=data.path=/data/cifar10
 ARGS ?=
 # The studies under studies/ that have results in runs/reference/NAME.
 STUDIES := $(strip $(foreach name,$(notdir $(wildcard studies/*)),\

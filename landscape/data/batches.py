@@ -39,7 +39,8 @@ class Batches:
         if batch_size > len(dataset.train):
             raise InputError(
                 f"a batch of {batch_size:,} is larger than the data: "
-                f"{dataset.name} has {len(dataset.train):,} training examples"
+                f"{dataset.name} has {len(dataset.train):,} training examples. "
+                "In a config, lower train.batch_size"
             )
         if augment and dataset.pixels is None:
             raise InputError(f"augmentation crops and flips images, and {dataset.name} has none")

@@ -68,6 +68,8 @@ def cut(content: str, length: int) -> list[bytes]:
 
 def _read(path: Path) -> str:
     with read_errors(path):
+        if path.is_dir():
+            raise InputError(f"cannot read {path}: data=text takes one UTF-8 file, not a folder")
         require_memory(_WORKING_COPIES * path.stat().st_size, path)
         try:
             content = path.read_text(encoding="utf-8-sig")

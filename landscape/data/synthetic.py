@@ -20,7 +20,10 @@ def regression(
     entries are from U(0, 1), and each `run_seed` draws its own.
     """
     if path is not None:
-        raise InputError("data=regression is generated and reads no files; leave out data.path")
+        raise InputError(
+            "data=regression is generated and reads no files; leave out data.path. If another "
+            "experiment needs the path, give that one a command of its own"
+        )
     if targets not in ("gaussian", "uniform"):
         raise InputError(f"data.targets must be gaussian or uniform, not {targets!r}")
     random = generator(seed, "regression")

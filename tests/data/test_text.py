@@ -89,6 +89,8 @@ def test_a_folder_or_a_missing_file_is_named(tmp_path):
     for path in (tmp_path, tmp_path / "absent.txt"):
         with pytest.raises(InputError, match=f"cannot read .*{path.name}"):
             text(path)
+    with pytest.raises(InputError, match="data=text takes one UTF-8 file, not a folder"):
+        text(tmp_path)
 
 
 def test_the_default_text_names_its_python_and_hashes_its_contents(monkeypatch):
