@@ -53,9 +53,10 @@ def draw(sheet: Sheet, comparison: Comparison) -> None:
             _lines(sheet, axes[0], slices, log)
         for ax in axes[used:]:
             ax.remove()
+        noun = "batch" if settings["batches"] == 1 else "batches"
         sheet.note(
             "Row {number}: step {snapshot}, {mode} mode, biases {biases}, γ {gains}, {batches} "
-            "{split} batches of {batch_size}.".format(number=number, **settings)
+            "{split} {noun} of {batch_size}.".format(number=number, noun=noun, **settings)
         )
     sheet.note("One seed of each arm; distances are in filter norms; blank where not finite.")
 
