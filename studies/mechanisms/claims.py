@@ -56,6 +56,14 @@ _NO_CAUSE = (
     "several are near relatives, so the interval, which takes them for independent draws, is if "
     "anything too narrow. An arm with a run that did not learn is left out."
 )
+_WEAK_RESNET = (
+    "The plain ResNet is a weak baseline. From He's weights its signal grows with every block, so "
+    "it starts with a very large loss, and bears only a small learning rate."
+)
+_RATE_SETS_IT = (
+    "A VGG's sharpness stays near 2/lr, and its β also falls as the rate rises. So with each arm "
+    "at its own rate, their correlations with speed largely say that faster arms bear larger rates."
+)
 
 
 def _share(net: Network, arm: str, rate: Rate = "own", over: str = "plain", **options: Any) -> Test:
@@ -127,14 +135,15 @@ CLAIMS = [
         "M1",
         "With each at its best learning rate, BN trains faster than the plain net",
         [*_gap(VGG), *_gap(RESNET)],
-        ["shares"],
+        ["shares", "learning_curves"],
+        [_WEAK_RESNET],
     ),
     Claim(
         "M2",
         "Held to the plain net's learning rate, BN loses most of its lead",
         [_share(net, "bn", "plain", below=MOST) for net in (VGG, RESNET)],
         ["shares"],
-        ["If the tuning gave both nets one rate, the share is 1 by definition."],
+        [_WEAK_RESNET],
     ),
     _suffices(
         "M3",
@@ -156,6 +165,9 @@ CLAIMS = [
         ],
         "These arms do not follow their loss's gradient. If they fail, it may be for that reason, "
         "and not because steady distributions are of no use.",
+        "With no gradient through μ, some seeds train well and others stall at the same learning "
+        "rate, so two tuning seeds hardly settle it. These arms also test far worse than they "
+        "train.",
     ),
     _suffices(
         "M6",
@@ -176,7 +188,8 @@ CLAIMS = [
         ["shares"],
         [
             "A tuned rate may make up for the growth. That growth can rescue a badly chosen rate "
-            "is another claim, which this does not test."
+            "is another claim, which this does not test.",
+            "The runs are short, and growth may matter more in a long one.",
         ],
     ),
     _suffices(
@@ -188,6 +201,8 @@ CLAIMS = [
             *_shares(RESNET, "scalar_1", decides=False),
         ],
         "The explanation is about very deep nets. This one is shallow enough to train without BN.",
+        _WEAK_RESNET,
+        "At the plain net's rate, the net with a scalar from 0 has barely left its first plateau.",
     ),
     _suffices(
         "M10",
@@ -215,7 +230,11 @@ CLAIMS = [
             *_correlations(STABLE_RANK, side="above"),
         ],
         ["predictors"],
-        [_NO_CAUSE, "The rank is taken before the ReLU, where centring raises it by itself."],
+        [
+            _NO_CAUSE,
+            "The rank is taken before the ReLU, where centring raises it by itself.",
+            "BN does have the higher rank at step 0, which is before the steps that count here.",
+        ],
     ),
     Claim(
         "M13",
@@ -226,6 +245,7 @@ CLAIMS = [
             _NO_CAUSE,
             "Under a stopped gradient, the gradient change and β are those of the direction that "
             "the arm follows, which is not its loss's gradient.",
+            _RATE_SETS_IT,
         ],
     ),
     Claim(
@@ -233,7 +253,7 @@ CLAIMS = [
         "At one learning rate, arms with less sharpness train faster",
         _correlations(SHARPNESS),
         ["predictors"],
-        [_NO_CAUSE, "The three arms with a stopped gradient have no sharpness."],
+        [_NO_CAUSE, "The three arms with a stopped gradient have no sharpness.", _RATE_SETS_IT],
     ),
     Claim(
         "M15",

@@ -84,3 +84,4 @@ RESNET = Network(
     },
 )
 NETWORKS = (VGG, RESNET)
+BOTH_NETS = Setup("Both nets", ("model", "norm", "optimizer", "schedule"), ("main",))

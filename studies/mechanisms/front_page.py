@@ -2,7 +2,7 @@
 
 from claims import NAMES, STAND_INS, correlation_label, share_label
 from design import SEEDS
-from scores import BETA, GRADIENT_CHANGE, LOSS_BAND
+from scores import BETA, GRADIENT_CHANGE, LOSS_BAND, SHARPNESS
 
 from landscape.analysis.front_page import DataSource, FrontPage, Headline, Plan, Quote
 
@@ -19,6 +19,12 @@ _HEADLINES = [
         "Does BN owe most of that gap to its learning rate?",
         "M2",
         "VGG",
+        [Quote("M2", share_label("bn", "plain"), "At the plain net's rate, BN's share is {}.")],
+    ),
+    Headline(
+        "Does a ResNet's BN owe most of its gap to its learning rate?",
+        "M2",
+        "ResNet",
         [Quote("M2", share_label("bn", "plain"), "At the plain net's rate, BN's share is {}.")],
     ),
     Headline(
@@ -57,6 +63,12 @@ _HEADLINES = [
                 (BETA, "For β it is {}."),
             )
         ],
+    ),
+    Headline(
+        "At one learning rate, do arms with less sharpness train faster?",
+        "M14",
+        "VGG",
+        [Quote("M14", correlation_label(SHARPNESS, "plain"), "The rank correlation is {}.")],
     ),
 ]
 

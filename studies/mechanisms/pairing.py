@@ -1,8 +1,10 @@
-"""A figure's arms and runs, chosen as a claim's test chooses them."""
+"""A figure's arms, with their colours and runs, chosen as a claim's test chooses them."""
 
 from collections.abc import Sequence
 
 from landscape.analysis import Arm, Comparison, MissingRuns, Pick
+from landscape.analysis.labels import arm_kind
+from landscape.plotting import Sheet
 from landscape.results import Run
 
 
@@ -12,6 +14,11 @@ def arm_of(comparison: Comparison, pick: Pick) -> Arm | None:
     if len(arms) > 1:
         raise MissingRuns(f"several arms fit {pick}; use a folder that holds one")
     return arms[0] if arms else None
+
+
+def colour_of(sheet: Sheet, arm: Arm) -> str:
+    """The same at both rates, where the sheet would shade one of them."""
+    return arm.study.colours.get(arm_kind(arm), sheet.look(arm).colour)
 
 
 def paired(arms: Sequence[Arm]) -> list[list[Run]]:

@@ -5,8 +5,8 @@ import math
 from design import RATES, VGG, Rate
 from estimators import correlation, point_of
 from matplotlib.axes import Axes
-from pairing import arm_of, paired
-from scores import MEASURES, EarlyMeasure
+from pairing import arm_of, colour_of, paired
+from scores import MEASURES, SHARPNESS, EarlyMeasure
 
 from landscape.analysis import Arm, Comparison, Interval, MissingRuns
 from landscape.analysis.labels import arm_kind
@@ -21,6 +21,7 @@ _NOTES = (
     "seeds, which is not corrected for the number of measures.",
     "A correlation shows no cause: the arms were picked, each changes many things, and a net that "
     "has got further has other measures for that reason alone.",
+    "Dotted lines are 2/lr, the edge of stability.",
     "An arm that detaches μ or σ has no sharpness, and its gradient is not that of its loss.",
 )
 
@@ -41,6 +42,7 @@ def draw(sheet: Sheet, comparison: Comparison) -> None:
             ax.tick_params(labelleft=ax is panels[4])
     for ax in panels[::4]:
         ax.set_ylabel("Training accuracy")
+    _edges_of_stability(panels[MEASURES.index(SHARPNESS)], arms)
     _correlations(summary, arms)
     for note in _NOTES:
         sheet.note(note)
@@ -65,12 +67,25 @@ def _scatter(sheet: Sheet, ax: Axes, measure: EarlyMeasure, arms: Arms, filled: 
     ax.set_xlabel(measure.name)
     ax.margins(0.08)
     for name, (arm, runs) in arms.items():
-        colour = arm.study.colours.get(arm_kind(arm), sheet.look(arm).colour)
+        colour = colour_of(sheet, arm)
         sheet.key(arm_kind(arm), color=colour, marker=_MARKERS[name], ms=4, ls="")
         x, y = point_of(measure, runs)
         if math.isfinite(x):
             face = colour if filled else "none"
             ax.plot(x, y, _MARKERS[name], mec=colour, mfc=face, mew=0.6, ms=3.8)
+
+
+def _edges_of_stability(ax: Axes, arms: dict[Rate, Arms]) -> None:
+    rates = {
+        arm.config["optimizer.lr"]
+        for at_one_rate in arms.values()
+        for arm, runs in at_one_rate.values()
+        if math.isfinite(point_of(SHARPNESS, runs)[0])
+    }
+    for lr in rates:
+        ax.axvline(2 / lr, color="0.45", lw=0.6, ls=":", zorder=1)
+        along = ax.get_xaxis_transform()
+        ax.text(2 / lr, 0.02, f"2/{lr:g}", transform=along, rotation=90, ha="right", size=5.5)
 
 
 def _correlations(ax: Axes, arms: dict[Rate, Arms]) -> None:
@@ -100,5 +115,4 @@ FIGURE = Script(
     draw,
     VGG.setup,
     "Each measure early in training, against the accuracy that the arm goes on to reach",
-    replaces_general=False,
 )

@@ -4,13 +4,13 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from design import NETWORKS, RATES, Network, Rate
+from design import BOTH_NETS, NETWORKS, RATES, Network, Rate
 from estimators import share_of_gap
 from matplotlib.axes import Axes
-from pairing import arm_of, paired
+from pairing import arm_of, colour_of, paired
 from scores import speed
 
-from landscape.analysis import Arm, Comparison, Estimate, MissingRuns, Setup
+from landscape.analysis import Arm, Comparison, Estimate, MissingRuns
 from landscape.analysis.labels import arm_kind
 from landscape.analysis.statistics import failure_to_learn
 from landscape.plotting import Script, Sheet
@@ -79,8 +79,7 @@ def _limits(shares: list[Share]) -> tuple[float, float]:
 def _mark(
     sheet: Sheet, ax: Axes, share: Share, y: float, limits: tuple[float, float], filled: bool
 ) -> None:
-    colour = sheet.look(share.arm).colour
-    colour = share.arm.study.colours.get(arm_kind(share.arm), colour)
+    colour = colour_of(sheet, share.arm)
     middle, low, high = share.estimate.interval
     left, right = limits[0] + 0.03, limits[1] - 0.03
     for doubt in share.estimate.doubts:
@@ -134,8 +133,5 @@ def _title(net: Network, comparison: Comparison) -> str:
 
 
 FIGURE = Script(
-    draw,
-    Setup("Both nets", varies=("model", "norm", "optimizer", "schedule"), experiments=("main",)),
-    "The share of the gap between the plain net and BN that each arm recovers",
-    replaces_general=False,  # the training curves show whether each arm has left its plateau
+    draw, BOTH_NETS, "The share of the gap between the plain net and BN that each arm recovers"
 )

@@ -37,7 +37,7 @@ def study(tmp_path_factory):
     }
     (folder / "conf/rates/chosen.yaml").write_text(yaml.safe_dump({"rates": rates}))
     names = "design", "scores", "claims", "front_page", "shares", "predictors", "choose_rates"
-    return load(*names, "trials", folder=folder)
+    return load(*names, "trials", "learning_curves", folder=folder)
 
 
 def main_runs(study):
@@ -93,7 +93,7 @@ def test_every_claim_and_headline_gets_the_known_answer(study):
         "Over 10 of 13 arms. 3 had no value of the measure."
     ]
     answers = [headline["answer"] for headline in answered(study.front_page.FRONT_PAGE, records)]
-    assert answers == ["Yes.", "Yes.", "Yes.", "No.", "Yes.", "Yes."]
+    assert answers == ["Yes.", "Yes.", "Yes.", "Yes.", "No.", "Yes.", "Yes.", "Yes."]
 
 
 def test_runs_at_the_plain_nets_rate_do_not_pass_for_an_arms_own(study):
@@ -155,6 +155,10 @@ def drawn(script, runs):
     return sheet.figure.axes
 
 
+def styled(ax, style):
+    return [line for line in ax.lines if line.get_linestyle() == style]
+
+
 def test_the_headline_ranks_the_arms_and_names_failed_runs(study):
     diverge(runs := main_runs(study), "vgg_stopped_variance", OWN, 0)
     vgg, resnet = drawn(study.shares.FIGURE, runs)
@@ -172,7 +176,24 @@ def test_the_headline_ranks_the_arms_and_names_failed_runs(study):
 def test_the_second_figure_has_one_point_an_arm_and_none_for_a_failed_one(study):
     diverge(runs := main_runs(study), "vgg_dyt", OWN, 0)
     *panels, _ = drawn(study.predictors.FIGURE, runs)
-    assert [len(ax.lines) for ax in panels] == [25, 25, 25, 19, 25, 25, 25]
+    assert [len(styled(ax, "None")) for ax in panels] == [25, 25, 25, 19, 25, 25, 25]
+    assert sorted(line.get_xdata()[0] for line in styled(panels[3], ":")) == [2 / OWN, 2 / PLAIN]
+
+
+def test_the_learning_curves_show_every_seed_between_the_ends_of_the_gap(study):
+    *_, scalar_0, _ = drawn(study.learning_curves.FIGURE, runs := main_runs(study))
+
+    def speeds(arm, lr):
+        return [study.scores.speed(runs[f"resnet_{arm}", lr, seed]) for seed in range(5)]
+
+    def heights(style):
+        return [line.get_ydata()[-1] for line in styled(scalar_0, style)]
+
+    assert scalar_0.get_title() == "ResNet, lr 0.2\nPlain, branch scalar from 0"
+    assert heights("-") == pytest.approx(speeds("scalar_0", PLAIN) + speeds("scalar_0", OWN))
+    assert heights("None") == pytest.approx(heights("-"))  # these runs test as they train
+    assert heights(":") == pytest.approx([np.mean(speeds("plain", PLAIN))])
+    assert heights("--") == pytest.approx([np.mean(speeds("bn", OWN))])
 
 
 def tuned(study, bn, plain=(0.3, 0.5, 0.4, 0.1), seeds=(100, 101), struck=()):
