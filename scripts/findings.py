@@ -1,4 +1,4 @@
-"""Copy the verdicts and main figures from `make figures` into docs/findings.md and the README."""
+"""Copy the verdicts and main figures from `make figures` into the manual and the README."""
 
 import argparse
 import json
@@ -6,8 +6,8 @@ import re
 import shutil
 from pathlib import Path
 
-PAGE, README = Path("docs/findings.md"), Path("README.md")
-REPORT = Path("report")
+DOCS, README, REPORT = Path("docs"), Path("README.md"), Path("report")
+FINDINGS, EXPLANATIONS = DOCS / "findings.md", DOCS / "explanations.md"
 START, END = "<!-- written by scripts/findings.py -->\n", "<!-- end of the verdicts -->\n"
 HEADLINES_IN_README = 3
 
@@ -16,10 +16,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--check", action="store_true", help="fail if a page is out of date")
     check = parser.parse_args().check
-    verdicts = (REPORT / "verdicts.md").read_text(encoding="utf-8")
-    opening, headlines, *_ = verdicts.split("\n\n")
-    first = "\n".join(headlines.splitlines()[:HEADLINES_IN_README])
-    for path, inset in {PAGE: verdicts, README: f"{opening}\n\n{first}\n"}.items():
+    for path, inset in _insets().items():
         page = path.read_text(encoding="utf-8")
         current = page.partition(START)[0] + START + inset + END + page.partition(END)[2]
         if check and current != page:
@@ -27,8 +24,25 @@ def main() -> None:
         if not check:
             path.write_text(current, encoding="utf-8")
     if not check:
-        for name in re.findall(r"\]\(images/(.+?)\.png\)", PAGE.read_text(encoding="utf-8")):
-            shutil.copyfile(_beside_the_verdict(name), PAGE.parent / "images" / f"{name}.png")
+        _copy_figures(FINDINGS)
+        _copy_figures(EXPLANATIONS)
+
+
+def _insets() -> dict[Path, str]:
+    """By page, what belongs between its two marks."""
+    built_in, mechanisms = (
+        (report / "verdicts.md").read_text(encoding="utf-8")
+        for report in (REPORT, REPORT / "mechanisms")
+    )
+    opening, headlines, *_ = built_in.split("\n\n")
+    first = "\n".join(headlines.splitlines()[:HEADLINES_IN_README])
+    return {FINDINGS: built_in, EXPLANATIONS: mechanisms, README: f"{opening}\n\n{first}\n"}
+
+
+def _copy_figures(page: Path) -> None:
+    """A figure has the same path under `docs/images/` as under `report/`."""
+    for name in re.findall(r"\]\(images/(.+?)\.png\)", page.read_text(encoding="utf-8")):
+        shutil.copyfile(_beside_the_verdict(name), DOCS / "images" / f"{name}.png")
 
 
 def _beside_the_verdict(figure: str) -> Path:

@@ -1,11 +1,14 @@
-"""Check each figure that the README repeats against the file in which it is stated."""
+"""Check each figure that is repeated in prose against the file in which it is stated."""
 
 import re
 import tomllib
+from collections.abc import Mapping
 
-from scripts.manual.blocks import DOCS, ROOT
+from scripts.findings import END, START
+from scripts.manual.blocks import ROOT
 
 _NUMBER = r"(?<![\w.])\d+(?:[.,]\d+)*(?:e-?\d+)?"
+_ESTIMATE = r"(?<![\w.])−?\d[\d.]* \[[^]]*\d, [^]]*\d\]"
 # A range in the README, by the words after it, and the heading of the column that it spans.
 _RANGES = {"training steps": "the three", "copies": "memory"}
 
@@ -24,6 +27,22 @@ def speed_problems(readme: str, performance: str) -> list[str]:
         f"the README's Speed section has {number}, and docs/performance.md does not"
         for number in re.findall(_NUMBER, speed)
         if number not in stated
+    ]
+
+
+def estimate_problems(pages: Mapping[str, str]) -> list[str]:
+    """An estimate with its interval, in a page's prose, must be one that a report has written."""
+    written, prose = set(), {}
+    for name, page in pages.items():
+        before, _, rest = page.partition(START)
+        verdicts, _, after = rest.partition(END)
+        written.update(re.findall(_ESTIMATE, verdicts))
+        prose[name] = " ".join((before + after).split())
+    return [
+        f"{name} quotes {estimate}, which no verdict has"
+        for name, text in prose.items()
+        for estimate in re.findall(_ESTIMATE, text)
+        if estimate not in written
     ]
 
 
@@ -49,15 +68,19 @@ def _column(page: str, heading: str) -> list[str]:
     return []
 
 
+def _read(name: str) -> str:
+    return (ROOT / name).read_text(encoding="utf-8")
+
+
 def main() -> None:
-    files = (
-        ROOT / "README.md",
-        DOCS / "performance.md",
-        DOCS / "index.md",
-        ROOT / "pyproject.toml",
-    )
-    readme, performance, index, pyproject = (file.read_text(encoding="utf-8") for file in files)
-    if problems := speed_problems(readme, performance) + python_problems(readme + index, pyproject):
+    readme = _read("README.md")
+    quoting = ("README.md", "docs/findings.md", "docs/explanations.md")
+    problems = [
+        *speed_problems(readme, _read("docs/performance.md")),
+        *estimate_problems({name: _read(name) for name in quoting}),
+        *python_problems(readme + _read("docs/index.md"), _read("pyproject.toml")),
+    ]
+    if problems:
         raise SystemExit("\n".join(problems))
 
 

@@ -1,5 +1,9 @@
-"""What each explanation predicts. The thresholds and seed counts were fixed before any run."""
+"""What each explanation predicts. The thresholds and seed counts were fixed before any run.
 
+A test that came later says so, and decides nothing.
+"""
+
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -28,9 +32,9 @@ NAMES = {
     "bn": "BN",
     "warmup": "warm-up",
     "standardised_init": "the standardised init",
-    "stopped_mean": "BN with no gradient through μ",
-    "stopped_variance": "BN with no gradient through σ",
-    "stopped_both": "BN with no gradient through μ or σ",
+    "stopped_mean": "BN with μ detached",
+    "stopped_variance": "BN with σ detached",
+    "stopped_both": "BN with μ and σ detached",
     "centring": "centring alone",
     "scaling": "scaling alone",
     "standardised_weights": "weight standardisation",
@@ -46,23 +50,26 @@ STAND_INS = (
 )
 """The VGG's arms that keep one ingredient of BN, as against those that drop one."""
 
+_TRUE_GRADIENT = [arm for arm in VGG.arms if not arm.startswith("stopped_")]
+
 _SUFFICES = (
     "An arm that recovers the gap shows that its ingredient is enough here, not that BN works "
     "by it."
 )
 _NO_CAUSE = (
-    "A correlation across arms shows no cause: each arm changes many things at once, and a net "
-    "that has got further has other measures for that reason alone. The arms were picked, and "
+    "A correlation across arms shows no cause: each arm changes many things at once, and the "
+    "measures also change as a net learns, so speed may cause them. The arms were picked, and "
     "several are near relatives, so the interval, which takes them for independent draws, is if "
     "anything too narrow. An arm with a run that did not learn is left out."
 )
 _WEAK_RESNET = (
     "The plain ResNet is a weak baseline. From He's weights its signal grows with every block, so "
-    "it starts with a very large loss, and bears only a small learning rate."
+    "it starts with a very large loss, and tolerates only a small learning rate."
 )
 _RATE_SETS_IT = (
-    "A VGG's sharpness stays near 2/lr, and its β also falls as the rate rises. So with each arm "
-    "at its own rate, their correlations with speed largely say that faster arms bear larger rates."
+    "A VGG's sharpness stays within a factor of 1.5 of 2/lr, and its β also falls as the rate "
+    "rises. So with each arm at its own rate, their correlations with speed largely say that "
+    "faster arms tolerate larger rates."
 )
 
 
@@ -95,18 +102,30 @@ def _shares(net: Network, *arms: str, side: str = "above", decides: bool = True)
 def _correlations(*measures: EarlyMeasure, side: str = "below") -> list[Test]:
     """Only equal rates decide: the rate sets how far a probe goes, and how sharp a net can be."""
     above, below = (0, None) if side == "above" else (None, 0)
-    return [
-        Test(
-            correlation_label(measure, rate),
-            custom(partial(correlation, measure), *(VGG.pick(arm, rate) for arm in VGG.arms)),
+
+    def test(
+        measure: EarlyMeasure, rate: Rate, arms: Iterable[str], suffix: str = "", **options: Any
+    ) -> Test:
+        return Test(
+            correlation_label(measure, rate) + suffix,
+            custom(partial(correlation, measure), *(VGG.pick(arm, rate) for arm in arms)),
             above=above,
             below=below,
-            decides=rate == "plain",
             needs_learning=False,  # the estimator leaves such an arm out, and says so
-            remark="The interval is over arms, and not over seeds.",
+            **options,
         )
+
+    over_arms = "The interval is over arms, and not over seeds."
+    planned = [
+        test(measure, rate, VGG.arms, decides=rate == "plain", remark=over_arms)
         for measure in measures
         for rate in ("plain", "own")
+    ]
+    late = f"Written after four of the five seeds were seen. {over_arms}"
+    return planned + [
+        test(measure, "plain", _TRUE_GRADIENT, suffix=", none detached", decides=False, remark=late)
+        for measure in measures
+        if measure is not SHARPNESS  # which only those arms have anyway
     ]
 
 
@@ -143,7 +162,11 @@ CLAIMS = [
         "Held to the plain net's learning rate, BN loses most of its lead",
         [_share(net, "bn", "plain", below=MOST) for net in (VGG, RESNET)],
         ["shares"],
-        [_WEAK_RESNET],
+        [
+            _WEAK_RESNET,
+            "On the tuning seeds, the plain ResNet does almost as well at lr 0.02 as at its 0.005. "
+            "There BN keeps about half of its lead, so the ResNet's verdict rests on a near tie.",
+        ],
     ),
     _suffices(
         "M3",
@@ -165,9 +188,9 @@ CLAIMS = [
         ],
         "These arms do not follow their loss's gradient. If they fail, it may be for that reason, "
         "and not because steady distributions are of no use.",
-        "With no gradient through μ, some seeds train well and others stall at the same learning "
-        "rate, so two tuning seeds hardly settle it. These arms also test far worse than they "
-        "train.",
+        "In the two arms with μ detached, some seeds train well and others stall or collapse at "
+        "the same learning rate, so two tuning seeds hardly settle it. Both arms test worse than "
+        "they train.",
     ),
     _suffices(
         "M6",
@@ -210,13 +233,17 @@ CLAIMS = [
         _shares(VGG, "rms", "dyt"),
         "Both come from transformers. DyT's α starts at 0.5, which was not tuned, and its γ at 2: "
         "from the usual 1, a pilot run did not leave its first plateau.",
+        "RMSNorm does reach a higher test accuracy than the plain net.",
     ),
     Claim(
         "M11",
         "No single ingredient of BN recovers nearly all of the gap",
         [_share(VGG, arm, below=NEARLY_ALL) for arm in STAND_INS],
         ["shares"],
-        ["Only the learning rate was tuned, and no two ingredients were tried together."],
+        [
+            "Only the learning rate was tuned, and no two ingredients were tried together.",
+            "The verdict rests on centring alone, whose interval only just clears the threshold.",
+        ],
     ),
     Claim(
         "M12",
@@ -234,6 +261,7 @@ CLAIMS = [
             _NO_CAUSE,
             "The rank is taken before the ReLU, where centring raises it by itself.",
             "BN does have the higher rank at step 0, which is before the steps that count here.",
+            "This is the VGG. In the ResNet, BN's rank stays more than twice the plain net's.",
         ],
     ),
     Claim(
@@ -243,7 +271,7 @@ CLAIMS = [
         ["predictors"],
         [
             _NO_CAUSE,
-            "Under a stopped gradient, the gradient change and β are those of the direction that "
+            "With μ or σ detached, the gradient change and β are those of the direction that "
             "the arm follows, which is not its loss's gradient.",
             _RATE_SETS_IT,
         ],
@@ -253,7 +281,13 @@ CLAIMS = [
         "At one learning rate, arms with less sharpness train faster",
         _correlations(SHARPNESS),
         ["predictors"],
-        [_NO_CAUSE, "The three arms with a stopped gradient have no sharpness.", _RATE_SETS_IT],
+        [
+            _NO_CAUSE,
+            "The three arms with μ or σ detached have no sharpness.",
+            "At one rate, most arms' sharpnesses lie close together. Their order, and so the "
+            "correlation, is sensitive to which steps count.",
+            _RATE_SETS_IT,
+        ],
     ),
     Claim(
         "M15",

@@ -16,11 +16,11 @@ from landscape.results import Run
 
 _MARKERS = dict(zip(VGG.arms, "oo^vsDP<>pd*h", strict=True))
 _NOTES = (
-    "A point is an arm: its geometric mean of the measure from a tenth to half of the run, and "
-    "its training accuracy over the last fifth. Spearman's ρ has a 95% interval over arms, not "
-    "seeds, which is not corrected for the number of measures.",
-    "A correlation shows no cause: the arms were picked, each changes many things, and a net that "
-    "has got further has other measures for that reason alone.",
+    "A point is an arm: the measure's median from a tenth to half of the run, as a geometric "
+    "mean over seeds, and the training accuracy over the last fifth. Spearman's ρ has a 95% "
+    "interval over arms, not seeds, which is not corrected for the number of measures.",
+    "A correlation shows no cause: the arms were picked, each changes many things, and the "
+    "measures also change as a net learns.",
     "Dotted lines are 2/lr, the edge of stability.",
     "An arm that detaches μ or σ has no sharpness, and its gradient is not that of its loss.",
 )

@@ -87,6 +87,8 @@ def _mark(
     if math.isnan(middle):
         return
     ax.plot([low, high], [y, y], color=colour, lw=1.1 if filled else 0.6)
+    if low < limits[0] or high > limits[1]:
+        sheet.note("A bar that reaches the edge goes on beyond it.")
     shape = "X" if share.failures else "<" if middle < left else ">" if middle > right else "o"
     x = min(max(middle, left), right)
     face, size = (colour, 4.2) if filled else ("white", 3.6)
