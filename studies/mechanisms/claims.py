@@ -21,7 +21,7 @@ from scores import (
     speed,
 )
 
-from landscape.analysis import Claim, Test, custom, difference, ratio
+from landscape.analysis import Caveat, Claim, Test, custom, difference, ratio
 from landscape.analysis.statistics import final_test_accuracy
 
 CLEAR_GAP = 0.03  # of accuracy
@@ -65,6 +65,11 @@ _NO_CAUSE = (
 _WEAK_RESNET = (
     "The plain ResNet is a weak baseline. From He's weights its signal grows with every block, so "
     "it starts with a very large loss, and tolerates only a small learning rate."
+)
+NEAR_TIE = Caveat(
+    "On the tuning seeds, the plain ResNet does almost as well at lr 0.02 as at its 0.005. There "
+    "BN keeps about half of its lead, so the ResNet's verdict rests on a near tie.",
+    "cpu",
 )
 _RATE_SETS_IT = (
     "A VGG's sharpness stays within a factor of 1.5 of 2/lr, and its β also falls as the rate "
@@ -162,11 +167,7 @@ CLAIMS = [
         "Held to the plain net's learning rate, BN loses most of its lead",
         [_share(net, "bn", "plain", below=MOST) for net in (VGG, RESNET)],
         ["shares"],
-        [
-            _WEAK_RESNET,
-            "On the tuning seeds, the plain ResNet does almost as well at lr 0.02 as at its 0.005. "
-            "There BN keeps about half of its lead, so the ResNet's verdict rests on a near tie.",
-        ],
+        [_WEAK_RESNET, NEAR_TIE],
     ),
     _suffices(
         "M3",

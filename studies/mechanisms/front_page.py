@@ -1,6 +1,6 @@
 """What the study's report opens with."""
 
-from claims import NAMES, STAND_INS, correlation_label, share_label
+from claims import NAMES, NEAR_TIE, STAND_INS, correlation_label, share_label
 from design import SEEDS
 from scores import BETA, GRADIENT_CHANGE, LOSS_BAND, SHARPNESS
 
@@ -26,6 +26,7 @@ _HEADLINES = [
         "M2",
         "ResNet",
         [Quote("M2", share_label("bn", "plain"), "At the plain net's rate, BN's share is {}.")],
+        [NEAR_TIE],
     ),
     Headline(
         "Does every single ingredient of BN fall short of four fifths of the gap?",
