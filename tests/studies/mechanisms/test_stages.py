@@ -144,5 +144,5 @@ def test_both_stages_and_the_report(tmp_path, capsys):
     assert main(["report", "runs", "--study", str(study)]) == 0
     gap, *_ = json.loads((tmp_path / "report" / "claims.json").read_text())
     assert (gap["tests"][0]["seeds"], gap["tests"][0]["planned_seeds"]) == (2, 5)
-    assert gap["figures"] == ["shares"]
+    assert gap["figures"] == ["shares", "learning_curves"]
     assert (tmp_path / "report" / "predictors.pdf").exists()
