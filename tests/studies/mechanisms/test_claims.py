@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import yaml
+from scipy.stats import spearmanr
 
 from landscape.analysis import find_study, group_arms, judge
 from landscape.errors import InputError
@@ -130,6 +131,25 @@ def test_a_diverged_run_scores_chance_and_takes_its_arm_out_of_a_correlation(stu
     ]
 
 
+def test_the_late_correlation_leaves_out_the_detached_arms_and_decides_nothing(study):
+    runs = main_runs(study)
+    for (_, lr, _), run in runs.items():
+        if lr == OWN:  # so that the wrong rate would give another answer
+            run["measures"].fields["gradient_growth"][:] **= -1
+
+    def expected(arms):
+        growth = [runs[f"vgg_{arm}", PLAIN, 0]["measures"]["gradient_growth"][0] for arm in arms]
+        return spearmanr(growth, [SHARES["VGG"][arm] for arm in arms]).statistic
+
+    every = list(SHARES["VGG"])
+    kept = [arm for arm in every if arm not in ("stopped_mean", "stopped_variance", "stopped_both")]
+    planned, _, late = finding(study, "M16", runs).outcomes
+    assert planned.interval.estimate == pytest.approx(expected(every))
+    assert late.interval.estimate == pytest.approx(expected(kept))
+    assert expected(kept) != pytest.approx(expected(every))
+    assert (planned.test.decides, late.test.decides) == (True, False)
+
+
 def test_more_seeds_do_not_narrow_a_correlation_across_arms(study):
     runs = main_runs(study)
     for (name, lr, _), run in runs.items():
@@ -181,7 +201,10 @@ def test_the_second_figure_has_one_point_an_arm_and_none_for_a_failed_one(study)
 
 
 def test_the_learning_curves_show_every_seed_between_the_ends_of_the_gap(study):
-    *_, scalar_0, _ = drawn(study.learning_curves.FIGURE, runs := main_runs(study))
+    runs = main_runs(study)
+    for run in runs.values():
+        run["test"].fields["accuracy"][:] -= 0.07
+    *_, scalar_0, _ = drawn(study.learning_curves.FIGURE, runs)
 
     def speeds(arm, lr):
         return [study.scores.speed(runs[f"resnet_{arm}", lr, seed]) for seed in range(5)]
@@ -191,7 +214,7 @@ def test_the_learning_curves_show_every_seed_between_the_ends_of_the_gap(study):
 
     assert scalar_0.get_title() == "ResNet, lr 0.2\nPlain, branch scalar from 0"
     assert heights("-") == pytest.approx(speeds("scalar_0", PLAIN) + speeds("scalar_0", OWN))
-    assert heights("None") == pytest.approx(heights("-"))  # these runs test as they train
+    assert heights("None") == pytest.approx(np.array(heights("-")) - 0.07)
     assert heights(":") == pytest.approx([np.mean(speeds("plain", PLAIN))])
     assert heights("--") == pytest.approx([np.mean(speeds("bn", OWN))])
 
