@@ -93,6 +93,8 @@ def build_model(config: Config, dataset: Dataset) -> nn.Module:
     model = model_factory(config, dataset)()
     if not isinstance(model, nn.Module):
         raise InputError(f"model._target_ must return an nn.Module, not {type(model)}")
+    if config["noise"].get("_target_"):
+        model.adds_noise = True  # type: ignore[assignment]
     return model.train() if not model.training else model
 
 

@@ -11,6 +11,7 @@ from typing import Any
 from landscape.analysis.configs import KEYS_OF_WHERE_AND_HOW, flatten
 from landscape.analysis.names import with_true_names
 from landscape.experiment.yaml_files import BUILT_IN, read_mapping
+from landscape.results.revisions import revisions_of
 from landscape.results.writer import as_json
 
 KEYS_OUTSIDE_THE_HASH = ("runs_dir", "data.path", *KEYS_OF_WHERE_AND_HOW)
@@ -56,7 +57,7 @@ def shareable(config: dict[str, Any], legacy: Mapping[str, Any] = {}) -> dict[st
 
 def _digest(config: dict[str, Any], fingerprint: str, left_out: Iterable[str]) -> str:
     essence = _one_spelling(_without(config, left_out))
-    text = json.dumps([essence, fingerprint], sort_keys=True)
+    text = json.dumps([essence, fingerprint, *revisions_of(config)], sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:10]
 
 

@@ -22,6 +22,7 @@ from landscape.results.files import lock_for
 from landscape.results.folder import RunFolder, write_note
 from landscape.results.queue import Sweep
 from landscape.results.resuming import changed_code
+from landscape.results.revisions import revisions_of
 from landscape.results.run import read_header
 from landscape.results.state import states_of
 from landscape.training.device import choose_device
@@ -110,7 +111,8 @@ def _job(
     }
     # The folder is relative, for a report's commands: a result holds no absolute path.
     own = {"code": code, "config_dir": sources.config_dir and os.path.relpath(sources.config_dir)}
-    provenance |= {key: value for key, value in own.items() if value}
+    optional = own | {"revisions": revisions_of(config)}
+    provenance |= {key: value for key, value in optional.items() if value}
     return PlannedRun(RunFolder(folder), config, provenance, sources)
 
 

@@ -6,8 +6,7 @@ from typing import Any
 
 import torch
 
-from landscape.metrics.running_statistics import recompute_running_statistics
-from landscape.probing import Probe, tensors_in
+from landscape.probing import Probe, running_statistics, tensors_in
 
 
 @dataclass
@@ -58,7 +57,7 @@ class ModeGap:
 
 def _recomputed_loss(probe: Probe, other: Probe) -> torch.Tensor:
     with probe.model():
-        if recompute_running_statistics(probe, other.losses):
+        if running_statistics.recompute(probe.with_running_statistics, other.losses):
             return torch.stack([loss.detach() for loss in probe.losses()]).sum()
     probe.warn("ModeGap found no normaliser with running statistics, so recomputed_loss is NaN")
     return probe.loss_at({}) * math.nan

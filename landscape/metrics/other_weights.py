@@ -9,8 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from landscape.metrics.filters import owner_of
-from landscape.metrics.running_statistics import recompute_running_statistics
-from landscape.probing import Probe
+from landscape.probing import Probe, running_statistics
 from landscape.probing.notices import listed
 
 Checkpoint = nn.Module | Mapping[str, Any] | str | PathLike[str]
@@ -62,7 +61,9 @@ def loss_of(probe: Probe, state: State, recompute: bool) -> tuple[float, bool]:
         for name, part in state.items():
             tensors[name].detach().copy_(part)
         recompute = recompute and probe.mode != "train"
-        recomputed = recompute and recompute_running_statistics(probe, probe.losses)
+        recomputed = recompute and running_statistics.recompute(
+            probe.with_running_statistics, probe.losses
+        )
         return sum(float(loss.detach()) for loss in probe.losses()), recomputed
 
 

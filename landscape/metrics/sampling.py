@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from torch import nn
 
-from landscape.metrics.running_statistics import may_keep_averages
 from landscape.probing import Probe
 from landscape.probing.held_batches import examples_in
 
@@ -13,9 +12,9 @@ def comparable_samples(probe: Probe, count: int | None) -> Iterator[Probe]:
     """`probe.samples`. BN in train mode computes another function at another batch size, so with
     it, only the batches of the first one's size count.
     """
-    has_batch_statistics = probe.mode != "eval" and any(
-        isinstance(module, nn.modules.batchnorm._BatchNorm) or may_keep_averages(probe, module)
-        for module in probe.modules.values()
+    has_batch_statistics = probe.mode != "eval" and (
+        bool(probe.with_running_statistics)
+        or any(isinstance(m, nn.modules.batchnorm._BatchNorm) for m in probe.modules.values())
     )
     first, taken = None, 0
     for sample in probe.samples(count):

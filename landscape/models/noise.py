@@ -23,6 +23,8 @@ class Noise(nn.Module):
     depend on the input's type or memory format.
     """
 
+    adds_noise = True
+
     def __init__(self, shift: float = 0.5, scale: float = 1.25, spread: float = 0.1) -> None:
         super().__init__()
         if not (shift >= 0 and scale >= 1 and spread >= 0):

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from landscape.probing import activations, prefix
+from landscape.probing import activations, prefix, running_statistics
 from landscape.probing.base_pass import BasePass, Structure, find_structure, run_base_pass
 from landscape.probing.copies import copy_of
 from landscape.probing.gauss_newton import gauss_newton
@@ -241,6 +241,11 @@ class Probe:
     def is_normaliser(self, module: nn.Module) -> bool:
         """Whether the module's output ignores the scale of its input, as BN's and RMSNorm's do."""
         return is_normaliser(module, self.objective.tracked.normalisers)
+
+    @cached_property
+    def with_running_statistics(self) -> list[nn.Module]:
+        """The normalisers that may keep running averages."""
+        return running_statistics.with_running_statistics(self.modules.values(), self.is_normaliser)
 
     def model(self, params: Vector | None = None) -> AbstractContextManager[nn.Module]:
         """A `with` block in which the model is as it was before the step, and free to be run.

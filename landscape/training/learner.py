@@ -1,7 +1,9 @@
 """A model with all that it needs to take a training step."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import torch
@@ -9,9 +11,11 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from landscape.data import Batches, Dataset
+from landscape.probing import running_statistics
 
 Batch = tuple[Tensor, Tensor]
 _TEST_CHUNK = 250
+_BATCHES_FOR_STATISTICS = 50
 
 
 @dataclass
@@ -55,11 +59,9 @@ class Learner:
     def test(self) -> dict[str, Tensor]:
         """Scores on the whole test split, in eval mode. Every answer weighs the same."""
         assert self.dataset.test is not None
-        modes = {module: module.training for module in self.model.modules()}
         totals: dict[str, Tensor] = {}
         answers = 0
-        self.model.eval()
-        with torch.random.fork_rng([self.device] if self.device.type == "cuda" else []):
+        with self._as_tested():
             for inputs, targets in self.batches.test(_TEST_CHUNK):
                 outputs = self.model(inputs)
                 scores = self._scores(self.dataset.loss(outputs, targets), outputs, targets)
@@ -67,9 +69,23 @@ class Learner:
                 answers += weight
                 for name, score in scores.items():
                     totals[name] = totals.get(name, 0) + score.double() * weight
-        for module, mode in modes.items():
-            module.training = mode
         return {name: total / answers for name, total in totals.items()}
+
+    @contextmanager
+    def _as_tested(self) -> Iterator[None]:
+        """Eval mode turns noise off, so statistics that were gathered under it no longer fit."""
+        with ExitStack() as undo:
+            for module in self.model.modules():
+                undo.callback(setattr, module, "training", module.training)
+            self.model.eval()
+            undo.enter_context(
+                torch.random.fork_rng([self.device] if self.device.type == "cuda" else [])
+            )
+            if running_statistics.adds_noise(self.model):
+                batches = islice(self.batches.fresh(0), _BATCHES_FOR_STATISTICS)
+                outputs = (self.model(inputs) for inputs, _ in batches)
+                undo.enter_context(running_statistics.recomputed(self.model, lambda: outputs))
+            yield
 
     def _scores(self, loss: Tensor, outputs: Tensor, targets: Tensor) -> dict[str, Tensor]:
         accuracy = self.dataset.accuracy(outputs, targets)

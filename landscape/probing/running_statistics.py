@@ -1,24 +1,42 @@
 """Replace the normalisers' running averages by the statistics of given batches."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from landscape.probing import Probe, tensors_in
+from landscape.probing.copies import tensors_in
+from landscape.probing.normalisers import is_normaliser
 
 _LEAST_MOMENTUM = 1e-5
 
 
-def recompute_running_statistics(probe: Probe, losses: Callable[[], Iterable[Tensor]]) -> bool:
-    """Inside `with probe.model()`: average over the passes of `losses()`, each call by its size.
+def adds_noise(model: nn.Module) -> bool:
+    """Whether training gathers its running statistics under noise that eval mode turns off."""
+    return any(getattr(module, "adds_noise", False) is True for module in model.modules())
+
+
+def with_running_statistics(
+    modules: Iterable[nn.Module], normalises: Callable[[nn.Module], bool] = is_normaliser
+) -> list[nn.Module]:
+    """The normalisers among `modules` that may keep running averages."""
+    return [
+        module
+        for module in modules
+        if any(buffer.is_floating_point() for buffer in module.buffers(recurse=False))
+        and (hasattr(module, "running_mean") or normalises(module))
+    ]
+
+
+def recompute(normalisers: Iterable[nn.Module], passes: Callable[[], Iterable[object]]) -> bool:
+    """Set the averages to those over the forward `passes()`, each call counting by its size.
 
     Only the normalisers are in train mode meanwhile. Returns whether any had such averages.
     """
-    normalisers = {m: m.training for m in probe.modules.values() if may_keep_averages(probe, m)}
+    modes = {module: module.training for module in normalisers}
     statistics: dict[tuple[nn.Module, str], list[tuple[int, Tensor]]] = defaultdict(list)
     seen: dict[nn.Module, int] = defaultdict(int)
 
@@ -32,12 +50,12 @@ def recompute_running_statistics(probe: Probe, losses: Callable[[], Iterable[Ten
                 statistics[module, name].append((size, value))
 
     with ExitStack() as hooks:
-        for module in normalisers:
+        for module in modes:
             module.training = True
             hooks.enter_context(module.register_forward_pre_hook(before, with_kwargs=True))
-        for loss in losses() if normalisers else ():
-            del loss  # and its graph
-    for module, was_training in normalisers.items():
+        for output in passes() if modes else ():
+            del output  # and its graph
+    for module, was_training in modes.items():
         module.training = was_training
     for (module, name), values in statistics.items():
         whole = sum(size for size, _ in values)
@@ -45,9 +63,19 @@ def recompute_running_statistics(probe: Probe, losses: Callable[[], Iterable[Ten
     return bool(seen or statistics)
 
 
-def may_keep_averages(probe: Probe, module: nn.Module) -> bool:
-    has_buffers = any(buffer.is_floating_point() for buffer in module.buffers(recurse=False))
-    return has_buffers and (hasattr(module, "running_mean") or probe.is_normaliser(module))
+@contextmanager
+def recomputed(model: nn.Module, passes: Callable[[], Iterable[object]]) -> Iterator[None]:
+    """`recompute` on a live model, which afterwards has its own statistics back."""
+    own = {module: vars(module) for module in with_running_statistics(model.modules())}
+    try:
+        for module, state in own.items():
+            buffers = {n: b if b is None else b.clone() for n, b in state["_buffers"].items()}
+            object.__setattr__(module, "__dict__", state | {"_buffers": buffers})
+        recompute(own, passes)
+        yield
+    finally:
+        for module, state in own.items():
+            object.__setattr__(module, "__dict__", state)
 
 
 @torch.no_grad()
