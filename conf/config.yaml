@@ -38,7 +38,7 @@ test:
 measure:
   every: ${size.measure_every}
   multiples: [0.5, 1, 2, 4]
-  direction: gradient  # or update: along what the optimiser really did
+  direction: auto  # along the real update; or gradient, along lr × gradient
 
 checkpoint:
   every: 500

@@ -53,6 +53,8 @@ def draw(sheet: Sheet, comparison: Comparison) -> None:
             _lines(sheet, axes[0], slices, log)
         for ax in axes[used:]:
             ax.remove()
+        if settings["mode"] == "eval" and settings.get("statistics") != "recomputed":
+            sheet.note(f"In row {number}, any running statistics fit the centre alone.")
         noun = "batch" if settings["batches"] == 1 else "batches"
         sheet.note(
             "Row {number}: step {snapshot}, {mode} mode, biases {biases}, γ {gains}, {batches} "

@@ -1,7 +1,7 @@
 """An arm is the runs that differ in their seed alone."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -9,12 +9,23 @@ from typing import Any
 import numpy as np
 
 from landscape.analysis.configs import KEYS_OUTSIDE_THE_ARM, flatten, signature, without
+from landscape.analysis.earlier_releases import as_of_today
 from landscape.analysis.names import with_true_names
+from landscape.analysis.pooling import (
+    are_comparable,
+    by_direction,
+    by_network,
+    is_unverified,
+    settings_of,
+)
 from landscape.analysis.study_folder import StudyFolder, built_in_study
 from landscape.results import Run, Table
+from landscape.results.secrets import HIDDEN, is_secret
 
-# Numbers from tables that differ in one of these are not comparable.
-_SETTINGS = ("metric", "multiples", "direction", "mode", "batch")
+_UNVERIFIED = (
+    "these seeds were trained with different code, by a release that did not record whether it was "
+    "the same network"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +38,8 @@ class Arm:
     """Every (experiment, scale) under which the arm was found."""
     study: StudyFolder = field(default_factory=built_in_study, repr=False)
     """The study that gives it its label and colour."""
+    variant: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """What tells it from an arm with the same config: its `code`, or its probes' `direction`."""
 
     @property
     def example(self) -> Run:
@@ -36,8 +49,9 @@ class Arm:
     def config(self) -> dict[str, Any]:
         """What the runs share, with dotted keys: `arm.config["optimizer.lr"]`."""
         if is_managed(self.example):
-            return without(flatten(with_true_names(self.example.config)), KEYS_OUTSIDE_THE_ARM)
-        return without(flatten(self.example.config), ("seed",))
+            config = flatten(with_true_names(self.example.config))
+            return {**without(config, KEYS_OUTSIDE_THE_ARM), **self.variant}
+        return {**without(flatten(self.example.config), ("seed",)), **self.variant}
 
     @property
     def data(self) -> dict[str, Any]:
@@ -56,12 +70,30 @@ class Arm:
 def group_arms(runs: Iterable[Run], study: StudyFolder | None = None) -> list[Arm]:
     """Pool what may be pooled. A run that is found twice counts once, with the metrics of both."""
     groups: dict[Hashable, list[Run]] = defaultdict(list)
-    for run in runs:
-        key = _arm_key(run)
-        if not is_managed(run) and seed_of(run) in map(seed_of, groups.get(key, ())):
-            key = run.path  # the same seed again: the config does not say how they differ
-        groups[key].append(run)
-    return [_arm(members, study or built_in_study()) for members in groups.values()]
+    for run in map(as_of_today, runs):
+        groups[_arm_key(run)].append(run)
+    return [
+        _arm(members, study or built_in_study(), variant)
+        for same_config in groups.values()
+        for variant, part in _variants(same_config)
+        for members in _without_repeated_seeds(part)
+    ]
+
+
+def _variants(runs: list[Run]) -> Iterator[tuple[dict[str, str], list[Run]]]:
+    for code, same_network in (networks := by_network(runs)).items():
+        if is_unverified(same_network):
+            same_network = [replace(r, warnings=(*r.warnings, _UNVERIFIED)) for r in same_network]
+        for direction, part in (directions := by_direction(same_network)).items():
+            variant = {"code": code} if len(networks) > 1 else {}
+            yield variant | ({"direction": direction} if len(directions) > 1 else {}), part
+
+
+def _without_repeated_seeds(runs: list[Run]) -> list[list[Run]]:
+    """In a user's own loop, the same seed again differs in what its config does not say."""
+    first: dict[Hashable, Run] = {}
+    repeats = [[r] for r in runs if first.setdefault(seed_of(r), r) is not r and not is_managed(r)]
+    return [list(first.values()), *repeats] if repeats else [runs]
 
 
 def differing_copies(runs: Iterable[Run]) -> list[str]:
@@ -91,27 +123,36 @@ def seed_of(run: Run) -> Hashable:
     return seed if isinstance(seed, Hashable) else signature(seed)
 
 
-def settings_of(table: Table) -> str:
-    """Equal for tables whose numbers mean the same."""
-    labels = {axis: table.labels[axis].tolist() for axis in {"layer"} & table.labels.keys()}
-    return signature([[table.attrs.get(key) for key in _SETTINGS], labels])
-
-
 def _arm_key(run: Run) -> Hashable:
+    config = flatten(run.config)
+    public = {key: value for key, value in config.items() if not _is_for_a_secret(key, value)}
     if is_managed(run):
-        return run.provenance["arm"]
+        if HIDDEN not in str(config):
+            return run.provenance["arm"]
+        # An earlier release's hash covers the secrets.
+        data, revisions = (run.provenance.get(key) for key in ("data", "revisions"))
+        return signature([without(public, KEYS_OUTSIDE_THE_ARM), data, revisions])
     if seed_of(run) is None:
         return run.path
     measured = {
-        group: [settings_of(table), {name: v.shape[1:] for name, v in table.fields.items()}]
+        group: [
+            settings_of(table),
+            table.attrs.get("statistics"),
+            {name: table[name].shape[1:] for name in table.measured},
+        ]
         for group, table in run.items()
         if "metric" in table.attrs
     }
     unstored = run.provenance.get("config_digests")  # folders and private attributes
-    return signature([without(flatten(run.config), ["seed"]), unstored, measured])
+    return signature([without(public, ["seed"]), unstored, measured])
 
 
-def _arm(members: list[Run], study: StudyFolder) -> Arm:
+def _is_for_a_secret(key: str, value: Any) -> bool:
+    """One seed may have had a token where another had none."""
+    return value == HIDDEN or (value is None and is_secret(key, "Some-Text"))
+
+
+def _arm(members: list[Run], study: StudyFolder, variant: Mapping[str, str]) -> Arm:
     by_seed: dict[Hashable, Run] = {}
     for run in sorted(members, key=_progress)[::-1]:
         kept = by_seed.setdefault(seed_of(run), run)
@@ -131,6 +172,7 @@ def _arm(members: list[Run], study: StudyFolder) -> Arm:
         tuple(run for run in runs if not run.complete),
         frozenset(places),
         study,
+        variant,
     )
 
 
@@ -153,4 +195,4 @@ def _outcome(kept: Run, other: Run) -> str:
 
 
 def _alike(one: Run, other: Run, group: str) -> bool:
-    return group in one and group in other and settings_of(one[group]) == settings_of(other[group])
+    return group in one and group in other and are_comparable([one, other], group)

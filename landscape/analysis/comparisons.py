@@ -12,7 +12,7 @@ from landscape.analysis.configs import differing_keys, signature, without
 from landscape.analysis.study_folder import StudyFolder, built_in_study
 
 # Measuring leaves training untouched, so arms that differ in these are still comparable.
-MEASURING = ("metrics", "test")
+MEASURING = ("metrics", "test", "measure.direction")
 _SHORT_KEYS = {"norm": "norm.name", "noise": "noise.name", "lr": "optimizer.lr"}
 
 
@@ -46,7 +46,7 @@ class Setup:
         """The largest scale first, and within a scale the one with the most runs."""
         groups: dict[tuple[Any, ...], list[Arm]] = defaultdict(list)
         for arm in (arm for arm in arms if _matches(arm, self.where)):
-            shared = signature(self.fixed(arm.config))
+            shared = signature(self.fixed(without(arm.config, arm.variant)))
             for experiment, scale in sorted(arm.places, key=str):
                 if not self.experiments or experiment in self.experiments:
                     groups[experiment, scale, arm.data.get("fingerprint"), shared].append(arm)

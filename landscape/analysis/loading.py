@@ -48,7 +48,7 @@ def with_divergence(run: Run) -> Run:
         return run
     for group, field in (("train", "loss"), ("loss_landscape", "base_loss")):
         if group in run and run[group].axes.get(field) == ():
-            finite = np.isfinite(run[group][field])
+            finite = np.isfinite(run[group][field]) | run[group].withheld(field)
             if finite[-1]:
                 return run
             end = run[group].step[finite.nonzero()[0].max(initial=-1) + 1]

@@ -75,6 +75,7 @@ def with_true_names(config: Mapping[str, Any]) -> dict[str, Any]:
     """For the config of a `landscape run`."""
     if "_target_" not in config.get("model", {}):
         return dict(config)
+    config = {key: value for key, value in config.items() if "." not in key}  # once left unused
     nodes = {group: config[group] for group in GROUPS if "name" in config.get(group, {})}
     return {**config, **{g: node | {"name": true_name(g, node)} for g, node in nodes.items()}}
 

@@ -3,20 +3,23 @@
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import product
 
 import numpy as np
 
-from landscape.analysis.arms import Arm, seed_of, settings_of
+from landscape.analysis.arms import Arm, seed_of
 from landscape.analysis.claim import Across, Estimate, Estimator, Joint, Noted, Quantity, Test
 from landscape.analysis.comparisons import Comparison
 from landscape.analysis.configs import differing_keys
 from landscape.analysis.intervals import Interval, binomial_interval, t_interval
 from landscape.analysis.labels import labels_of
+from landscape.analysis.pooling import are_comparable
+from landscape.analysis.reading import Reading
 from landscape.analysis.statistics import failure_to_learn
 from landscape.errors import InputError
-from landscape.results import Run, Table
+from landscape.results import Run
+from landscape.results.run import TRAINING_GROUPS
 
 HOLDS, FAILS, INCONCLUSIVE, NOT_RUN = "holds", "fails", "inconclusive", "not run"
 FEWEST_SEEDS = 3
@@ -71,17 +74,20 @@ def _on_arms(test: Test, comparison: Comparison, arms: Sequence[Arm]) -> Outcome
     names = labels_of(list(dict.fromkeys(arms)), brief=True)
     by_seed = [{seed_of(run): run for run in arm.runs} for arm in arms]
     remarks: Remarks = defaultdict(list)
-    read: set[str] = set()
     paired = {
-        seed: [_watched(runs[seed], read) for runs in by_seed]
+        seed: [runs[seed] for runs in by_seed]
         for seed in by_seed[0]
         if all(seed in runs for runs in by_seed)
     }
-    if isinstance(estimator := test.quantity.statistic, Estimator):
-        values, estimate = _all_at_once(test, estimator, paired, remarks)
-    else:
-        values, estimate = _seed_by_seed(test, arms, paired, remarks)
-    metrics = read - {"train", "test"}
+    readings = {seed: Reading() for seed in paired}
+    watched = {seed: list(map(readings[seed].watched, runs)) for seed, runs in paired.items()}
+    values, estimate = _estimate(test, arms, watched, remarks)
+    metrics = {g for reading in readings.values() for g in reading.groups} - {*TRAINING_GROUPS}
+    if spoilt := [seed for seed, reading in readings.items() if reading.withheld]:
+        remarks.clear()
+        sound = {seed: runs for seed, runs in paired.items() if seed not in spoilt}
+        values, estimate = _estimate(test, arms, sound, remarks)
+        remarks["Left out", "the statistic reads a value that failed a check"] = spoilt
     needs_learning = bool(metrics) if test.needs_learning is None else test.needs_learning
     void = False
     for arm, name in names.items():
@@ -96,11 +102,21 @@ def _on_arms(test: Test, comparison: Comparison, arms: Sequence[Arm]) -> Outcome
                 remarks[name, f"{failure}, so its measurements decide nothing"].append(seed)
     notes = [_remark(name, text, seeds) for (name, text), seeds in remarks.items()]
     if estimate is None:
+        if spoilt:
+            return Outcome(test, comparison, INCONCLUSIVE, notes, arms=arms)
         return Outcome(test, comparison, NOT_RUN, notes)
     doubts = _doubts(estimate, arms, len(values), metrics if test.same_settings else set())
     verdict = INCONCLUSIVE if void or doubts else _side(test, estimate.interval)
     notes += [*estimate.notes, *doubts]
     return Outcome(test, comparison, verdict, notes, values, estimate.interval, arms)
+
+
+def _estimate(
+    test: Test, arms: Sequence[Arm], paired: dict[Hashable, list[Run]], remarks: Remarks
+) -> tuple[dict[Hashable, float], Estimate | None]:
+    if isinstance(estimator := test.quantity.statistic, Estimator):
+        return _all_at_once(test, estimator, paired, remarks)
+    return _seed_by_seed(test, arms, paired, remarks)
 
 
 def _seed_by_seed(
@@ -173,8 +189,7 @@ def _doubts(estimate: Estimate, arms: Sequence[Arm], seeds: int, metrics: set[st
         doubts.append(f"A verdict needs {FEWEST_SEEDS} seeds, and this test has {seeds}.")
     doubts += estimate.doubts
     for group in sorted(metrics):
-        tables = [run[group] for arm in arms for run in arm.runs if group in run]
-        if len(set(map(settings_of, tables))) > 1:
+        if not are_comparable((run for arm in arms for run in arm.runs), group):
             doubts.append(f"The runs measured {group} with different settings.")
     return doubts
 
@@ -195,17 +210,6 @@ def _combined(quantity: Quantity, scores: Sequence[float]) -> float:
         positive_ratio = first / last if last > 0 else math.nan
         combined = {"difference": first - last, "ratio": positive_ratio}
     return float(combined.get(quantity.kind, first))
-
-
-def _watched(run: Run, read: set[str]) -> Run:
-    """The run, adding to `read` each group that a statistic takes from it."""
-
-    class Watched(dict[str, Table]):
-        def __getitem__(self, group: str) -> Table:
-            read.add(group)
-            return super().__getitem__(group)
-
-    return replace(run, tables=Watched(run.tables))
 
 
 def _cause(error: KeyError, runs: list[Run]) -> str:

@@ -11,6 +11,7 @@ from landscape.analysis.claim import Noted
 from landscape.results import Run, Table
 
 FINAL_STEPS = 100
+LEFT_OUT = "steps that failed a check are left out"
 _CHANCE_MARGIN = 0.05
 
 
@@ -26,10 +27,10 @@ def chance(run: Run) -> float:
 
 def final_accuracy(run: Run) -> float:
     """The mean training accuracy of the last 100 steps. A diverged run scores chance."""
-    accuracy = run["train"]["accuracy"]
+    accuracy = _final(run["train"], "accuracy")
     if run.status == "diverged":
         return Noted(chance(run), "diverged, and scores chance")
-    return float(accuracy[-FINAL_STEPS:].mean(dtype=float))
+    return accuracy
 
 
 def final_test_accuracy(run: Run) -> float:
@@ -39,12 +40,25 @@ def final_test_accuracy(run: Run) -> float:
     return float(run["test"]["accuracy"][-1])
 
 
+def final_validation_accuracy(run: Run) -> float:
+    """As `final_test_accuracy`, on the data's validation split."""
+    accuracy = float(run["validation"]["accuracy"][-1])
+    return final_accuracy(run) if run.status == "diverged" else accuracy
+
+
 def final_loss(run: Run) -> float:
     """The mean training loss of the last 100 steps. A diverged run scores infinity."""
-    loss = run["train"]["loss"]
+    loss = _final(run["train"], "loss")
     if run.status == "diverged":
         return Noted(math.inf, "diverged")
-    return float(loss[-FINAL_STEPS:].mean(dtype=float))
+    return loss
+
+
+@np.errstate(invalid="ignore")
+def _final(table: Table, field: str) -> float:
+    """A loop need not log every step."""
+    values = table[field]
+    return float(values[table["step"] > table["step"][-1] - FINAL_STEPS].mean(dtype=float))
 
 
 def steps_to_accuracy(run: Run, target: float) -> float:
@@ -52,15 +66,16 @@ def steps_to_accuracy(run: Run, target: float) -> float:
 
     A run that diverges, or never gets there, scores its step budget.
     """
-    accuracy = run["train"]["accuracy"].astype(float)
+    steps, accuracy = run["train"].step, run["train"]["accuracy"].astype(float)
     if run.status == "diverged":
         return Noted(budget(run), "diverged, and scores the step budget")
-    window = min(FINAL_STEPS, len(accuracy))
-    means = np.lib.stride_tricks.sliding_window_view(accuracy, window).mean(axis=1)
-    reached = np.flatnonzero(means >= target - 1e-12)  # a run must reach its own final mean
+    starts = np.searchsorted(steps, steps - FINAL_STEPS, side="right")
+    means = _window_means(accuracy, starts, np.arange(len(steps)) + 1)
+    is_whole = steps >= min(steps[0] + FINAL_STEPS - 1, steps[-1])
+    reached = steps[is_whole & (means >= target - 1e-12)]  # a run must reach its own final mean
     if not len(reached):
         return Noted(budget(run), "never reached the target, and scores the step budget")
-    return float(reached[0] + window)
+    return float(reached[0] + 1)
 
 
 def failure_to_learn(run: Run) -> str | None:
@@ -108,15 +123,23 @@ class Series:
         if self.reduce is None:
             return values
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # NaN is a value
-            return getattr(np, self.reduce)(values.reshape(len(values), -1), axis=1)
+            return getattr(np, self.reduce)(values, axis=tuple(range(1, values.ndim)))
 
     def median(self, run: Run, start: float = 0, stop: float = math.inf) -> float:
-        """The median over the run, or between two fractions of its step budget."""
+        """The median over the run, or between two fractions of its step budget.
+
+        Steps at which the field failed a check are left out.
+        """
         table = run[self.group]
-        values = self(table)
         if (start, stop) != (0, math.inf):
-            values = values[(table.step >= start * budget(run)) & (table.step < stop * budget(run))]
-        return float(np.median(values)) if len(values) else math.nan
+            table = table.select(
+                (table.step >= start * budget(run)) & (table.step < stop * budget(run))
+            )
+        withheld = table.withheld(self.field)
+        if withheld.any() and not withheld.all():
+            median = float(np.median(self(table.select(~withheld))))
+            return Noted(median, LEFT_OUT)
+        return float(np.median(values)) if len(values := self(table)) else math.nan
 
 
 BAND_WIDTH = Series("loss_landscape", "loss", "ptp")
@@ -129,17 +152,22 @@ def centred_mean(values: np.ndarray, window: int) -> np.ndarray:
     """A running mean over rows whose window narrows towards both ends, so that it never lags."""
     index = np.arange(len(values))
     reach = np.minimum(window // 2, np.minimum(index, index[::-1]))
+    return _window_means(values, index - reach, index + reach + 1)
+
+
+def _window_means(values: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
     # Summed window by window: with a cumulative sum, one huge value would spoil all later ones.
     padded = np.concatenate([values, np.zeros_like(values[:1])], dtype=float)
-    bounds = np.stack([index - reach, index + reach + 1], axis=1).ravel()
+    bounds = np.stack([starts, stops], axis=1).ravel()
     with np.errstate(invalid="ignore", over="ignore"):
-        return (np.add.reduceat(padded, bounds)[::2].T / (2 * reach + 1)).T
+        return (np.add.reduceat(padded, bounds)[::2].T / (stops - starts)).T
 
 
 def loss_at(run: Run, steps: np.ndarray) -> np.ndarray:
-    """The training loss around these steps, as a centred mean of about 100."""
+    """The training loss around these steps, as a centred mean of about 100 steps."""
     train = run["train"]
-    return np.interp(steps, train.step, centred_mean(train["loss"], FINAL_STEPS))
+    interval = int(np.median(np.diff(train.step))) if len(train.step) > 1 else 1
+    return np.interp(steps, train.step, centred_mean(train["loss"], FINAL_STEPS // interval))
 
 
 def largest_usable_rate(runs: Sequence[Run]) -> float:

@@ -5,20 +5,24 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from landscape.analysis import statistics
-from landscape.analysis.arms import Arm, is_managed, settings_of
+from landscape.analysis.arms import Arm, is_managed, seed_of
 from landscape.analysis.claim import Noted, Statistic
 from landscape.analysis.comparisons import ANY, Comparison
 from landscape.analysis.discovery import declared_by
 from landscape.analysis.intervals import Interval, t_interval
 from landscape.analysis.labels import describe, in_order, labels_of
+from landscape.analysis.pooling import are_comparable
+from landscape.analysis.reading import Reading
 from landscape.analysis.study_folder import StudyFolder
 from landscape.errors import InputError
 from landscape.results import Run, Table
+from landscape.results.run import TRAINING_GROUPS
 
 METHOD = "Mean ± 95% interval over seeds. Train: last 100 steps. Metrics: median over steps."
 _TRAINING: dict[str, Statistic] = {
     "train loss": statistics.final_loss,
     "train acc.": statistics.final_accuracy,
+    "validation acc.": statistics.final_validation_accuracy,
     "test acc.": statistics.final_test_accuracy,
 }
 
@@ -56,16 +60,15 @@ def summarise(arms: Sequence[Arm], *, every_field: bool = False) -> list[Summary
     summaries = []
     for comparison in comparisons:
         columns = _TRAINING | _metric_columns(comparison.arms, every_field) | declared
-        rows = [
-            Row(
-                label, arm, {name: c for name, of in columns.items() if (c := _cell(arm, name, of))}
-            )
-            for arm, label in labels_of(in_order(comparison.arms)).items()
-        ]
+        rows, notes = [], _notes(comparison.arms)
+        for arm, label in labels_of(in_order(comparison.arms)).items():
+            cells = {name: _cell(arm, name, of) for name, of in columns.items()}
+            rows.append(Row(label, arm, {name: cell for name, cell in cells.items() if cell}))
+            notes += _left_out(arm, label)
         headings = dict.fromkeys([*_TRAINING, *declared, *columns])
         filled = [name for name in headings if any(name in row.cells for row in rows)]
         setting = describe(comparison, comparisons)
-        summaries.append(Summary(setting, comparison, filled, rows, _notes(comparison.arms)))
+        summaries.append(Summary(setting, comparison, filled, rows, notes))
     return summaries
 
 
@@ -84,7 +87,7 @@ def _metric_columns(arms: Sequence[Arm], every_field: bool) -> dict[str, Statist
     columns: dict[str, Statistic] = {}
     for arm in arms:
         for group, table in _metrics_of(arm).items():
-            fields = list(table.fields)
+            fields = table.measured
             if not _is_users(arm, group):
                 numbers = [field for field in fields if not table.axes[field]]
                 fields = numbers if every_field else numbers[: group not in arm.study.groups]
@@ -97,7 +100,8 @@ def _metric_columns(arms: Sequence[Arm], every_field: bool) -> dict[str, Statist
 
 def _metrics_of(arm: Arm) -> dict[str, Table]:
     groups = dict.fromkeys(group for run in arm.runs for group in run)
-    return {group: arm.table(group) for group in groups if group not in ("train", "test")}
+    scores = TRAINING_GROUPS if is_managed(arm.example) else ("train", "test")
+    return {group: arm.table(group) for group in groups if group not in scores}
 
 
 def _is_users(arm: Arm, group: str) -> bool:
@@ -109,8 +113,14 @@ def _is_users(arm: Arm, group: str) -> bool:
 
 
 def _cell(arm: Arm, name: str, statistic: Statistic) -> Interval | None:
+    """Without the seeds for which the statistic reads a value that failed a check."""
+    readings = [Reading() for _ in arm.runs]
     try:
-        return t_interval([_value(statistic, run) for run in arm.runs])
+        found = [
+            (_value(statistic, r.watched(run)), r)
+            for run, r in zip(arm.runs, readings, strict=True)
+        ]
+        return t_interval([value for value, reading in found if not reading.withheld] or [math.nan])
     except KeyError:  # not measured
         return None
     except Exception as error:
@@ -120,7 +130,27 @@ def _cell(arm: Arm, name: str, statistic: Statistic) -> Interval | None:
 def _value(statistic: Statistic, run: Run) -> float:
     """What a run measured before it diverged is not comparable with a whole run."""
     value = statistic(run)
-    return math.nan if run.status == "diverged" and not isinstance(value, Noted) else float(value)
+    return math.nan if run.status == "diverged" and not _is_a_score(value) else float(value)
+
+
+def _is_a_score(value: float) -> bool:
+    return isinstance(value, Noted) and value.note != statistics.LEFT_OUT
+
+
+def _left_out(arm: Arm, label: str) -> list[str]:
+    notes = []
+    for group in dict.fromkeys(group for run in arm.runs for group in run):
+        failed = {seed_of(run): run[group].withheld() for run in arm.runs if group in run}
+        if count := sum(int(rows.sum()) for rows in failed.values()):
+            whole = [str(seed) for seed, rows in failed.items() if rows.all() and seed is not None]
+            seeds = f", which is all of seed{'s' * (len(whole) > 1)} {', '.join(whole)}" * bool(
+                whole
+            )
+            notes.append(
+                f"Left out of {label}: {count} of {sum(map(len, failed.values()))} rows of {group} "
+                f"failed a check{seeds}."
+            )
+    return notes
 
 
 def _notes(arms: Sequence[Arm]) -> list[str]:
@@ -128,5 +158,5 @@ def _notes(arms: Sequence[Arm]) -> list[str]:
     return [
         f"The runs measured {group} with different settings, so its numbers are not comparable."
         for group in groups
-        if len({settings_of(run[group]) for arm in arms for run in arm.runs if group in run}) > 1
+        if not are_comparable((run for arm in arms for run in arm.runs), group)
     ]

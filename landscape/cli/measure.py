@@ -14,20 +14,21 @@ import argparse
 from landscape.cli import options
 from landscape.cli.stored import for_each_run
 from landscape.experiment.replay import add_metrics, check_overrides
+from landscape.experiment.stored import Access
 from landscape.results.folder import RunFolder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_run_and_overrides(parser)
     options.add_config_dir(parser)
-    options.add_study(parser)
 
 
 def main(arguments: argparse.Namespace) -> int:
     check_overrides(arguments.overrides)
+    access = Access(arguments.study, arguments.trust)
 
     def measure(folder: RunFolder) -> None:
-        for line in add_metrics(folder, arguments.overrides, arguments.config_dir, arguments.study):
+        for line in add_metrics(folder, arguments.overrides, arguments.config_dir, access):
             print(line)
 
     return for_each_run("measure", arguments.run, measure)

@@ -13,6 +13,12 @@ def add_runs(parser: argparse.ArgumentParser) -> None:
 def add_run_and_overrides(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", type=path, metavar="RUN", help="a run's folder, or one with several")
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
+    add_study(parser)
+    parser.add_argument(
+        "--trust",
+        action="store_true",
+        help="also call targets that are not landscape's, torch's, the study's or in this folder",
+    )
 
 
 def add_study(parser: argparse.ArgumentParser) -> None:

@@ -20,6 +20,7 @@ from landscape.cli import options
 from landscape.cli.stored import for_each_run
 from landscape.cli.surface import parse_slice
 from landscape.experiment.planes import principal_plane
+from landscape.experiment.stored import Access
 from landscape.plotting.checkpoint import plot
 from landscape.results.folder import RunFolder
 
@@ -32,9 +33,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     settings, place = parse_slice(arguments.overrides, _KEYS)
+    access = Access(arguments.study, arguments.trust)
 
     def draw(folder: RunFolder) -> None:
-        plane = principal_plane(folder, settings, place["device"], place["data.path"])
+        plane = principal_plane(folder, settings, place["device"], place["data.path"], access)
         np.savez(folder.path / "plane.npz", mode=plane.attrs["mode"], **plane)
         plot(plane).savefig(picture := folder.path / "plane.png", dpi=200)
         print(picture)

@@ -14,6 +14,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import Any
 
 from omegaconf import OmegaConf
 from rich.console import Console
@@ -22,12 +23,27 @@ from landscape.analysis import StudyFolder, find_study
 from landscape.cli import summary
 from landscape.cli.display import showing_progress
 from landscape.cli.options import add_config_dir, add_study
+from landscape.errors import InputError
 from landscape.experiment.checks import checked
 from landscape.experiment.compose import compose_jobs, group_options
 from landscape.experiment.observer import Observer
 from landscape.experiment.sweeps import SweepResult, plan_sweep
 from landscape.results.run import COMPLETE
+from landscape.results.secrets import without_secrets
 from landscape.results.state import ACTIVE, RunState
+
+_HYDRA_FLAGS = {
+    "-cn --config-name": "save it as DIR/experiment/NAME.yaml, and use -cd DIR experiment=NAME",
+    "-cp --config-path": "use --config-dir",
+    "-p --package -i --info": "use --show-config",
+    "-r --run": "leave it out",
+    "--hydra-help": "use --help",
+}
+
+
+class _Refused(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *given: Any) -> None:
+        parser.error(f"Hydra's {given[-1]} is not supported; {self.const}")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,6 +53,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_study(parser)
     parser.add_argument("-n", "--dry-run", action="store_true", help="list the runs, and stop")
     parser.add_argument("--show-config", action="store_true", help="print every key, and stop")
+    parser.add_argument("-c", "--cfg", metavar="job", help="Hydra's name for --show-config")
+    parser.add_argument("--resolve", action="store_true", help="accepted; never needed")
+    for flags, advice in _HYDRA_FLAGS.items():
+        parser.add_argument(
+            *flags.split(), action=_Refused, const=advice, nargs="?", help=argparse.SUPPRESS
+        )
     lines = (f"{group}: {', '.join(names)}" for group, names in group_options().items())
     wrapped = (
         textwrap.fill(line, 80, initial_indent="  ", subsequent_indent="    ") for line in lines
@@ -45,10 +67,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
+    if arguments.cfg not in (None, "job"):
+        raise InputError(f"--cfg {arguments.cfg} is not supported; use --cfg job, or --show-config")
     study = find_study(arguments.study)
     composed = compose_jobs(arguments.overrides, arguments.config_dir, study)
-    if arguments.show_config:
-        print("---\n".join([OmegaConf.to_yaml(checked(job.config)) for job in composed]), end="")
+    if arguments.show_config or arguments.cfg:
+        configs = [without_secrets(checked(job.config)) for job in composed]
+        print("---\n".join(map(OmegaConf.to_yaml, configs)), end="")
         return 0
     sweep = plan_sweep(composed, will_launch=not arguments.dry_run)
     console = Console(highlight=False, markup=False, soft_wrap=True)

@@ -9,6 +9,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from landscape.analysis import StudyFolder, group_arms
+from landscape.analysis.earlier_releases import as_of_today
 from landscape.analysis.summary import METHOD, Summary, summarise
 from landscape.errors import InputError
 from landscape.report.arm_table import plus_minus, row_label
@@ -24,7 +25,7 @@ def print_summary(
     runs = []
     for folder in folders:
         try:
-            runs.append(read_run(folder))
+            runs.append(as_of_today(read_run(folder)))
         except (ResultError, FileNotFoundError) as error:
             console.out(f"Left out: {error}")
     try:

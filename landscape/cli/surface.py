@@ -7,7 +7,8 @@
   dimensions=2    1 or 2
   points=21       per axis
   extent=1.0      each axis runs from -extent to extent, in filter norms
-  mode=train      train: each batch's own statistics. eval: the running ones, as they were saved
+  mode=train      train: each batch's own statistics. eval: running ones, recomputed at each point
+  recompute=true  false keeps the running statistics of the centre
   biases=fixed    fixed or moved; a normaliser's β is a bias
   gains=fixed     fixed or moved; a normaliser's γ
   split=train     train or test
@@ -35,11 +36,13 @@ from landscape.cli import options
 from landscape.cli.stored import for_each_run
 from landscape.errors import InputError
 from landscape.experiment.checks import number
+from landscape.experiment.stored import Access
 from landscape.experiment.surface_job import Slice
 from landscape.experiment.surfaces import begin_surface
 from landscape.results.folder import RunFolder
 
 _KEYS_OUTSIDE_THE_SLICE = {"step": None, "device": "auto", "data.path": None}
+_WORDS = {"null": None, "true": True, "false": False}
 _LOG_LINES = 10
 
 
@@ -49,8 +52,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     settings, place = parse_slice(arguments.overrides)
+    access = Access(arguments.study, arguments.trust)
     return for_each_run(
-        "surface", arguments.run, lambda folder: print(_compute(folder, settings, place))
+        "surface", arguments.run, lambda folder: print(_compute(folder, settings, place, access))
     )
 
 
@@ -61,7 +65,7 @@ def parse_slice(overrides: Sequence[str], only: Sequence[str] = ()) -> tuple[Sli
         key, equals, text = override.partition("=")
         if not equals or key not in known:
             raise InputError(f"cannot read {override!r}; write KEY=VALUE with: {', '.join(known)}")
-        given[key] = None if text == "null" else text if key == "data.path" else number(text)
+        given[key] = _WORDS.get(text, text if key == "data.path" else number(text))
     place = {key: given.pop(key, default) for key, default in _KEYS_OUTSIDE_THE_SLICE.items()}
     try:
         return Slice(**given), place
@@ -69,9 +73,9 @@ def parse_slice(overrides: Sequence[str], only: Sequence[str] = ()) -> tuple[Sli
         raise InputError(str(error)) from None
 
 
-def _compute(folder: RunFolder, settings: Slice, place: dict[str, Any]) -> Path:
+def _compute(folder: RunFolder, settings: Slice, place: dict[str, Any], access: Access) -> Path:
     job, start, points = begin_surface(
-        folder, settings, place["step"], place["device"], place["data.path"]
+        folder, settings, place["step"], place["device"], place["data.path"], access
     )
     with closing(points):
         _show_progress(points, folder.path.name, start, len(job.places))

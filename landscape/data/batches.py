@@ -51,7 +51,7 @@ class Batches:
         self._dataset = dataset
         self._standardise = _Standardise(dataset, self.device, dtype) if dataset.pixels else None
         self._train = self._on_device(dataset.train)
-        self._test = None if dataset.test is None else self._on_device(dataset.test)
+        self._held_out = {name: self._on_device(split) for name, split in dataset.held_out.items()}
         self._fixed_rows = self._sent(self._permutation(seed=0, purpose="fixed")[:batch_size])
         is_text = isinstance(dataset.task, MaskedBytes)
         self._line_lengths = (dataset.train.inputs != PADDING).sum(1) if is_text else None
@@ -86,13 +86,13 @@ class Batches:
             crops = self._sent(draw_crops(draws, len(rows))) if self.augment else None
             yield self._cut(self._train, rows, masks, crops)
 
-    def test(self, size: int) -> Iterator[Batch]:
-        """The whole test split, if there is one, in order. The last chunk may be smaller."""
+    def test(self, size: int, split: str = "test") -> Iterator[Batch]:
+        """The whole `test` or `validation` split, if there is one, in order and in chunks."""
         _check_size(size)
-        if self._test is not None:
-            masks = self._draw_masks(self._dataset.test, seed=0, purpose="test masks")
-            for rows in torch.arange(len(self._test), device=self.device).split(size):
-                yield self._cut(self._test, rows, masks)
+        if (examples := self._held_out.get(split)) is not None:
+            masks = self._draw_masks(self._dataset.held_out[split], 0, f"{split} masks")
+            for rows in torch.arange(len(examples), device=self.device).split(size):
+                yield self._cut(examples, rows, masks)
 
     @property
     def _is_full_batch(self) -> bool:

@@ -35,6 +35,13 @@ class Dataset:
     test: Split | None
     task: Task
     pixels: PixelStatistics | None = None  # None unless the inputs are images
+    validation: Split | None = None  # only beside a test split
+
+    @property
+    def held_out(self) -> dict[str, Split]:
+        """The test and validation splits that it has, by name."""
+        splits = {"test": self.test, "validation": self.validation}
+        return {name: split for name, split in splits.items() if split}
 
     @property
     def input_shape(self) -> tuple[int, ...]:

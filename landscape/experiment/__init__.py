@@ -58,7 +58,11 @@ def run(
 
 
 def add_metrics(
-    runs: Folder, *overrides: str, study: Folder | None = None, config_dir: Folder | None = None
+    runs: Folder,
+    *overrides: str,
+    study: Folder | None = None,
+    config_dir: Folder | None = None,
+    trust: bool = False,
 ) -> list[Run]:
     """Measure stored runs, as `landscape measure` does, and open them."""
     from landscape.experiment import replay, stored
@@ -66,7 +70,7 @@ def add_metrics(
     replay.check_overrides(overrides)
     folders = stored.run_folders(Path(runs))
     for folder in folders:
-        replay.add_metrics(folder, overrides, _path(config_dir), _path(study))
+        replay.add_metrics(folder, overrides, _path(config_dir), stored.Access(_path(study), trust))
     return [open_run(folder.result) for folder in folders]
 
 
@@ -76,14 +80,17 @@ def surface(
     step: int | None = None,
     device: str = "auto",
     data_path: str | None = None,
+    study: Folder | None = None,
+    trust: bool = False,
     **settings: Any,
 ) -> list[Run]:
     """A loss slice around each stored run, with the settings of `landscape surface`."""
     from landscape.experiment import stored, surface_job, surfaces
 
     chosen, slices = surface_job.Slice(**settings), []
+    access = stored.Access(_path(study), trust)
     for folder in stored.run_folders(Path(runs)):
-        job, _, points = surfaces.begin_surface(folder, chosen, step, device, data_path)
+        job, _, points = surfaces.begin_surface(folder, chosen, step, device, data_path, access)
         for _point in points:
             pass
         slices.append(open_run(job.path))

@@ -1,7 +1,7 @@
 """Build a resolved config into objects."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import lru_cache, partial
 from typing import Any
 
@@ -10,13 +10,16 @@ from torch import nn
 
 from landscape.data import Batches, Dataset
 from landscape.errors import InputError
+from landscape.experiment import own_code
 from landscape.experiment.targets import accepts, bound, config_errors, locate
 from landscape.probing import Measure
 from landscape.results.rows import check_name
 from landscape.training.attempt import BuiltRun
+from landscape.training.attributes import disposable_globals
 from landscape.training.device import choose_device, prepare_device, seed_everything
 from landscape.training.learner import Learner
 from landscape.training.loop import Timetable
+from landscape.training.own_noise import feeds_noise_to_statistics
 
 Config = dict[str, Any]
 _WEIGHTS, _TRAINING = range(2)
@@ -31,11 +34,11 @@ def build_setup(config: Config, fingerprint: str) -> BuiltRun:
     )
     metrics = build_metrics(config["metrics"])
     return BuiltRun(
-        build_learner(config, fingerprint), metrics, config["measure"]["every"], timetable
+        build_learner(config, fingerprint, metrics), metrics, config["measure"]["every"], timetable
     )
 
 
-def build_learner(config: Config, fingerprint: str) -> Learner:
+def build_learner(config: Config, fingerprint: str, metrics: Mapping[str, Measure] = {}) -> Learner:
     """The learner before its first step, with the random generators seeded."""
     dataset = load_data(config["data"], config["seed"])
     if dataset.fingerprint != fingerprint:
@@ -48,9 +51,18 @@ def build_learner(config: Config, fingerprint: str) -> Learner:
     optimizer = build_optimizer(config, model)
     prepare(model)
     batches = Batches(dataset, train["batch_size"], config["seed"], train["augment"], device, dtype)
+    own_modules = list(own_code.digests(own_code.own_targets(config | {"data": {}})))
+    with disposable_globals(own_modules):
+        is_own = bool(own_code.own_targets(config["model"]))
+        if config["noise"].get("_target_") or (
+            is_own and feeds_noise_to_statistics(model, batches.fixed()[0])
+        ):
+            model.adds_noise = True  # type: ignore[assignment]
     # Afresh, so that noise and dropout do not depend on how an arm's weights were drawn.
     seed_everything(config["seed"], _TRAINING)
-    return Learner(model, optimizer, build_schedule(config), dataset, batches, train["compile"])
+    callables = {name: measure.metric for name, measure in metrics.items()}
+    parts = (model, optimizer, build_schedule(config), dataset, batches)
+    return Learner(*parts, train["compile"], own_modules, callables)
 
 
 def load_data(node: Config, run_seed: int = 0) -> Dataset:
@@ -93,8 +105,6 @@ def build_model(config: Config, dataset: Dataset) -> nn.Module:
     model = model_factory(config, dataset)()
     if not isinstance(model, nn.Module):
         raise InputError(f"model._target_ must return an nn.Module, not {type(model)}")
-    if config["noise"].get("_target_"):
-        model.adds_noise = True  # type: ignore[assignment]
     return model.train() if not model.training else model
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from landscape.errors import InputError
 from landscape.experiment.limits import check_sizes
+from landscape.results.directions import trains_by_plain_sgd
 
 Rule = tuple[str, Callable[[Any], bool]]
 
@@ -37,13 +38,19 @@ _RULES: dict[str, Rule] = {
     "test.every": _INTERVAL,
     "measure.every": _COUNT,
     "measure.multiples": _ANYTHING,
-    "measure.direction": _ANYTHING,
+    "measure.direction": (
+        "auto, gradient or update",
+        lambda v: v in ("auto", "gradient", "update"),
+    ),
     "checkpoint.every": _INTERVAL,
     "snapshots.every": _INTERVAL,
     "optimizer.lr": ("a number above 0", lambda v: type(v) in (int, float) and 0 < v < math.inf),
 }
 # Their other keys are the arguments of a `_target_`, which checks them itself.
 _BUILT = ("model", "norm", "noise", "data", "optimizer", "schedule", "metrics")
+_ALONG_THE_STEP = re.compile(
+    r"landscape\..*\.(LossLandscape|GradientPredictiveness|BetaSmoothness)"
+)
 
 
 def checked(config: dict[str, Any]) -> dict[str, Any]:
@@ -77,7 +84,22 @@ def checked(config: dict[str, Any]) -> dict[str, Any]:
         if node.get(key) is not None:
             node[key] = str(Path(str(node[key])).expanduser().absolute())
     check_sizes(config)
+    _choose_directions(config)
     return config
+
+
+def _choose_directions(config: dict[str, Any]) -> None:
+    """Spell `auto` out, so that a run's hash follows from the direction that it is measured in."""
+    chosen = "gradient" if trains_by_plain_sgd(config) else "update"
+    is_asked_for = False
+    for metric in config["metrics"].values():
+        is_default = "direction" not in metric and _ALONG_THE_STEP.fullmatch(
+            str(metric["_target_"])
+        )
+        if metric.get("direction") == "auto" or (is_default and chosen == "update"):
+            metric["direction"], is_asked_for = chosen, True
+    if config["measure"]["direction"] == "auto":
+        config["measure"]["direction"] = chosen if is_asked_for else "gradient"
 
 
 def number(value: Any) -> Any:
@@ -90,7 +112,7 @@ def number(value: Any) -> Any:
 
 def _check_known(config: dict[str, Any]) -> None:
     for key, value in config.items():
-        inner = [f"{key}.{name}" for name in value] if isinstance(value, dict) else [key]
+        inner = [f"{key}.{name}" for name in value] if isinstance(value, dict) and value else [key]
         for name in [] if key in _BUILT else inner:
             if name not in _RULES:
                 close = difflib.get_close_matches(name, _RULES, n=1)

@@ -3,9 +3,9 @@
 import difflib
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +13,23 @@ import hydra
 import yaml
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.global_hydra import GlobalHydra
+from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from landscape.analysis import StudyFolder, names
 from landscape.errors import InputError
+from landscape.experiment.hydra_settings import LAUNCHERS, check_hydra_settings
 from landscape.experiment.limits import check_runs
 from landscape.experiment.overrides import expand, key_of
 from landscape.experiment.resolvers import register_resolvers
 from landscape.experiment.sources import Sources, allow_local_imports
+from landscape.experiment.unused_keys import (
+    check_groups_are_built,
+    check_one_data_set,
+    check_sizes_are_read,
+)
 from landscape.experiment.yaml_files import BUILT_IN
 
 _SCRATCH_KEYS = ("hydra", "size", "sizes", "grids")  # they shape a sweep, and are no part of a run
@@ -50,17 +57,45 @@ def compose_jobs(
     with _hydra(sources):
         loader = GlobalHydra.instance().config_loader()
         combinations, compose = expand(overrides, loader), _composer()
+        configs: dict[int, DictConfig] = {}
+        without_path: dict[int, DictConfig] = {}
         for done, typed in enumerate(combinations):
             typed = _with_companions(_with_own_model(typed))
+            typed = _with_our_launcher(typed, compose(typed))
             keys = frozenset(map(key_of, typed))
-            base = compose(typed)
-            points = _grid_points(base, typed, loader)
+            points = _grid_points(compose(typed), typed, loader)
             check_runs(len(jobs) + len(points) * (len(combinations) - done))
             for point in points:
-                config = compose(point + typed) if point else base
+                if "data.path" in keys:
+                    config = compose(
+                        [each for each in point + typed if key_of(each) != "data.path"]
+                    )
+                    without_path[id(config)] = config
+                config = compose(point + typed)
+                if id(config) not in configs:
+                    check_hydra_settings(configs.setdefault(id(config), config), _defaults())
                 jobs.append(job := _resolved(config, keys, sources))
                 _check_names(job.config, config.hydra.runtime.choices, {*keys, *map(key_of, point)})
+        check_one_data_set(list(without_path.values()))
+        typed_keys = {key for job in jobs for key in job.typed}
+        check_groups_are_built([job.config for job in jobs], typed_keys)
+        check_sizes_are_read(list(configs.values()), typed_keys, [BUILT_IN, *sources.folders])
     return jobs
+
+
+@cache
+def _defaults() -> DictConfig:
+    """Hydra's own settings, which no config file of ours or the user's has touched."""
+    return hydra.compose(None, return_hydra_config=True)
+
+
+def _with_our_launcher(typed: list[str], config: DictConfig) -> list[str]:
+    """Hydra's launcher, typed or chosen in a file, gets the settings of ours that wraps it."""
+    choices = config.hydra.runtime.choices
+    ours = LAUNCHERS.get(choices["hydra/launcher"])
+    if ours and choices["launcher"] == "serial":
+        return [f"launcher={ours}", *(each for each in typed if key_of(each) != "launcher")]
+    return typed
 
 
 def _composer() -> Callable[[list[str]], DictConfig]:
@@ -131,6 +166,8 @@ def with_other_metrics(
             raise InputError("this command takes no sweep; write a list as 'KEY=[A,B]'")
         keys = list(map(key_of, typed))
         composed = _compose(([] if "metrics" in keys else ["metrics=[]"]) + typed)
+        check_hydra_settings(composed, _defaults())
+        _offer_to_resolvers(composed)
         metrics = OmegaConf.to_container(composed.metrics) if "metrics" in composed else {}
         merged = OmegaConf.create(config | {"metrics": metrics})
         for key in (key for key in keys if key.partition(".")[0] != "metrics"):
@@ -164,10 +201,16 @@ def _hydra(sources: Sources) -> Iterator[None]:
     allow_local_imports(study=sources.study)
     register_resolvers()
     try:
-        with sources.searched_by_hydra():
+        with sources.searched_by_hydra(), ExitStack() as undo:
+            undo.callback(setattr, HydraConfig.instance(), "cfg", HydraConfig.instance().cfg)
             yield
     except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
         raise _own_error(error) or InputError(_explain(error)) from None
+
+
+def _offer_to_resolvers(config: Any) -> None:
+    """`${hydra:runtime.cwd}` and the like look here."""
+    HydraConfig.instance().cfg = config
 
 
 def _own_error(error: BaseException | None) -> InputError | None:
@@ -220,6 +263,7 @@ def _resolved(config: DictConfig, typed: frozenset[str], sources: Sources) -> Co
             return node
         return OmegaConf.to_container(node, resolve=True, throw_on_missing=True)
 
+    _offer_to_resolvers(config)
     try:
         values = {str(key): plain(config[key]) for key in config if key not in _SCRATCH_KEYS}
     except OmegaConfBaseException as error:

@@ -8,11 +8,12 @@ from typing import Any
 
 from landscape.errors import InputError
 from landscape.experiment import build, identity
+from landscape.experiment.job_secrets import reveal
 from landscape.probing.provenance import describe_environment
 from landscape.results import Run, hdf5, segments
 from landscape.results.files import replacing
 from landscape.results.folder import RunFolder, read_note
-from landscape.results.run import read_run
+from landscape.results.run import TRAINING_GROUPS, read_run
 from landscape.training import checkpoint
 from landscape.training.device import choose_device
 from landscape.training.replay import check_first_steps
@@ -24,10 +25,10 @@ def copy_shorter_run(
     folder: RunFolder, job: Mapping[str, Any], stored_config: dict[str, Any], device: str
 ) -> None:
     """Make `folder` look interrupted at the end of the longest run that fits."""
-    config = job["config"] | {"device": device}
+    config = reveal(job) | {"device": device}
     for steps, shorter in sorted(_shorter_runs(folder, job), key=lambda found: -found[0]):
         with suppress(InputError, FileNotFoundError):  # damaged, or another network by now
-            run = read_run(shorter.result, ["train", "test", *config["metrics"]])
+            run = read_run(shorter.result, [*TRAINING_GROUPS, *config["metrics"]])
             if _is_a_true_beginning(run, shorter, steps, config, job["provenance"]):
                 _copy(run, shorter, steps, folder, stored_config, job["provenance"])
                 return
@@ -78,6 +79,8 @@ def _copy(
     for step in _snapshots_before(steps, config):
         _copy_file(shorter.snapshot(step), folder.snapshot(step))
     _copy_file(shorter.checkpoint, folder.checkpoint)
+    if shorter.next_losses.exists():
+        _copy_file(shorter.next_losses, folder.next_losses)
     origin = {key: value for key, value in run.provenance.items() if key != "measured"}
     origin |= {**provenance, "continues": {"hash": run.provenance["hash"], "step": steps}}
     # What the shorter run stored at its last step, such as a final test, is not due in this one.

@@ -12,6 +12,7 @@ from landscape.analysis.configs import KEYS_OF_WHERE_AND_HOW, flatten
 from landscape.analysis.names import with_true_names
 from landscape.experiment.yaml_files import BUILT_IN, read_mapping
 from landscape.results.revisions import revisions_of
+from landscape.results.secrets import without_secrets
 from landscape.results.writer import as_json
 
 KEYS_OUTSIDE_THE_HASH = ("runs_dir", "data.path", *KEYS_OF_WHERE_AND_HOW)
@@ -24,8 +25,14 @@ def legacy_defaults_in(config_dirs: Iterable[Path]) -> dict[str, Any]:
     return {key: old for file in files for key, old in flatten(read_mapping(file)).items()}
 
 
-def run_hash(config: dict[str, Any], fingerprint: str, legacy: Mapping[str, Any] = {}) -> str:
+def run_hash(
+    config: dict[str, Any],
+    fingerprint: str,
+    legacy: Mapping[str, Any] = {},
+    with_secrets: bool = False,
+) -> str:
     """`legacy` has a user's own legacy defaults, which count beside the built-in ones."""
+    config = config if with_secrets else without_secrets(config)
     return _digest(config, fingerprint, [*KEYS_OUTSIDE_THE_HASH, *_unchanged(config, legacy)])
 
 

@@ -21,6 +21,7 @@ from omegaconf import OmegaConf, open_dict
 
 from landscape.errors import InputError
 from landscape.experiment import sbatch, slurm
+from landscape.experiment.job_secrets import exported
 from landscape.experiment.overrides import quoted
 from landscape.experiment.planning import PlannedRun
 from landscape.experiment.worker import WorkerTask
@@ -70,7 +71,8 @@ class Launcher:
             threads = max(1, joblib.cpu_count() // min(processes, planned))
             # At 1, joblib uses this process, and a run that crashed would take the sweep with it.
             settings["n_jobs"] = min(processes, planned, max(2, len(jobs)))
-        task = WorkerTask(tuple(job.folder.path for job in jobs), sweep, self.kind, threads, gpus)
+        folders = tuple(job.folder.path for job in jobs)
+        task = WorkerTask(folders, sweep, self.kind, threads, gpus, secrets=_secrets_of(jobs))
         with _signals_held_back() if self.kind == "local" else nullcontext():
             reasons = [result.return_value for result in _launch(task, settings)]
         return {path: why for path, why in zip(task.folders, reasons, strict=True) if why}
@@ -81,13 +83,18 @@ class Launcher:
         folders = tuple(job.folder.path for job in jobs)
         task = WorkerTask(folders, sweep, self.kind, asked_for_gpu=slurm.asks_for_gpu(settings))
         try:
-            with slurm.outside_any_allocation():
+            # The task is pickled to disk, so secrets go by the environment, which sbatch passes on.
+            with slurm.outside_any_allocation(), exported(_secrets_of(jobs)):
                 sbatch.submit(task, settings)
         except (RuntimeError, ValueError) as error:
             reason = str(error).strip()
             if task.asked_for_gpu and not slurm.asks_for_gpu(self.settings):
                 reason += "\nEach job asked for one GPU; to train without, pass device=cpu"
             raise InputError(f"Slurm did not take the sweep: {reason}") from error
+
+
+def _secrets_of(jobs: Sequence[PlannedRun]) -> dict[str, str]:
+    return {name: secret for job in jobs for name, secret in job.secrets.items()}
 
 
 @contextmanager

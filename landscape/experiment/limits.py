@@ -42,11 +42,21 @@ def check_sizes(config: dict[str, Any]) -> None:
         if (key in _MOST or is_built_in(node)) and type(node.get(last)) in (int, float):
             check_at_most(key, node[last], most)
     for name, metric in config["metrics"].items():
-        for key, value in metric.items() if is_built_in(metric) else ():
-            if type(value) is int and key not in ("every", "seed"):
-                check_at_most(f"metrics.{name}.{key}", value, _MOST_IN_A_METRIC)
-        if str(metric["_target_"]).endswith(".LossSurface"):
-            check_surface(f"metrics.{name}", metric.get("points"), metric.get("dimensions", 2))
+        if is_built_in(metric):
+            _check_metric(f"metrics.{name}", metric)
+
+
+def _check_metric(name: str, metric: dict[str, Any]) -> None:
+    for key, value in metric.items():
+        if type(value) in (int, list) and key not in ("every", "seed"):
+            count = value if type(value) is int else len(value)
+            check_at_most(f"{name}.{key}", count, _MOST_IN_A_METRIC)
+    if metric["_target_"].endswith(("Surface", "Plane")):
+        check_surface(name, metric.get("points"), metric.get("dimensions", 2))
+    if type(metric.get("nodes")) is type(metric.get("samples")) is int:
+        check_at_most(
+            f"{name}.nodes × samples", metric["nodes"] * metric["samples"], _MOST_IN_A_METRIC
+        )
 
 
 def is_built_in(node: dict[str, Any]) -> bool:

@@ -28,7 +28,7 @@ def digests(targets: tuple[str, ...]) -> dict[str, str]:
     Comments and layout do not count. The imports of an installed package are not followed.
     """
     found: dict[str, str] = {}
-    pending = [(root, target) for target in targets if (root := _root_of(target))]
+    pending = [(root, target) for target in targets if (root := root_of(target))]
     while pending:
         root, name = pending.pop()
         for module, file in _files_along(root, name):
@@ -43,11 +43,12 @@ def digests(targets: tuple[str, ...]) -> dict[str, str]:
     return dict(sorted(found.items()))
 
 
-def _root_of(target: str) -> Path | None:
+def root_of(target: str) -> Path | None:
     """The folder on `sys.path` that the target is imported from."""
     with suppress(ImportError, ValueError):
         if spec := find_spec(target.partition(".")[0]):
-            place = next(iter(spec.submodule_search_locations or ()), spec.origin)
+            file = spec.origin if spec.has_location else None  # else it says `frozen` or the like
+            place = next(iter(spec.submodule_search_locations or ()), file)
             return Path(place).parent if place else None
     return None
 

@@ -13,7 +13,7 @@ from torch import nn
 from landscape.data import Batches, Dataset
 from landscape.data.memory import require_memory
 from landscape.errors import InputError
-from landscape.experiment import build, identity, limits, own_code
+from landscape.experiment import build, identity, job_secrets, limits, own_code
 from landscape.experiment.checks import checked
 from landscape.experiment.compose import Composed
 from landscape.experiment.sources import Sources
@@ -37,11 +37,18 @@ class PlannedRun:
     provenance: dict[str, Any]
     sources: Sources = field(default_factory=Sources)
 
+    @property
+    def secrets(self) -> dict[str, str]:
+        """The environment variables that its worker needs."""
+        return job_secrets.hide(self.config, self.folder.path.name[-10:])[2]
+
     def freeze(self) -> None:
         """Workers read this file and never `conf/`, so later edits there cannot reach them."""
         self.folder.path.mkdir(parents=True, exist_ok=True)
+        config, secrets, _ = job_secrets.hide(self.config, self.folder.path.name[-10:])
         job: dict[str, Any] = {
-            "config": self.config,
+            "config": config,
+            **secrets,
             "provenance": self.provenance,
             "cwd": str(Path.cwd()),
         }
@@ -95,11 +102,14 @@ def edited_since(job: PlannedRun) -> list[str]:
 def _job(
     config: dict[str, Any], dataset: Dataset, code: dict[str, str], sources: Sources
 ) -> PlannedRun:
+    experiment = Path(config["runs_dir"], str(config["experiment"] or "default").replace("/", "-"))
     digest = identity.run_hash(config, dataset.fingerprint, sources.legacy_defaults)
-    experiment = str(config["experiment"] or "default").replace("/", "-")
-    folder = Path(config["runs_dir"], experiment, f"{identity.label(config)}-{digest}")
-    if not folder.exists():  # the hash names the run; an earlier release may have labelled it
-        folder = min(folder.parent.glob(f"*-seed{config['seed']}-{digest}"), default=folder)
+    folder = experiment / f"{identity.label(config)}-{digest}"
+    if not folder.exists():  # an earlier release may have labelled it otherwise, or hashed secrets
+        with_secrets = identity.run_hash(config, dataset.fingerprint, sources.legacy_defaults, True)
+        names = (f"*-seed{config['seed']}-{each}" for each in {digest, with_secrets})
+        folder = min((path for name in names for path in experiment.glob(name)), default=folder)
+        digest = folder.name.rpartition("-")[2]
     provenance: dict[str, Any] = {
         "hash": digest,
         "arm": identity.arm_hash(config, dataset.fingerprint, sources.legacy_defaults),
@@ -130,6 +140,8 @@ def _with_true_labels(config: dict[str, Any], typed: frozenset[str]) -> dict[str
             raise InputError(
                 f"{group}={config[group].get('name')}, but {target} takes no {group!r}"
             )
+        if unused := [key for key in typed if key.startswith(f"{group}.")]:
+            raise InputError(f"{unused[0]} would do nothing, because {target} takes no {group!r}")
         config[group] = {"name": None}
     return config
 

@@ -10,18 +10,18 @@ from typing import Any
 import torch
 from filelock import Timeout
 
-from landscape.analysis.study_folder import MARKER, StudyFolder, find_study
+from landscape.analysis.study_folder import StudyFolder
 from landscape.errors import InputError
 from landscape.experiment import build, compose, own_code
 from landscape.experiment.checks import checked
 from landscape.experiment.overrides import key_of
-from landscape.experiment.sources import allow_local_imports
-from landscape.experiment.stored import check_same_network
+from landscape.experiment.stored import Access, check_same_network, open_job
 from landscape.probing import Measure, MetricError, Tracker
 from landscape.results import Run, hdf5
 from landscape.results.files import lock_for
-from landscape.results.folder import RunFolder, check_place, read_note
+from landscape.results.folder import RunFolder, check_place
 from landscape.results.run import read_run
+from landscape.results.withholding import WITHHELD, withhold_rows
 from landscape.training import checkpoint, replay
 from landscape.training.learner import Learner
 
@@ -46,13 +46,11 @@ def check_overrides(overrides: Sequence[str]) -> None:
 
 
 def add_metrics(
-    folder: RunFolder, overrides: Sequence[str], config_dir: Path | None, study: Path | None
+    folder: RunFolder, overrides: Sequence[str], config_dir: Path | None, access: Access
 ) -> list[str]:
-    """Returns a sentence for each metric. The study is by default the one that trained the run."""
-    if not (job := read_note(folder.job)):
-        raise InputError(f"it is not a run of `landscape run`: it has no {folder.job.name}")
-    config = _config(job["config"], overrides, config_dir, found := _study(study, job))
-    allow_local_imports(job["cwd"], None if found.package else found.path)
+    """Returns a sentence for each metric."""
+    job, stored, study = open_job(folder, access)
+    config = _config(stored, overrides, config_dir, study)
     measures = build.build_metrics(config["metrics"])
     try:
         with lock_for(folder.result):
@@ -63,15 +61,14 @@ def add_metrics(
         raise MetricError(error.name, error.step, f"{error.reason}. Nothing was added.") from error
 
 
-def _study(given: Path | None, job: dict[str, Any]) -> StudyFolder:
-    still_there = job.get("study") and Path(job["study"], MARKER).is_file()
-    return find_study(given or (job["study"] if still_there else None))
-
-
 def _config(
     stored: dict[str, Any], overrides: Sequence[str], folder: Path | None, study: StudyFolder
 ) -> dict[str, Any]:
-    at_every_snapshot = stored | {"measure": stored["measure"] | {"every": 1}}
+    # A stored `gradient` may be only what `auto` came to while the run had no such metric.
+    direction = {"gradient": "auto"}.get(old := stored["measure"]["direction"], old)
+    at_every_snapshot = stored | {
+        "measure": stored["measure"] | {"every": 1, "direction": direction}
+    }
     config = checked(compose.with_other_metrics(at_every_snapshot, overrides, folder, study))
     if not config["metrics"]:
         raise InputError("name what to measure, as in 'metrics=[sharpness]'")
@@ -111,9 +108,12 @@ def _add(
     if found := _first_difference(losses, run):
         if edited:
             raise replay.another_network(found, edited)
-        doubt = f"{', '.join(new)} may not describe the steps that were trained: {found}"
+        doubt = (
+            f"{', '.join(new)} may not describe the steps that were trained: {found}. {WITHHELD}"
+        )
         log.warning("%s: warning: %s", folder.path, doubt)
-        added = replace(added, warnings=(*added.warnings, doubt))
+        tables = {name: withhold_rows(table) for name, table in added.items()}
+        added = replace(added, tables=tables, warnings=(*added.warnings, doubt))
     code = own_code.digests(own_code.own_targets(config))
     _rewrite(run, replace(added, provenance=added.provenance | ({"code": code} if code else {})))
     where = "{} of the snapshots" if saved else f"step {min(losses)}, from the last checkpoint,"

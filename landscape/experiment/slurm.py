@@ -16,7 +16,9 @@ Settings = dict[str, Any]
 _GPU_COUNTS = ("gpus", "gpus_per_node", "gpus_per_task", "gpus_per_socket")
 _GPU_IN_A_LIST = re.compile(r"(^|,)(gres[/:])?(gpu|shard|mps)\b")
 # The user's or the site's own choices, as against what an allocation sets.
-_CHOSEN_VARIABLES = re.compile(r"SLURM_(CONF.*|JWT)|SBATCH_(?!MEM_BIND|CPU_BIND).*")
+_CHOSEN_VARIABLES = re.compile(
+    r"SLURM_(CONF.*|JWT)|SBATCH_(?!MEM_BIND|CPU_BIND).*|SUBMITIT_PREEMPT_SIGNAL"
+)
 _GPU_VARIABLES = ("CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL")
 
 

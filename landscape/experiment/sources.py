@@ -40,17 +40,17 @@ class Sources:
 
     @cached_property
     def legacy_defaults(self) -> dict[str, Any]:
-        return legacy_defaults_in(self._folders)
+        return legacy_defaults_in(self.folders)
 
     @contextmanager
     def searched_by_hydra(self) -> Iterator[None]:
         with hydra.initialize_config_dir(str(BUILT_IN), "landscape", version_base="1.3"):
-            if not self._folders:
+            if not self.folders:
                 yield
                 return
             search_path = GlobalHydra.instance().config_loader().get_search_path()
             built_in = SearchPathQuery(provider="main")
-            for folder in self._folders:
+            for folder in self.folders:
                 add = search_path.append if folder == self.config_dir else search_path.prepend
                 add("landscape", search_path_entry(folder), built_in)
             GlobalHydra.instance().clear()
@@ -58,15 +58,15 @@ class Sources:
             yield
 
     @property
-    def _folders(self) -> list[Path]:
+    def folders(self) -> list[Path]:
         folders = (self.study and self.study / "conf", self.config_dir)
         return [folder for folder in folders if folder and folder.is_dir()]
 
     def _check(self) -> None:
         if self.config_dir and not self.config_dir.is_dir():
             raise InputError(f"the config folder {self.config_dir} does not exist")
-        for folder in self._folders:
-            earlier = [BUILT_IN, *self._folders[:-1]] if folder == self.config_dir else []
+        for folder in self.folders:
+            earlier = [BUILT_IN, *self.folders[:-1]] if folder == self.config_dir else []
             for file in folder.glob("*/*.y*ml"):
                 if file.suffix == ".yml":
                     raise InputError(f"{file} must end in .yaml, or Hydra will not find it")

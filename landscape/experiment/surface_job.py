@@ -19,6 +19,7 @@ from landscape.metrics.settings import check_count
 from landscape.probing import Probe, Vector
 from landscape.probing.provenance import describe_environment
 from landscape.probing.tracked_model import TrackedModel
+from landscape.probing.training_data import TrainingData
 from landscape.probing.watch import StepWatch
 from landscape.results import RunWriter
 from landscape.results.run import read_run
@@ -43,6 +44,8 @@ class Slice(LossSurface):
             raise ValueError(f"mode must be train or eval, not {self.mode!r}")
         if self.split not in ("train", "test"):
             raise ValueError(f"split must be train or test, not {self.split!r}")
+        if type(self.recompute) is not bool:
+            raise ValueError(f"recompute must be true or false, not {self.recompute!r}")
         if self.batches is not None:
             check_count("batches", self.batches)
 
@@ -54,13 +57,18 @@ class SurfaceJob:
         self._learner, self._settings = learner, settings
         batches = slice_batches(learner, settings)
         subject = TrackedModel(learner.model, learner.optimizer, learner.loss)
+        subject.data = TrainingData(lambda step: learner.batches.fresh(0))  # as `Learner.test` has
         self._probe = StepWatch(subject, step, batches).probe_before().in_mode(settings.mode)
         self.places = settings.places()
+        self._recomputes = settings.recomputes(self._probe)
         self._attrs = asdict(settings) | {
             "snapshot": step,
             "batches": len(batches),
             "batch_size": len(batches[0][1]),
         }
+        del self._attrs["recompute"]  # in train mode, both values give the same slice
+        if self._recomputes or self._probe.objective.statistics:
+            self._attrs["statistics"] = "recomputed" if self._recomputes else "of the centre"
         # With the weights in the name, a run that was trained again never continues an old slice.
         weights = fingerprint(*(part.cpu().numpy() for part in self._probe.params.values()))
         digest = hashlib.sha256(json.dumps([self._attrs, weights], sort_keys=True).encode())
@@ -86,7 +94,7 @@ class SurfaceJob:
         try:
             for index, place in enumerate(self.places[start:], start):
                 params = displaced(self._probe, directions, place)
-                scores = _scores(self._learner.dataset, self._probe, params)
+                scores = _scores(self._learner.dataset, self._probe, params, self._recomputes)
                 row = dict(zip(self._settings.axes, place, strict=True)) | scores
                 writer.add(GROUP, index, row, self._attrs)
                 if time.monotonic() - flushed_at >= _FLUSH_SECONDS:
@@ -105,14 +113,19 @@ def slice_batches(learner: Learner, settings: Slice) -> Sequence[Batch]:
     split = dataset.train if settings.split == "train" else dataset.test
     if split is None:
         raise InputError(f"split=test, but {dataset.name} has no test split")
-    size, only = min(like.batch_size, len(split)), replace(dataset, train=split, test=None)
+    size, only = (
+        min(like.batch_size, len(split)),
+        replace(dataset, train=split, test=None, validation=None),
+    )
     source = Batches(only, size, seed=0, device=like.device, dtype=like.dtype)
     return [source[index] for index in range(source.steps_per_epoch)[: settings.batches]]
 
 
-def _scores(dataset: Dataset, probe: Probe, params: Vector) -> dict[str, float]:
+def _scores(dataset: Dataset, probe: Probe, params: Vector, recompute: bool) -> dict[str, float]:
     losses, accuracies = [], []
     with probe.model(params) as model, torch.no_grad():
+        if recompute:
+            probe.recompute_statistics()
         for inputs, targets in probe.batches:
             outputs = model(inputs.clone())  # a model may work on its input in place
             losses.append(dataset.loss(outputs, targets))

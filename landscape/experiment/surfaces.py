@@ -7,20 +7,24 @@ from typing import Any
 from landscape.errors import InputError
 from landscape.experiment import build, identity
 from landscape.experiment.checks import checked
-from landscape.experiment.sources import allow_local_imports
-from landscape.experiment.stored import check_same_network
+from landscape.experiment.stored import Access, check_same_network, open_job
 from landscape.experiment.surface_job import Slice, SurfaceJob
-from landscape.results.folder import RunFolder, read_note
+from landscape.results.folder import RunFolder
 from landscape.results.run import read_run
 from landscape.training import checkpoint
 from landscape.training.learner import Learner
 
 
 def begin_surface(
-    folder: RunFolder, settings: Slice, step: int | None, device: str, data_path: str | None
+    folder: RunFolder,
+    settings: Slice,
+    step: int | None,
+    device: str,
+    data_path: str | None,
+    access: Access,
 ) -> tuple[SurfaceJob, int, Generator[None, None, None]]:
     """The job, how many points it has stored, and a generator that computes one at each turn."""
-    job, learner, step = rebuilt(folder, step, device, data_path)
+    job, learner, step = rebuilt(folder, step, device, data_path, access)
     surface = SurfaceJob(learner, step, settings, folder.path / "surfaces")
     start, complete = surface.stored()
     stored = identity.shareable(job["config"], job.get("legacy_defaults", {}))
@@ -29,25 +33,21 @@ def begin_surface(
 
 
 def rebuilt(
-    folder: RunFolder, step: int | None, device: str, data_path: str | None
+    folder: RunFolder, step: int | None, device: str, data_path: str | None, access: Access
 ) -> tuple[dict[str, Any], Learner, int]:
     """The run's job note, its learner at that step or the last saved one, and the step."""
-    if not (job := read_note(folder.job)):
-        raise InputError(
-            f"it has no {folder.job.name}, so its model cannot be rebuilt; in a loop of your own, "
-            "use the metric LossSurface"
-        )
-    config = job["config"] | {"device": device}
+    job, config, _ = open_job(folder, access)
+    config["device"] = device
     if data_path is not None:
         config["data"] = config["data"] | {"path": data_path}
     state = _saved_state(folder, step)
-    for place in (job["cwd"], None):
-        allow_local_imports(place, job.get("study"))
     config, fingerprint = checked(config), job["provenance"]["data"]["fingerprint"]
     with suppress(FileNotFoundError):  # the weights are enough for a surface
         check_same_network(read_run(folder.result, ["train"]), config, fingerprint)
     learner = build.build_learner(config, fingerprint)
-    return job, learner, checkpoint.restore(state, learner)
+    if lost := [path for path in checkpoint.restore(state, learner) if path.startswith("model.")]:
+        raise InputError(f"its checkpoint cannot hold {lost[0]}, so the model cannot be rebuilt")
+    return job, learner, state["step"]
 
 
 def _saved_state(folder: RunFolder, step: Any) -> dict[str, Any]:

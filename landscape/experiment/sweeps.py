@@ -63,7 +63,7 @@ class PlannedSweep:
         states = self.states()
         for run, state in zip(self.runs, states, strict=True):
             if run.folder in taken and state.status in COMPLETE:
-                _tell_of_head_start(run, observer)
+                _tell_of_its_start(run, observer)
         return SweepResult(states, failures, stopped)
 
 
@@ -126,6 +126,9 @@ def _announce(to_do: int, skipped: Sequence["PlannedRun"], observer: Observer) -
         observer.note(f"Taken to be still queued, because {doubt}")
 
 
-def _tell_of_head_start(run: "PlannedRun", observer: Observer) -> None:
-    if shorter := read_header(run.folder.result).provenance.get("continues"):
+def _tell_of_its_start(run: "PlannedRun", observer: Observer) -> None:
+    provenance = read_header(run.folder.result).provenance
+    if reason := provenance.get("restarted"):
+        observer.warn(f"it was trained again from step 0, because {reason}", run.folder.path)
+    if shorter := provenance.get("continues"):
         observer.note(f"went on from the finished run of {shorter['step']} steps.", run.folder.path)

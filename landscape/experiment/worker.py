@@ -3,9 +3,9 @@
 import os
 import signal
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -15,12 +15,13 @@ from filelock import Timeout
 
 from landscape.errors import InputError
 from landscape.experiment import own_code
+from landscape.experiment.job_secrets import exported, reveal
 from landscape.results.files import is_locked, lock_for
 from landscape.results.folder import RunFolder, read_note
 from landscape.results.queue import Sweep, is_in_grace_time
 from landscape.results.state import has_ended_well
 from landscape.results.watch import SECONDS_FOR_A_LATE_FILE
-from landscape.training.signals import STOP_SIGNALS, StopSignals
+from landscape.training.signals import STOP_SIGNALS, TIME_LIMIT_SIGNAL, StopSignals
 
 _SECONDS_BETWEEN_LOOKS = 0.2
 
@@ -38,13 +39,15 @@ class WorkerTask:
     """How many GPUs the workers of a local sweep share out."""
     asked_for_gpu: bool = False
     """Whether Slurm was asked for one, so that `device=auto` must not settle for a CPU."""
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Environment variables, for a worker on this machine."""
 
     def __call__(self, job: Any) -> str | None:
         """Returns why the run failed, if it did."""
         folder = RunFolder(self.folders[job["index"]])
         if self.kind == "local":
             self._outlast_signals()
-        with StopSignals(on_signal=self._stop_sweep) as signals:
+        with StopSignals(on_signal=self._stop_sweep) as signals, exported(self.secrets):
             failure = self._attempt(folder, self._stop_condition(signals))
             if self.kind == "slurm":
                 self._tell_slurm(folder, failure, signals)
@@ -55,7 +58,7 @@ class WorkerTask:
         if signals.received and not failure and not has_ended_well(folder.result):
             if signals.received == signal.SIGTERM:
                 _outlast_grace_time(signals)
-            if signals.received == signal.SIGUSR2:
+            if signals.received == TIME_LIMIT_SIGNAL:
                 signals.pass_on()
             raise SystemExit(128 + signals.received)
         self.sweep.withdraw_ticket(folder)
@@ -95,7 +98,7 @@ class WorkerTask:
             torch.set_num_threads(threads)
         with self._own_device(config["device"]) as device:
 
-            def setup() -> BuiltRun:
+            def setup(**changes: Any) -> BuiltRun:
                 # The run is locked by now. On Slurm the ticket stays, as the job may be requeued.
                 if self.kind != "slurm":
                     self.sweep.withdraw_ticket(folder)
@@ -105,11 +108,19 @@ class WorkerTask:
                         "CUDA device on its node; check the partition, the driver and torch's build"
                     )
                 fingerprint = provenance["data"]["fingerprint"]
-                return build.build_setup(config | {"device": device}, fingerprint)
+                return build.build_setup(reveal(job) | {"device": device} | changes, fingerprint)
 
             stored = identity.shareable(config, job.get("legacy_defaults", {}))
             head_start = partial(continuing.copy_shorter_run, folder, job, stored, device)
-            return attempt(folder, setup, stored, provenance, should_stop, head_start)
+            return attempt(
+                folder,
+                setup,
+                stored,
+                provenance,
+                should_stop,
+                head_start,
+                lambda: setup(seed=0).learner,
+            )
 
     def _read_job(self, folder: RunFolder) -> dict[str, Any]:
         deadline = time.monotonic() + (SECONDS_FOR_A_LATE_FILE if self.kind == "slurm" else 0)

@@ -22,6 +22,8 @@ _SLURM_TEXT = re.compile(
     r"|additional_parameters\.[^.]+)"
 )
 _GLOBAL_GROUPS = ("experiment", "arm", "scale", "launcher")
+# Further in, a key with a dot is data: an override to sweep, or a name in an argument's dict.
+_HOLDS_CONFIG_KEYS = re.compile(r"|[^.]+|(metrics|hydra|size)\.[^.]+")
 _PACKAGE = re.compile(r"(?:\s*(?:#.*|---.*|%.*)\n)*?\s*(?:---\s+)?#+\s*@package\s+([\w.]+)")
 _OCTAL_OR_BASE_60 = re.compile(r"[-+]?(0[\d_]+|[\d_]+(:\d+)+(\.\d*)?)")
 _TAG = "tag:yaml.org,2002:"
@@ -56,12 +58,35 @@ class UserConfigSource(FileConfigSource):
             raise InputError(f"{file} is not UTF-8; save it as UTF-8") from None
         package = header[1] if (header := _PACKAGE.match(text)) else None
         place = package or name.rpartition("/")[0].replace("/", ".")
-        values = _parse(text, file, "" if place == "_global_" else place)
+        place = "" if place == "_global_" else place
+        values = _nested(_parse(text, file, place), file, place)
         if not package and name.split("/")[0] in _GLOBAL_GROUPS and values.keys() - {"defaults"}:
             raise InputError(f"{file} must begin with '# @package _global_'")
         return ConfigResult(
             self.provider, self.full_path(), OmegaConf.create(values), {"package": package}
         )
+
+
+def _nested(values: dict[Any, Any], file: Path, place: str) -> dict[Any, Any]:
+    """`optimizer.lr: 0.5` means what it does on the command line. OmegaConf would keep the dot."""
+    nested: dict[Any, Any] = {}
+    for key, value in values.items():
+        if isinstance(key, str) and "." in key and _HOLDS_CONFIG_KEYS.fullmatch(place):
+            key, rest = key.split(".", 1)
+            value = {rest: value}
+        inner = f"{place}.{key}".removeprefix(".")
+        value = _nested(value, file, inner) if isinstance(value, dict) else value
+        nested[key] = _joined(nested[key], value, file, inner) if key in nested else value
+    return nested
+
+
+def _joined(one: Any, other: Any, file: Path, key: str) -> dict[Any, Any]:
+    if not (isinstance(one, dict) and isinstance(other, dict)):
+        raise InputError(f"{file} sets {key} twice")
+    both = {
+        name: _joined(one[name], other[name], file, f"{key}.{name}") for name in one.keys() & other
+    }
+    return one | other | both
 
 
 def _parse(text: str, file: Path, place: str) -> dict[str, object]:

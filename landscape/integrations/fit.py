@@ -39,6 +39,7 @@ class Request:
     state: Sequence[Any]
     on_row: Callable[[Row], object] | None
     quiet: bool
+    check_loss: bool
 
     def __post_init__(self) -> None:
         check_interval(self.every)
@@ -82,6 +83,7 @@ class Fit:
                 data=request.data,
                 config=request.config,
                 quiet=request.quiet,
+                check_loss=request.check_loss,
             )
         except FileExistsError:
             raise FileExistsError(

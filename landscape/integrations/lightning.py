@@ -54,9 +54,10 @@ class LandscapeCallback(_Callback):
         state: Sequence[Any] = (),
         on_row: Callable[[Row], object] | None = None,
         quiet: bool = False,
+        check_loss: bool = True,
     ) -> None:
         self._request = Request(
-            metrics, every, path, fixed_batch, data, config, state, on_row, quiet
+            metrics, every, path, fixed_batch, data, config, state, on_row, quiet, check_loss
         )
         self._fit: Fit | None = None
         self._undo = ExitStack()

@@ -32,13 +32,16 @@ def track(
     state: Sequence[Any] = (),
     on_row: Callable[[Row], object] | None = None,
     quiet: bool = False,
+    check_loss: bool = True,
 ) -> None:
     """Have `trainer.train()` measure `metrics` at every so many optimiser steps.
 
     The loss is the trainer's `compute_loss`. The other arguments are those of `landscape.Tracker`.
     Resuming from a checkpoint resumes the file.
     """
-    request = Request(metrics, every, path, fixed_batch, data, config, state, on_row, quiet)
+    request = Request(
+        metrics, every, path, fixed_batch, data, config, state, on_row, quiet, check_loss
+    )
     _refuse_unsupported(trainer)
     follower, train = _Follower(trainer, request), trainer.train
 

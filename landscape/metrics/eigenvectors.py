@@ -2,6 +2,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from landscape.metrics.settings import check_count
 from landscape.metrics.sharpness import EigenvalueMetric
 from landscape.probing import Probe, Vector
@@ -12,7 +14,8 @@ from landscape.results import labelled
 class Eigenpairs(NamedTuple):
     vectors: list[Vector]
     row: dict[str, Any]
-    """The fields `eigenvalue`, `residual`, `products` and `converged`."""
+    """The fields `eigenvalue`, `residual` and `products`."""
+    converged: np.ndarray
 
 
 @dataclass
@@ -32,9 +35,8 @@ class EigenvectorMetric(EigenvalueMetric):
             "eigenvalue": labelled([each.value for each in found], rank=ranks),
             "residual": labelled([each.residual for each in found], rank=ranks),
             "products": search.products,
-            "converged": self.all_converged(found),
         }
-        return Eigenpairs(vectors, row)
+        return Eigenpairs(vectors, row, np.array([each.converged for each in found]))
 
 
 @dataclass
@@ -57,7 +59,7 @@ class Eigenvectors(EigenvectorMetric):
         check_count("top", self.top)
 
     def __call__(self, probe: Probe) -> dict[str, Any]:
-        vectors, row = self.eigenpairs(probe, self.top)
+        vectors, row, converged = self.eigenpairs(probe, self.top)
         ranks, owned = range(1, self.top + 1), defaultdict(list)
         for name in vectors[0]:
             owned[name.rpartition(".")[0] or name].append(name)
@@ -66,4 +68,6 @@ class Eigenvectors(EigenvectorMetric):
         for name, part in vectors[0].items() if self.vectors else ():
             axes = dict.fromkeys(f"{name}_axis{index}" for index in range(part.ndim))
             row[f"vector.{name}"] = labelled([v[name] for v in vectors], rank=ranks, **axes)
-        return row
+        by_rank = (field for field in row if field not in ("residual", "products"))
+        shapes = {field: (-1, *[1] * (len(row[field].axes) - 1)) for field in by_rank}
+        return self.certified(probe, row, {f: converged.reshape(s) for f, s in shapes.items()})

@@ -24,6 +24,9 @@ class LossSurface:
     and `gains` (γ) are `fixed`, or `moved` with each number as its own filter. A parameter's draw
     follows from `seed` and its name, so all steps, and nets with and without BN, share it.
     A number that is 0 stays 0 even if it is `moved`. The result is the field `loss` (x, y).
+
+    Running statistics fit only the weights that they were gathered with. So outside train mode
+    they are recomputed at every point, on the batches measured, unless `recompute=False`.
     """
 
     dimensions: int = 2
@@ -32,6 +35,7 @@ class LossSurface:
     biases: str = "fixed"
     gains: str = "fixed"
     seed: int = 0
+    recompute: bool = True
 
     def __post_init__(self) -> None:
         if self.dimensions not in (1, 2):
@@ -47,9 +51,20 @@ class LossSurface:
 
     def __call__(self, probe: Probe) -> dict[str, Any]:
         directions = self.directions(probe)
-        losses = [probe.loss_at(displaced(probe, directions, place)) for place in self.places()]
+        losses = [self.loss_at(probe, displaced(probe, directions, at)) for at in self.places()]
         grid = torch.stack(losses).view([self.points] * self.dimensions)
         return {"loss": labelled(grid, **dict.fromkeys(self.axes, self.ticks))}
+
+    def recomputes(self, probe: Probe) -> bool:
+        return self.recompute and probe.mode != "train" and bool(probe.with_running_statistics)
+
+    def loss_at(self, probe: Probe, params: Vector) -> Tensor:
+        if not self.recomputes(probe):
+            return probe.loss_at(params)
+        probe.note(statistics="recomputed")
+        with probe.model(params):
+            probe.recompute_statistics()
+            return torch.stack([loss.detach() for loss in probe.losses()]).sum()
 
     @property
     def axes(self) -> tuple[str, ...]:

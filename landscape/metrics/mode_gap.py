@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from landscape.probing import Probe, running_statistics, tensors_in
+from landscape.probing import Probe, tensors_in
 
 
 @dataclass
@@ -36,10 +36,11 @@ class ModeGap:
 
     def __call__(self, probe: Probe) -> Generator[dict[str, Any], Probe, dict[str, Any]]:
         probe = self._shifted(probe)
-        row = {f"{mode}_loss": probe.in_mode(mode).loss_at({}) for mode in ("train", "eval")}
+        in_eval = probe.in_mode("eval", own_statistics=True)
+        row = {"train_loss": probe.in_mode("train").loss_at({}), "eval_loss": in_eval.loss_at({})}
         following = yield row | {"recomputed_loss": row["eval_loss"].new_tensor(math.nan)}
         other = self._shifted(following)
-        return row | {"recomputed_loss": _recomputed_loss(probe.in_mode("eval"), other)}
+        return row | {"recomputed_loss": _recomputed_loss(in_eval, other)}
 
     def _shifted(self, probe: Probe) -> Probe:
         if (self.gain, self.offset, self.noise) == (1, 0, 0):
@@ -57,7 +58,7 @@ class ModeGap:
 
 def _recomputed_loss(probe: Probe, other: Probe) -> torch.Tensor:
     with probe.model():
-        if running_statistics.recompute(probe.with_running_statistics, other.losses):
+        if probe.recompute_statistics(on=other):
             return torch.stack([loss.detach() for loss in probe.losses()]).sum()
     probe.warn("ModeGap found no normaliser with running statistics, so recomputed_loss is NaN")
     return probe.loss_at({}) * math.nan

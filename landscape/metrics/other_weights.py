@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from landscape.metrics.filters import owner_of
-from landscape.probing import Probe, running_statistics
+from landscape.probing import Probe
 from landscape.probing.notices import listed
 
 Checkpoint = nn.Module | Mapping[str, Any] | str | PathLike[str]
@@ -61,9 +61,7 @@ def loss_of(probe: Probe, state: State, recompute: bool) -> tuple[float, bool]:
         for name, part in state.items():
             tensors[name].detach().copy_(part)
         recompute = recompute and probe.mode != "train"
-        recomputed = recompute and running_statistics.recompute(
-            probe.with_running_statistics, probe.losses
-        )
+        recomputed = recompute and probe.recompute_statistics()
         return sum(float(loss.detach()) for loss in probe.losses()), recomputed
 
 

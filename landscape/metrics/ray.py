@@ -5,16 +5,20 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Real
 
-from landscape.probing import Change, Point, Probe
+from landscape.probing import Change, Probe
 from landscape.probing.probe import DIRECTIONS
 
 
 @dataclass
 class Ray:
-    """The points w − m·d, where d is lr · g, or the real step with `direction="update"`."""
+    """The points w − m·d, for each of the `multiples` m. w − d is where the optimiser went.
+
+    Under plain SGD, d is taken as lr · g, which is free of the weights' rounding.
+    `direction="gradient"` takes lr · g under any optimiser, and `"update"` never does.
+    """
 
     multiples: Sequence[float] = (0.5, 1, 2, 4)
-    direction: str = "gradient"
+    direction: str = "auto"
 
     def __post_init__(self) -> None:
         given = list(self.multiples) if isinstance(self.multiples, Iterable) else []
@@ -24,9 +28,6 @@ class Ray:
         if self.direction not in DIRECTIONS:
             raise ValueError(f"direction must be one of {DIRECTIONS}, not {self.direction!r}")
         self.multiples = tuple(map(float, given))
-
-    def points(self, probe: Probe) -> list[Point]:
-        return [probe.along(multiple, self.direction) for multiple in self.multiples]
 
 
 class GradientRay(Ray):

@@ -42,11 +42,12 @@ class Rescaling(EigenvalueMetric):
                 "Rescaling found no trained linear or convolutional layer that feeds a "
                 "normaliser, so rescaled_sharpness is NaN"
             )
-        return {
+        row = {
             "loss": probe.loss_at({}),
             "rescaled_loss": probe.loss_at(rescaled),
             "sharpness": found[0].value,
             "rescaled_sharpness": found[1].value if rescaled else math.nan,
             "rescaled_parameters": len(rescaled),
-            "converged": self.all_converged(found),
         }
+        converged = zip(("sharpness", "rescaled_sharpness"), found, strict=False)
+        return self.certified(probe, row, {field: each.converged for field, each in converged})

@@ -1,18 +1,21 @@
-import math
-import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+from numpy.typing import ArrayLike
+
+from landscape.errors import MismatchWarning
 from landscape.metrics.curvature import RandomisedCurvature, as_operator
 from landscape.metrics.settings import check_count, check_fraction
 from landscape.probing import Probe, Vector
 from landscape.results import labelled
-from landscape.spectra.extremes import Eigenvalue, Search
+from landscape.results.withholding import WITHHELD, withhold_in
+from landscape.spectra.extremes import Search
 
 
-class ConvergenceWarning(RuntimeWarning):
-    """An eigenvalue was stored before it was known to `tol`."""
+class ConvergenceWarning(MismatchWarning, RuntimeWarning):
+    """An eigenvalue was not found to within `tol`, and reads as NaN."""
 
 
 @dataclass
@@ -22,7 +25,8 @@ class EigenvalueMetric(RandomisedCurvature):
     Whatever the Hessian, the chance that an unlucky start makes this untrue is at most `risk`.
     Rounding limits the accuracy of an eigenvalue near zero: its error may be 16 times the machine
     epsilon times the largest eigenvalue in size. After `max_products` Hessian-vector products for
-    one eigenvalue, the estimate is stored as it is, and the field `converged` is false.
+    one eigenvalue, it reads as NaN, `converged` is false, and the estimate is kept in a field such
+    as `unchecked.largest`.
     """
 
     tol: float = 0.01
@@ -39,15 +43,22 @@ class EigenvalueMetric(RandomisedCurvature):
         operator = as_operator(hvp, self.params(probe))
         return Search(operator, self.generator(probe), self.tol, self.risk, self.max_products)
 
-    def all_converged(self, found: Sequence[Eigenvalue]) -> bool:
-        if any(not each.converged and math.isfinite(each.value) for each in found):
-            warnings.warn(
-                f"{type(self).__name__} did not reach tol={self.tol} in max_products="
-                f"{self.max_products}; its field `converged` shows at which steps",
-                ConvergenceWarning,
-                stacklevel=1,
-            )
-        return all(each.converged for each in found)
+    def certified(
+        self, probe: Probe, row: dict[str, Any], converged: Mapping[str, ArrayLike]
+    ) -> dict[str, Any]:
+        """The row, without the values that rest on an eigenvalue which has not `converged`."""
+        if all(np.all(each) for each in converged.values()):
+            return row | {"converged": True}
+        failed = {field: np.logical_not(each) for field, each in converged.items()}
+        withheld = withhold_in(row := row | {"converged": False}, failed)
+        if withheld.keys() == row.keys():  # they are NaN anyway
+            return row
+        probe.warn(
+            f"{type(self).__name__} did not reach tol={self.tol} in max_products="
+            f"{self.max_products}; its field `converged` shows at which steps. {WITHHELD}",
+            ConvergenceWarning,
+        )
+        return withheld
 
 
 @dataclass
@@ -75,8 +86,11 @@ class Sharpness(EigenvalueMetric):
         ends = search.ends(both=self.smallest) if self.smallest or not top else []
         largest = (top or ends)[0]
         row: dict[str, Any] = {"largest": largest.value, "residual": largest.residual}
+        converged: dict[str, ArrayLike] = {"largest": largest.converged}
         if self.smallest:
             row |= {"smallest": ends[1].value, "smallest_residual": ends[1].residual}
+            converged["smallest"] = ends[1].converged
         if top:
             row["top"] = labelled([each.value for each in top], rank=range(1, len(top) + 1))
-        return row | {"products": search.products, "converged": self.all_converged(top + ends)}
+            converged["top"] = [each.converged for each in top]
+        return self.certified(probe, row | {"products": search.products}, converged)

@@ -39,13 +39,13 @@ class Stability(EigenvalueMetric):
 
         search = self.search(probe, preconditioned)
         (largest,) = search.ends(both=False)
-        return {
+        row = {
             "largest": largest.value,
             "threshold": threshold,
             "ratio": largest.value / threshold,
             "products": search.products,
-            "converged": self.all_converged([largest]),
         }
+        return self.certified(probe, row, dict.fromkeys(("largest", "ratio"), largest.converged))
 
 
 class _Rule(NamedTuple):

@@ -24,7 +24,9 @@ class VarianceShift:
         if not norms:
             probe.warn("VarianceShift found no BN with a running variance, so its shift is NaN")
             return {"shift": math.nan}
-        trained, tested = (_ratios(probe.in_mode(mode), norms) for mode in ("train", "eval"))
+        trained, tested = (
+            _ratios(probe.in_mode(mode, own_statistics=True), norms) for mode in ("train", "eval")
+        )
         factors = [torch.maximum(ratio, 1 / ratio) for ratio in tested.values()]
         return {
             "train_ratio": labelled([trained.get(n, math.nan) for n in norms], layer=list(norms)),

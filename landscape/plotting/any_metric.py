@@ -32,7 +32,7 @@ def default_script(group: str, plot: MetricPlot | None = None) -> Script:
 def plotted_fields(group: str, table: Table) -> list[str]:
     """All but those that the training curves show."""
     usual = ("loss", "accuracy", "lr") if group in ("train", "test") else ()
-    return [field for field, axes in table.axes.items() if axes or field not in usual]
+    return [field for field in table.measured if table.axes[field] or field not in usual]
 
 
 def profile(

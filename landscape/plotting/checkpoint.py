@@ -73,7 +73,8 @@ def statistics_note(result: Measurement) -> str:
 
 
 def _every_field(figure: SubFigure, result: Measurement) -> None:
-    shown = [name for name in result.axes if name not in _BOOKKEEPING] or list(result.axes)
+    fields = result.table.measured
+    shown = [name for name in fields if name not in _BOOKKEEPING] or fields
     arrays = [name for name in shown if result.axes[name]][:_MOST_FIELDS]
     numbers = [name for name in shown if not result.axes[name]]
     axes = panels(figure, len(arrays) + bool(numbers))

@@ -10,6 +10,7 @@ from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
 from landscape.analysis import Arm, t_interval
+from landscape.analysis.reading import Reading
 from landscape.analysis.statistics import Series, centred_mean, failure_to_learn
 from landscape.plotting.axes import LARGEST, drawable, log_scale, step_axis
 from landscape.plotting.looks import Look
@@ -194,12 +195,13 @@ def _curves_of(
 ) -> list[tuple[Run, Curve]]:
     found = []
     for run in runs:
+        reading = Reading()
         try:
             with np.errstate(all="ignore"):
-                x, y = (np.asarray(values, dtype=float) for values in curve(run))
+                x, y = (np.asarray(values, dtype=float) for values in curve(reading.watched(run)))
         except KeyError:
             continue
-        if len(x):
+        if len(x) and not (reading.withheld and np.isnan(y).all()):
             found.append((run, (x, drawable(y, log))))
     return found
 

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 
 from landscape.analysis import Arm, MissingRuns
 from landscape.analysis.labels import labels_of
+from landscape.analysis.pooling import directions_of
 from landscape.analysis.statistics import BAND_WIDTH, BETA, GRADIENT_CHANGE, Series
 from landscape.plotting.axes import drawable, log_scale, step_axis
 from landscape.plotting.distributions import ridges
@@ -56,6 +57,7 @@ def loss_band(sheet: Sheet, ax: Axes, arms: Sequence[Arm], group: str = "loss_la
     for arm in arms:
         look = sheet.look(arm)
         runs = [run for run in (*arm.runs, *arm.unfinished) if group in run]
+        runs = [run for run in runs if not run[group].withheld().all()]
         pooled = [run[group] for run in runs if run.status == "finished"]
         aligned = pool and all(np.array_equal(table.step, pooled[0].step) for table in pooled)
         for tables in ([pooled] if pooled else []) if aligned else [[table] for table in pooled]:
@@ -113,10 +115,13 @@ def _measured(arms: Sequence[Arm]) -> list[Series]:
 
 def note_probes(sheet: Sheet, arms: Sequence[Arm], group: str) -> None:
     """Say where the probes were, without which β means nothing."""
+    runs = [next(r for r in (*arm.runs, *arm.unfinished) if group in r) for arm in arms]
+    directions = [directions_of(run, group) for run in runs]
+    shared = set.intersection(*directions) if runs else set()
     probes = set()
-    for table in (arm.table(group) for arm in arms):
-        along = "the update" if table.attrs.get("direction") == "update" else "lr × gradient"
-        probes.add(f"{', '.join(f'{m:g}' for m in table['multiple'])} times {along}")
+    for run, own in zip(runs, directions, strict=True):
+        along = "lr × gradient" if "gradient" in (shared or own) else "the update"
+        probes.add(f"{', '.join(f'{m:g}' for m in run[group]['multiple'])} times {along}")
     if not probes:
         return
     differ = "The arms' probes differ, so they are not comparable. " * (len(probes) > 1)

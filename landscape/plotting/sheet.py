@@ -71,6 +71,9 @@ class Sheet:
         """Add the legend and the footnote, and make the figure taller by their height."""
         width, height = self.figure.get_size_inches()
         labels = labels_of(self.arms)
+        runs = (run for arm in self.comparison.arms for run in (*arm.runs, *arm.unfinished))
+        if any(table.withheld().any() for run in runs for table in run.values()):
+            self.note("Values that failed a check are left out.")
         footnote = " ".join([f"{description}; {_seeds(self.arms, labels)}.", *self._notes])
         warnings = _abridged(warnings_of(self.arms or self.comparison.arms))
         room = int(width * _NOTE_LETTERS_PER_INCH)

@@ -11,4 +11,4 @@ class AbsentWriter:
     def _nothing(self, *args: Any) -> None:
         pass
 
-    add = warn = note_seconds = flush = finish = suspend = _nothing
+    add = add_row = warn = note_seconds = flush = finish = suspend = _nothing

@@ -46,7 +46,7 @@ class Comparison:
         `rounding` is a further relative error to allow.
         """
         ours, theirs = self._ours, self._theirs
-        if np.array_equal(ours, theirs) or not math.isfinite(self._size + np.linalg.norm(theirs)):
+        if np.array_equal(ours, theirs) or self.has_overflowed:
             return None
         tolerance = max(rounding, self._least_tolerance())
         if (error := self._error(theirs)) <= tolerance:
@@ -65,6 +65,10 @@ class Comparison:
         )
         worst = sorted(gaps, key=lambda name: -gaps[name])
         return Disagreement(error, 1, [n for n in worst if gaps[n] >= 0.01 * gaps[worst[0]]])
+
+    @property
+    def has_overflowed(self) -> bool:
+        return not math.isfinite(self._size + np.linalg.norm(self._theirs))
 
     @property
     def angle(self) -> float:

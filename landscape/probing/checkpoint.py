@@ -26,7 +26,8 @@ from landscape.probing.rehearsal import Rehearsal
 from landscape.probing.tracked_model import LossFunction, TrackedModel
 from landscape.probing.vectors import norm
 from landscape.results.measurements import Measurement, Measurements
-from landscape.results.rows import as_row, check_name
+from landscape.results.rows import check_name
+from landscape.results.table import Table
 
 
 @torch.inference_mode(False)
@@ -73,7 +74,8 @@ def measure(
             probe = _probe(objective)
             _check(probe, is_one_batch=_looks_like_one_batch(batches))
             recorder = Recorder(rows, measures, None, progress)
-            recorder.measure(probe, list(measures), lambda: True)
+            measured = probe.in_mode("eval") if probe.mode == "eval" else probe
+            recorder.measure(measured, list(measures), lambda: True)
             recorder.stop_waiting()
     groups = {name: rows.groups[name] for name in measures}
     return Measurements(groups, probe.mode, tuple(rows.warnings))
@@ -98,9 +100,9 @@ class _Rows:
         self.groups: dict[str, Measurement] = {}
         self.warnings: list[str] = []
 
-    def add(self, group: str, step: int, result: Any, attrs: Mapping[str, Any]) -> None:
-        of_no_step = {key: value for key, value in attrs.items() if key not in ("batch", "draws")}
-        self.groups[group] = Measurement(group, as_row(step, result, of_no_step))
+    def add_row(self, group: str, row: Table) -> None:
+        attrs = {key: value for key, value in row.attrs.items() if key not in ("batch", "draws")}
+        self.groups[group] = Measurement(group, replace(row, attrs=attrs))
 
 
 def _as_measures(metrics: Mapping[str, Metric | Measure]) -> dict[str, Measure]:
@@ -141,7 +143,7 @@ def _check(probe: Probe, is_one_batch: bool) -> None:
         raise
     checks.refuse_unless_repeatable(loss, probe.objective.loss())
     if probe.objective.tracked.changes_own_weights:
-        checks.warn_of_overwritten_weights(probe.objective, list(probe.params))
+        checks.check_overwritten_weights(probe.objective, list(probe.params))
     if not norm(probe.grad) and not _has_graph(probe):
         raise InputError(
             "the loss does not depend on the parameters: loss_fn must call the model that it is "

@@ -5,21 +5,26 @@ from torch import Tensor
 
 from landscape.errors import InputError
 from landscape.probing.agreement import Comparison, Disagreement
-from landscape.probing.notices import listed
+from landscape.probing.notices import Notices, Use, listed
 from landscape.probing.objective import Objective, total
 from landscape.probing.observer import Observer
 from landscape.probing.probe import Probe
 from landscape.probing.randomness import RandomState
 
+GRADIENT, OVERWRITTEN = "gradient", "overwritten weights"
 _EVERY = 16
 
 
 class Checks:
-    """Checks that cost a pass run at measurements 0, 1, 2, 4, 8 and then every 16th."""
+    """Checks that cost a pass run at measurements 0, 1, 2, 4, 8 and then every 16th, and at every
+    measurement while one of them is failing.
+    """
 
-    def __init__(self) -> None:
+    def __init__(self, notices: Notices, check_loss: bool = True) -> None:
+        self._notices, self.check_loss = notices, check_loss
         self._measurements = -1
         self._rounding = 0.0
+        self.are_due = True
         self.has_seen_mismatch = False
         self.modes = "backward"
         """Which modes have given the loop's gradient: see `StepWatch._candidate`."""
@@ -28,23 +33,27 @@ class Checks:
 
     def start_measurement(self) -> None:
         self._measurements += 1
+        is_failing = any(map(self._notices.is_failing, (GRADIENT, OVERWRITTEN)))
+        is_scheduled = self._measurements in (1, 2, 4, 8) or self._measurements % _EVERY == 0
+        self.are_due = is_failing or is_scheduled
         if self.are_due:
             self._rounding = 0
-
-    @property
-    def are_due(self) -> bool:
-        return self._measurements in (1, 2, 4, 8) or self._measurements % _EVERY == 0
 
     @property
     def is_first(self) -> bool:
         return self._measurements == 0
 
-    def disagreement(self, probe: Probe, observer: Observer) -> Disagreement | None:
-        if not observer.sketches:
+    def comparison(self, probe: Probe, observer: Observer) -> Comparison | None:
+        """None if the loop's gradient was not seen, or is meant to differ."""
+        if not (self.check_loss and observer.sketches):
             return None
-        comparison = Comparison(observer, probe.objective, probe.grad)
+        return Comparison(observer, probe.objective, probe.base_pass.point.grad)
+
+    def disagreement(self, comparison: Comparison | None) -> Disagreement | None:
+        if comparison is None:
+            return None
         found = comparison.disagreement(self._rounding)
-        if found and found.scale == 1 and (self.are_due or not self.has_seen_mismatch):
+        if found and found.scale == 1:
             self._rounding = comparison.effect_of_rounding()
             found = comparison.disagreement(self._rounding)
         return found
@@ -53,7 +62,8 @@ class Checks:
         self.has_seen_mismatch = True
         cause, explanation = _explained(probe, found, after_step)
         text = f"at step {probe.step}, the loop's gradient {explanation}"
-        probe.objective.tracked.notices.warn(cause, text)
+        use = Use.LOSS if cause == "scale" else Use.FORWARD_PASS
+        self._notices.fail(GRADIENT, use, text, cause)
 
 
 def _explained(probe: Probe, found: Disagreement, after_step: RandomState) -> tuple[str, str]:
@@ -82,7 +92,10 @@ def _explained(probe: Probe, found: Disagreement, after_step: RandomState) -> tu
     ]
     if len(probe.objective.microbatches) > 1:
         reasons.insert(0, "the microbatches count unequally, and need weights=")
-    return "gradient", f"{difference}Likely reasons: {'; '.join(reasons)}"
+    return "function", (
+        f"{difference}Likely reasons: {'; '.join(reasons)}. If the two are meant to differ, pass "
+        "check_loss=False"
+    )
 
 
 def is_same_loss(first: Tensor, second: Tensor) -> bool:
@@ -101,8 +114,9 @@ def refuse_unless_repeatable(first: Tensor, second: Tensor) -> None:
         )
 
 
-def warn_of_overwritten_weights(objective: Objective, trained: list[str]) -> None:
+def check_overwritten_weights(objective: Objective, trained: list[str]) -> None:
     """A binary net sets its weights in its forward pass, and so undoes every probe's step."""
+    objective.tracked.notices.clear(OVERWRITTEN)
     moved = {name: objective.values[name] * 1.001 for name in trained}
     after_moved = _changed_by_forward_pass(objective, moved)
     if not after_moved:
@@ -110,8 +124,9 @@ def warn_of_overwritten_weights(objective: Objective, trained: list[str]) -> Non
     start = {name: objective.values[name] for name in after_moved}
     after_start = start | _changed_by_forward_pass(objective, start)
     if lost := [name for name, after in after_moved.items() if after.equal(after_start[name])]:
-        objective.tracked.notices.warn(
-            "overwritten",
+        objective.tracked.notices.fail(
+            OVERWRITTEN,
+            Use.OTHER_WEIGHTS,
             f"the forward pass overwrites {listed(lost)}, so probes cannot move them, and the "
             "loss looks flat along them. Keep the real weights in the parameter, and compute "
             "what the layer uses from it",

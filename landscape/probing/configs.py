@@ -18,14 +18,15 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from landscape.errors import InputError
+from landscape.results.secrets import secrets_in, without_secrets
 from landscape.results.writer import as_json
 
 _DEEPEST_OBJECT = 4  # objects within objects; further in, the type stands for the whole
 _LARGEST_ARRAY = 1000
 
 
-def stored_config(config: Any) -> tuple[dict[str, Any], dict[str, str]]:
-    """The config, and a digest for each key of which a part is left out.
+def stored_config(config: Any) -> tuple[dict[str, Any], dict[str, str], set[str]]:
+    """The config, a digest for each key of which a part is left out, and the secrets in it.
 
     Files get shared, so they hold no folders and no private attributes. The digests keep runs that
     differ only there from being pooled.
@@ -37,9 +38,11 @@ def stored_config(config: Any) -> tuple[dict[str, Any], dict[str, str]]:
         raise
     except Exception as error:  # such as OmegaConf's, for a value that is missing
         raise InputError(f"config cannot be stored: {type(error).__name__}: {error}") from error
-    shown = as_json(shown)
+    secrets = secrets_in(whole)
+    shown, whole = as_json(without_secrets(shown, secrets)), without_secrets(whole, secrets)
     texts = {key: json.dumps(value) for key, value in whole.items()}
-    return shown, {k: _digest(t.encode()) for k, t in texts.items() if t != json.dumps(shown[k])}
+    digests = {k: _digest(t.encode()) for k, t in texts.items() if t != json.dumps(shown[k])}
+    return shown, digests, secrets
 
 
 def _settings_of(config: Any) -> Mapping[Any, Any]:

@@ -23,7 +23,7 @@ _ADVICE = "Name the module that gives the logits or predictions, as in output='l
 
 def gauss_newton(objective: Objective, names: Sequence[str], module: nn.Module) -> Hessian:
     """What reaches the loss past the module, such as a weight penalty, keeps its own Hessian."""
-    Hessian(objective, names)  # for its check of the second derivatives, which these rest on
+    failure = Hessian(objective, names).failure  # these rest on the same second derivatives
     cut, tracked = _Cut(module), copy.copy(objective.tracked)
     tracked.loss_fn = partial(cut.loss, tracked.loss_fn)
     arrivals = [a._replace(loss_fn=partial(cut.loss, a.loss_fn)) for a in objective.arrivals]
@@ -35,6 +35,7 @@ def gauss_newton(objective: Objective, names: Sequence[str], module: nn.Module) 
             "the loss does not curve in the outputs, as when the model ends in log_softmax, or "
             f"loss_fn does not call it as a module. So the Gauss-Newton matrix is 0. {_ADVICE}"
         )
+    matrix.failure = failure
     return matrix
 
 

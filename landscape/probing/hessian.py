@@ -11,7 +11,7 @@ from torch import Tensor
 from landscape.probing import hessian_check
 from landscape.probing.known_operations import unknown_operations
 from landscape.probing.memory import is_out_of_memory
-from landscape.probing.notices import listed
+from landscape.probing.notices import Use, listed
 from landscape.probing.objective import Objective, total
 from landscape.probing.second_order import FastSecondOrder, Replacing, ThirdOrder
 from landscape.probing.shards import local, split_like
@@ -48,12 +48,17 @@ class Hessian:
                 with objective.ranks.together():
                     shares = self._differentiate(at, ThirdOrder(objective.masks))
         self.loss = objective.mean(total(shares))
+        self.failure: tuple[str, str] | None = None
+        """The cause and the text, if the products failed their check."""
         if checked:
             self._check(at)
 
     def __call__(self, vector: Vector) -> dict[str, Tensor]:
         """The block of the Hessian for the parameters that `vector` names, times `vector`."""
         objective = self._objective
+        objective.tracked.notices.note_use(Use.OTHER_WEIGHTS)
+        if self.failure:
+            objective.tracked.notices.fail_running_metric(*self.failure)
         vector = {n: local(split_like(part, objective.live[n])) for n, part in vector.items()}
         with objective.ranks.together():
             own = self._streamed(vector) if self._streams else self._times(vector)
@@ -151,8 +156,11 @@ class Hessian:
             *objective.ranks.each(self._unknown | self._forms.hooked_operations)
         )
         if unchecked := operations - objective.tracked.checked_operations:
-            hessian_check.check(objective, self._names, unchecked, partial(Hessian, checked=False))
-            objective.tracked.checked_operations |= unchecked
+            other = partial(Hessian, checked=False)
+            if text := hessian_check.check(objective, self._names, unchecked, other):
+                self.failure = f"Hessian of {sorted(unchecked)}", text
+            else:
+                objective.tracked.checked_operations |= unchecked
 
 
 def _check_same_loss(found: Tensor, trained: Tensor) -> None:

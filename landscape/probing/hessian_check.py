@@ -27,26 +27,24 @@ def check(
     names: Sequence[str],
     operations: Collection[str],
     hessian_at: Callable[[Objective, Sequence[str], Vector], Callable[[Vector], Vector]],
-) -> None:
-    """Warns, naming the `operations` that may be at fault, if the two differ."""
+) -> str | None:
+    """Why the products cannot be trusted, naming the `operations` that may be at fault."""
     suspects = listed(sorted(operations))
     try:
         error = _least_error(objective.in_float64(), names, hessian_at)
     except (RuntimeError, TypeError) as reason:
-        objective.tracked.notices.warn(
-            f"unchecked Hessian {suspects}",
+        return (
             f"the Hessian goes through {suspects}, whose second derivative could not be checked, "
-            f"since the loss does not run in float64 ({str(reason).partition('.')[0]:.100})",
+            f"since the loss does not run in float64 ({str(reason).partition('.')[0]:.100})"
         )
-        return
-    if error is not None:
-        objective.tracked.notices.warn(
-            f"wrong Hessian {suspects}",
-            f"the Hessian's products differ by {error:.2%} from finite differences of the "
-            "gradient, so the metrics of curvature are wrong. The second derivative is wrong or "
-            f"cut off in one of: {suspects}. A custom autograd function's backward must be "
-            "differentiable, and computed from the function's saved inputs or outputs",
-        )
+    if error is None:
+        return None
+    return (
+        f"the Hessian's products differ by {error:.2%} from finite differences of the "
+        "gradient, so the metrics of curvature are wrong. The second derivative is wrong or "
+        f"cut off in one of: {suspects}. A custom autograd function's backward must be "
+        "differentiable, and computed from the function's saved inputs or outputs"
+    )
 
 
 def _least_error(

@@ -20,7 +20,13 @@ from landscape.errors import InputError
 from landscape.probing.copies import copy_of
 from landscape.probing.masks import Layout, Masks, Place
 from landscape.probing.memory import buffer_like, copy_all
-from landscape.probing.precision import UNWIDENED, AtLeast, at_least, eager_full_precision
+from landscape.probing.precision import (
+    UNWIDENED,
+    AtLeast,
+    at_least,
+    clone_at_least,
+    eager_full_precision,
+)
 from landscape.probing.randomness import RandomState
 from landscape.probing.ranks import Ranks
 from landscape.probing.sharded_arithmetic import sharded_arithmetic
@@ -82,6 +88,8 @@ class Objective:
     """Whether every rank has the same batches and random numbers, and so the same results."""
     layouts: Mapping[Place, Layout] = field(default_factory=dict)
     """Of what the step's dropout kernels were given, on a GPU."""
+    statistics: Sequence[tuple[nn.Module, Vector]] = ()
+    """Running statistics that take the place of these normalisers' own."""
 
     @classmethod
     @torch.inference_mode(False)
@@ -109,7 +117,8 @@ class Objective:
 
     def in_mode(self, training: bool) -> "Objective":
         """The model alone changes mode: a teacher that the loss function brings keeps its own."""
-        return self.with_flags(Flags({id(part): training for part in self.tracked.model.modules()}))
+        flags = Flags({id(part): training for part in self.tracked.model.modules()})
+        return replace(self.with_flags(flags), statistics=())
 
     @torch.inference_mode(False)
     def on(
@@ -224,6 +233,9 @@ class Objective:
             with torch._C.DisableTorchFunction():  # an enclosing pass would gather them
                 parameters = {k: stand_in(p, self.snapshot.live[k]) for k, p in parameters.items()}
         with draws, self.snapshot.swapped_in(parameters, self.least), parallelism.bypassed():
+            for module, buffers in self.statistics:
+                for name, value in buffers.items():
+                    setattr(module, name, clone_at_least(value, self.least))
             self.tracked.swaps += 1
             try:
                 yield

@@ -1,13 +1,16 @@
 """What the optimiser is, and holds, for one parameter."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from torch import Tensor
+from torch.optim import SGD
 
 from landscape.probing.copies import copy_of
+from landscape.results.directions import is_plain_sgd
 
 Settings = Mapping[str, Any]
+_WRAPPERS = ("AcceleratedOptimizer", "LightningOptimizer")
 
 
 class OptimizerState(NamedTuple):
@@ -43,7 +46,20 @@ def optimizer_state(
     )
     if others:
         raise ValueError(f"{name} is trained by several optimisers")
-    if type(owner).__name__ == "AcceleratedOptimizer":  # it only passes the step on
-        owner = owner.optimizer
+    owner = _unwrapped(owner)
     state = getattr(owner, "state", {}).get(parameter, {})
     return OptimizerState(type(owner), dict(settings[name]), copy_of(state))
+
+
+def are_plain_sgd(optimizers: Sequence[Any], groups: Iterable[Settings] | None = None) -> bool:
+    """Whether they step by lr × the gradient that they are given; by default, as set now."""
+    if groups is None:
+        groups = (group for optimizer in optimizers for group in optimizer.param_groups)
+    are_sgd = all(type(_unwrapped(optimizer)) is SGD for optimizer in optimizers)
+    return are_sgd and all(map(is_plain_sgd, groups))
+
+
+def _unwrapped(optimizer: Any) -> Any:
+    """The wrappers of accelerate and Lightning only pass the step on."""
+    is_wrapper = any(kind.__name__ in _WRAPPERS for kind in type(optimizer).__mro__)
+    return optimizer.optimizer if is_wrapper else optimizer

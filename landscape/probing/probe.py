@@ -2,6 +2,7 @@
 
 import math
 import weakref
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
@@ -13,6 +14,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from landscape.errors import MismatchWarning
 from landscape.probing import activations, prefix, running_statistics
 from landscape.probing.base_pass import BasePass, Structure, find_structure, run_base_pass
 from landscape.probing.copies import copy_of
@@ -23,14 +25,16 @@ from landscape.probing.hessian import Hessian
 from landscape.probing.hooks import After, Before, hooked
 from landscape.probing.layers import Layer, root_name
 from landscape.probing.normalisers import is_normaliser
+from landscape.probing.notices import Use
 from landscape.probing.objective import Objective, Point, checked_weights
-from landscape.probing.optimizers import OptimizerState
+from landscape.probing.optimizers import OptimizerState, are_plain_sgd
 from landscape.probing.rays import Change, Ray
 from landscape.probing.shards import split_like
 from landscape.probing.update import Update
 from landscape.probing.vectors import Vector
+from landscape.results.directions import ALONG_THE_UPDATE
 
-DIRECTIONS = ("gradient", "update")
+DIRECTIONS = ("auto", "gradient", "update")
 
 
 class Probe:
@@ -48,6 +52,7 @@ class Probe:
         updated: Update | Vector | None,
         skipped: bool = False,
         real_pass: BasePass | None = None,
+        is_view: bool = False,
     ) -> None:
         self.step = step
         self.skipped = skipped
@@ -56,9 +61,12 @@ class Probe:
         self.objective = objective
         self._update = Update(updated) if isinstance(updated, Mapping) else updated
         self._given_pass = real_pass
+        self._is_view = is_view
+        self._notices = objective.tracked.notices
         self._rays: dict[str, Ray] = {}
+        self._expected: dict[str, set[float]] = defaultdict(set)
         self._activations: dict[Any, Mapping[str, Tensor]] = {}
-        self._modes: dict[str, Probe] = {}
+        self._modes: dict[tuple[str, bool], Probe] = {}
         self._shared: dict[int, tuple[Tensor, int]] = {}
         self.params = self._share({n: w for n, w in objective.values.items() if n in lrs})
 
@@ -85,11 +93,13 @@ class Probe:
     @property
     def loss(self) -> Tensor:
         """The step's loss, before its update."""
+        self._rely_on(Use.LOSS)
         return self.base_pass.point.loss
 
     @property
     def grad(self) -> Vector:
         """The gradient of `loss`, unclipped."""
+        self._rely_on(Use.LOSS)
         return self.base_pass.point.grad
 
     @cached_property
@@ -132,66 +142,75 @@ class Probe:
         """Each microbatch's share of the loss, or None if they are equal."""
         return self._whole.weights
 
-    def descent(self, direction: str = "gradient") -> Vector:
-        """The step d that `along` takes multiples of: lr · g, or minus the real update."""
-        if _checked_direction(direction) == "update":
+    def descent(self, direction: str = "auto") -> Vector:
+        """The step d that `along` takes multiples of.
+
+        With `direction="update"` it is minus the real update, and with `"gradient"` it is lr · g.
+        `"auto"` follows the real update, and takes it as lr · g where it was a step of plain SGD.
+        """
+        if self._chosen(direction) == "update":
             return {name: -change for name, change in self.update.items()}
         return {name: self.lrs[name] * part for name, part in self.grad.items()}
 
-    def along(self, multiple: float, direction: str = "gradient") -> Point:
+    def along(self, multiple: float, direction: str = "auto") -> Point:
         """The loss and gradient at w − multiple · d. NaN along an update that was skipped."""
-        if direction == "update" and self.skipped:
+        if (ray := self._ray(direction)) is None:
             return Point(self.loss * math.nan, {n: g * math.nan for n, g in self.grad.items()})
-        return self._share_point(self._ray(direction).point(float(multiple)))
+        return self._share_point(ray.point(float(multiple)))
 
-    def loss_along(self, multiple: float, direction: str = "gradient") -> Tensor:
+    def loss_along(self, multiple: float, direction: str = "auto") -> Tensor:
         """As `along`, without the cost of a gradient."""
-        if direction == "update" and self.skipped:
+        if (ray := self._ray(direction)) is None:
             return self.loss * math.nan
-        return self._share({"loss": self._ray(direction).loss(float(multiple))})["loss"]
+        return self._share({"loss": ray.loss(float(multiple))})["loss"]
 
-    def change_along(self, multiple: float, direction: str = "gradient") -> Change:
+    def change_along(self, multiple: float, direction: str = "auto") -> Change:
         """As `along`, but the gradient is compared with g and not kept.
 
         A step that would be lost in the weights' rounding is taken in float64.
         """
-        if direction == "update" and self.skipped:
+        if (ray := self._ray(direction)) is None:
             return Change(self.loss * math.nan, math.nan, math.nan, math.nan)
-        change = self._ray(direction).change(float(multiple))
+        change = ray.change(float(multiple))
         self._share({"loss": change.loss})
         return change
 
-    def expect_changes(self, multiples: Iterable[float], direction: str = "gradient") -> None:
+    def expect_changes(self, multiples: Iterable[float], direction: str = "auto") -> None:
         """Say that `change_along` will be asked for these, so that `loss_along` shares its pass."""
-        if self.has_optimizer:
-            self._ray(direction).expected.update(map(float, multiples))
+        self._expected[direction].update(map(float, multiples))
 
     def at(self, params: Vector) -> Point:
         """The loss and gradient at other weights. Parameters left out keep their values."""
+        self._rely_on(Use.OTHER_WEIGHTS)
         at = {name: part.detach() for name, part in self._checked(params).items()}
         return self.objective.evaluate(at, list(self.params))
 
     def loss_at(self, params: Vector) -> Tensor:
         """As `at`, without the cost of a gradient."""
+        self._rely_on(Use.OTHER_WEIGHTS if params else Use.LOSS)
         return self.objective.loss(self._checked(params))
 
     def hvp(self, vector: Vector) -> Vector:
         """The Hessian times `vector`; for a vector of only some parameters, their block of it."""
+        self._rely_on(Use.OTHER_WEIGHTS)
         return self._hessian(self._checked(vector))
 
     def hvp_at(self, params: Vector) -> Hessian:
         """`hvp` at other weights. Keep the result while you multiply: it holds the graph."""
+        self._rely_on(Use.OTHER_WEIGHTS)
         return Hessian(self.objective, list(self.params), self._checked(params))
 
     def gauss_newton(self, output: str | None = None) -> Hessian:
         """Like `hvp`, for the Gauss-Newton matrix of the model's outputs, or those of the module
         `output`. Keep the result while you multiply.
         """
+        self._rely_on(Use.OTHER_WEIGHTS)
         module = self.objective.tracked.model if output is None else self.module(output)
         return gauss_newton(self.objective, list(self.params), module)
 
     def shifted_grads(self, layers: Sequence[str]) -> Iterator[tuple[str, Vector]]:
         """For each layer, its weights' gradient once all that acts before it has been updated."""
+        self._rely_on(Use.OTHER_WEIGHTS)
         shifted = {}
         for name in layers:
             layer = self.layers[name]
@@ -217,6 +236,7 @@ class Probe:
         A model can say where a layer's activations are taken, with a method
         `activation_sites()` that maps layer names to module names.
         """
+        self._rely_on(Use.FORWARD_PASS)
         if (key := (layers and tuple(layers), channel_axis)) not in self._activations:
             model = self.objective.tracked.model
             sites: dict[str, str] = getattr(model, "activation_sites", dict)()
@@ -252,6 +272,7 @@ class Probe:
 
         What the block does to buffers, modes and random generators is discarded.
         """
+        self._rely_on(Use.OTHER_WEIGHTS if params else Use.WEIGHTS)
         return self.objective.model_at(self._checked(params or {}))
 
     def losses(
@@ -263,6 +284,7 @@ class Probe:
         """
         if not self.objective.tracked.swaps:
             raise ValueError("call probe.losses() inside `with probe.model():`")
+        self._rely_on(Use.LOSS)
         return self._whole.losses(around)
 
     def differentiate(self, loss: Tensor, by: Sequence[Any]) -> Sequence[Tensor | None]:
@@ -284,6 +306,7 @@ class Probe:
         `before(name, module, inputs)` and `after(name, module, output)` are called for each call
         of one of the `modules`, by default all.
         """
+        self._rely_on(Use.FORWARD_PASS)
         objective = self._whole  # before the hooks, since finding it may take a pass
 
         def losses() -> Iterator[Tensor]:
@@ -292,28 +315,33 @@ class Probe:
 
         return objective.loss({}, losses)
 
-    def in_mode(self, mode: str) -> "Probe":
-        """The same step with every module in `train` or `eval` mode."""
+    def in_mode(self, mode: str, own_statistics: bool = False) -> "Probe":
+        """The same step with every module in `train` or `eval` mode.
+
+        Eval mode turns a noisy net's noise off, so its running statistics are estimated again:
+        on the tracker's `data`, or else on this probe's batches. `own_statistics` keeps them.
+        """
         if mode not in ("train", "eval"):
             raise ValueError(f"mode must be 'train' or 'eval', not {mode!r}")
-        if mode == self.mode:
+        is_noisy = mode == "eval" and running_statistics.adds_noise(self.objective.tracked.model)
+        fits = is_noisy and not own_statistics and bool(self.with_running_statistics)
+        if mode == self.mode and fits == bool(self.objective.statistics):
             return self
-        if mode not in self._modes:
-            objective = self.objective.in_mode(mode == "train")
-            self._modes[mode] = Probe(self.step, objective, self._lrs, self._update, self.skipped)
-        return self._modes[mode]
+        if (mode, fits) not in self._modes:
+            view = self._view(self.objective.in_mode(mode == "train"))
+            self._modes[mode, fits] = view._with_fitting_statistics() if fits else view
+        return self._modes[mode, fits]
 
     def on(self, *microbatches: Any, weights: Sequence[float] | None = None) -> "Probe":
         """The same step on another batch."""
         objective = self.objective.on(microbatches, checked_weights(weights, len(microbatches)))
-        return Probe(self.step, shared_if_alike(objective), self._lrs, self._update, self.skipped)
+        return self._view(shared_if_alike(objective))
 
     def on_data(self) -> "Probe":
         """The same step on all of the tracker's `data`, one batch at a time."""
         if (data := self.objective.tracked.data) is None:
             raise ValueError("it is measured on all the data, so give the tracker data=")
-        objective = data.all_for(self.objective, self.step)
-        return Probe(self.step, objective, self._lrs, self._update, self.skipped)
+        return self._view(data.all_for(self.objective, self.step))
 
     def samples(self, count: int | None = None) -> Iterator["Probe"]:
         """The same weights on one batch after another, each with its own dropout and noise.
@@ -329,8 +357,7 @@ class Probe:
             objective = replace(
                 source.on([batch]), random_state=state, arrivals=arrivals[index:][:1]
             )
-            objective = shared_if_alike(objective)
-            sample = Probe(self.step, objective, self._lrs, self._update, self.skipped)
+            sample = self._view(shared_if_alike(objective))
             yield sample
             state = sample.base_pass.random_state_after
 
@@ -339,9 +366,19 @@ class Probe:
         """The number of examples in the batches, or the sum of `landscape.measure`'s `weight`."""
         return sum(float(self.objective.tracked.size_of(batch)) for batch in self.batches)
 
-    def warn(self, text: str) -> None:
+    def warn(self, text: str, category: type[Warning] = MismatchWarning) -> None:
         """Give a `MismatchWarning`, once in the run, and note it in the file."""
-        self.objective.tracked.notices.warn(text, text)
+        self._notices.warn(text, text, category)
+
+    def recompute_statistics(self, on: "Probe | None" = None) -> bool:
+        """Inside `with probe.model()`: replace the running statistics by those of the batches of
+        `on`, by default this probe's. Returns whether the model has any.
+        """
+        return running_statistics.recompute(self.with_running_statistics, (on or self).losses)
+
+    def note(self, **attrs: Any) -> None:
+        """Store these JSON values among the attributes of the metric's table."""
+        self._notices.usage.attrs |= attrs
 
     def was_modified(self) -> bool:
         """Whether one of the shared tensors has been changed in place."""
@@ -366,6 +403,10 @@ class Probe:
         return "base_pass" in vars(self)
 
     @property
+    def has_taken_gradient(self) -> bool:
+        return self.has_base_pass or "_hessian" in vars(self)
+
+    @property
     def has_read_layers(self) -> bool:
         return "_structure" in vars(self) or any(p.has_read_layers for p in self._modes.values())
 
@@ -382,13 +423,55 @@ class Probe:
     def _hessian(self) -> Hessian:
         return Hessian(self.objective, list(self.params))
 
-    def _ray(self, direction: str) -> Ray:
-        if _checked_direction(direction) not in self._rays:
+    def _view(self, objective: Objective) -> "Probe":
+        return Probe(self.step, objective, self._lrs, self._update, self.skipped, is_view=True)
+
+    def _with_fitting_statistics(self) -> "Probe":
+        data, normalisers = self.objective.tracked.data, self.with_running_statistics
+        source = (
+            self.on(*data.some(self.step, running_statistics.BATCHES)) if data else self
+        )._whole
+        with source.model_at(), torch.enable_grad():
+            running_statistics.recompute(normalisers, source.losses)
+            statistics = [(m, dict(m.named_buffers(recurse=False))) for m in normalisers]
+        return self._view(replace(self.objective, statistics=statistics))
+
+    def _rely_on(self, use: Use) -> None:
+        self._notices.note_use(use)
+        if self.objective.statistics:
+            self.note(statistics="recomputed")
+
+    def _chosen(self, direction: str) -> str:
+        """`gradient` or `update`. What `auto` came to is stored with the metric's row."""
+        if _checked_direction(direction) != "auto":
+            return direction
+        chosen = self._direction_of_the_step
+        is_real = chosen == "update" or not self._is_view
+        self.note(**{"direction": chosen, ALONG_THE_UPDATE: is_real})
+        return chosen
+
+    @property
+    def _direction_of_the_step(self) -> str:
+        self._need_optimizer("a learning rate")
+        if self._update is None:  # it has yet to be taken
+            return "gradient" if are_plain_sgd(self.objective.tracked.optimizers) else "update"
+        return "gradient" if self._update.is_along_gradient else "update"
+
+    def _ray(self, direction: str) -> Ray | None:
+        """None along an update that was skipped."""
+        self._rely_on(Use.OTHER_WEIGHTS)
+        if (direction := self._chosen(direction)) == "update" and self.skipped:
+            return None
+        if direction not in self._rays:
             me = weakref.proxy(self)  # a cycle would keep the copies until Python collects it
             updated = (lambda: me._known_update().to_read()) if direction == "update" else None
             lrs = {name: self.lrs[name] for name in self.params}
             self._rays[direction] = Ray(self.objective, lambda: me.base_pass.point, lrs, updated)
-        return self._rays[direction]
+        ray = self._rays[direction]
+        ray.expected |= self._expected[direction]
+        if self._expected["auto"] and direction == self._direction_of_the_step:
+            ray.expected |= self._expected["auto"]
+        return ray
 
     def _need_optimizer(self, what: str) -> None:
         if not self.has_optimizer:

@@ -24,7 +24,7 @@ class RandomState:
             random,
             *others,
         ]
-        self._states = [_state_of(generator) for generator in self._generators]
+        self._states = [state_of(generator) for generator in self._generators]
 
     def current(self) -> "RandomState":
         """The same generators as they are now."""
@@ -48,14 +48,7 @@ class RandomState:
 
     def restore(self) -> None:
         for generator, state in zip(self._generators, self._states, strict=True):
-            if isinstance(generator, np.random.Generator):
-                generator.bit_generator.state = state
-            elif isinstance(state, tuple) and isinstance(state[1], np.ndarray):
-                generator.set_state((state[0], state[1].tolist(), *state[2:]))  # 10 times quicker
-            elif hasattr(generator, "setstate"):
-                generator.setstate(state)
-            else:
-                generator.set_state(state)
+            set_state(generator, state)
 
     def moved_since(self, earlier: "RandomState") -> set[int]:
         """Which generators have drawn since `earlier`."""
@@ -77,10 +70,21 @@ def _cuda_generators() -> Sequence[torch.Generator]:
     return torch.cuda.default_generators if torch.cuda.is_initialized() else ()
 
 
-def _state_of(generator: Any) -> Any:
+def state_of(generator: Any) -> Any:
     if isinstance(generator, np.random.Generator):
         return generator.bit_generator.state
     return generator.getstate() if hasattr(generator, "getstate") else generator.get_state()
+
+
+def set_state(generator: Any, state: Any) -> None:
+    if isinstance(generator, np.random.Generator):
+        generator.bit_generator.state = state
+    elif isinstance(state, tuple) and isinstance(state[1], np.ndarray):
+        generator.set_state((state[0], state[1].tolist(), *state[2:]))  # 10 times quicker
+    elif hasattr(generator, "setstate"):
+        generator.setstate(state)
+    else:
+        generator.set_state(state)
 
 
 def _equal(a: Any, b: Any) -> bool:

@@ -52,13 +52,13 @@ class Ray:
     def point(self, multiple: float) -> Point:
         if multiple not in self.points:
             self.points[multiple] = self._evaluate(multiple)
-            if self._is_rounded_away(multiple):
-                self._objective.tracked.notices.warn(
-                    "rounded point",
-                    f"probe.along({multiple:g}) moves the weights by little more than their "
-                    "rounding, so differences from the gradient at w are noise. Use "
-                    "probe.change_along, which then works in float64, or a larger multiple",
-                )
+        if self._is_rounded_away(multiple):
+            self._objective.tracked.notices.fail_running_metric(
+                "rounded point",
+                f"probe.along({multiple:g}) moves the weights by little more than their "
+                "rounding, so differences from the gradient at w are noise. Use "
+                "probe.change_along, which then works in float64, or a larger multiple",
+            )
         return self.points[multiple]
 
     def loss(self, multiple: float) -> Tensor:
@@ -90,7 +90,7 @@ class Ray:
             "rounded step",
             "a probe's step is too small for the precision of the weights, and it cannot be "
             "taken in a wider type, so the change of the gradient is stored as NaN. Use larger "
-            "multiples, or direction='update'",
+            "multiples",
         )
         return Change(self._objective.loss(self._shift(multiple)), math.nan, math.nan, length)
 

@@ -11,84 +11,103 @@ import torch
 
 from landscape.probing.costs import Costs
 from landscape.probing.metric import Measure, MetricError
+from landscape.probing.notices import Usage
 from landscape.probing.probe import Probe
 from landscape.probing.sharded_arithmetic import in_full
 from landscape.probing.switches import temporarily
+from landscape.results.rows import as_row
+from landscape.results.table import Table
+from landscape.results.withholding import withhold_rows
 
 _OWN_DRAWS = {True: "the step's own", False: "shared by the probes, but maybe not the step's own"}
 
 
 class Rows(Protocol):
-    def add(self, group: str, step: int, result: Any, attrs: Mapping[str, Any], /) -> None: ...
+    def add_row(self, group: str, row: Table, /) -> None: ...
 
 
 @dataclass(frozen=True)
-class _Waiting:
-    """A metric that has yielded, and wants to see the next step."""
+class _Result:
+    """A metric's row, which waits for the step's checks, and perhaps for the next step."""
 
-    step: int
-    metric: Generator[Any, Any, Any]
-    row_so_far: Any
-    attrs: dict[str, Any]
+    row: Table
+    usage: Usage
+    metric: Generator[Any, Any, Any] | None = None
+    """The metric, if it has yielded, and wants to see the next step."""
 
 
 class Recorder:
     """If a metric fails, the others still run, and the first failure is raised afterwards."""
 
     def __init__(
-        self, writer: Rows, measures: Mapping[str, Measure], fixed_batch: Any, costs: Costs
+        self,
+        writer: Rows,
+        measures: Mapping[str, Measure],
+        fixed_batch: Any,
+        costs: Costs,
+        attrs: Mapping[str, Any] = {},
     ) -> None:
         self._writer, self._measures, self._fixed_batch = writer, measures, fixed_batch
         self._costs = costs
-        self._settings = {name: measure.settings() for name, measure in measures.items()}
-        self._waiting: dict[str, _Waiting] = {}
+        self._settings = {
+            name: {**measure.settings(), **attrs} for name, measure in measures.items()
+        }
+        self._waiting: dict[str, _Result] = {}
         self._failures: list[MetricError] = []
 
     @property
     def is_waiting(self) -> bool:
         return bool(self._waiting)
 
-    def measure(self, probe: Probe, names: list[str], has_own_draws: Callable[[], bool]) -> None:
-        for name, view in self._views(probe, names):
-            with self._running(name, probe.step, view):
-                result = self._measures[name].metric(view)
-                row = _first_row(result, view) if isinstance(result, Generator) else result
-                row = _storable(row, view)
-                attrs = self._settings[name] | _conditions(view)
-                if view is probe:
-                    attrs["draws"] = _OWN_DRAWS[has_own_draws()]
-                if (
-                    isinstance(result, Generator)
-                    and inspect.getgeneratorstate(result) != "GEN_CLOSED"
-                ):
-                    self._waiting[name] = _Waiting(probe.step, result, row, attrs)
+    def measure(self, probe: Probe, names: list[str], check: Callable[[], bool]) -> None:
+        """`check` runs after the metrics, and says whether the probe had the step's own draws."""
+        results: dict[str, _Result] = {}
+        on_the_step, has_own_draws = set(), False
+        try:
+            for name, view in self._views(probe, names):
+                with self._running(name, probe.step, view, usage := Usage(), results):
+                    result = self._measures[name].metric(view)
+                    row = _first_row(result, view) if isinstance(result, Generator) else result
+                    attrs = self._settings[name] | _conditions(view)
+                    results[name] = _Result(
+                        _as_table(probe.step, row, attrs, usage, view), usage, _if_waiting(result)
+                    )
+                    on_the_step |= {name} if view is probe else set()
+            has_own_draws = check()
+        finally:
+            for name, found in results.items():
+                if name in on_the_step:
+                    found.row.attrs["draws"] = _OWN_DRAWS[has_own_draws]
+                found.usage.has_failed = probe.objective.tracked.notices.withholds(found.usage)
+                if found.metric:
+                    self._waiting[name] = found
                 else:
-                    self._store(name, probe.step, row, attrs, view)
+                    self._store(name, found)
         self._raise_first_failure()
 
     def show_next_step(self, probe: Probe) -> None:
         for name, view in self._views(probe, list(self._waiting)):
-            waiting = self._waiting.pop(name)
-            with self._running(name, waiting.step, view):
+            waiting, results = self._waiting.pop(name), dict[str, _Result]()
+            step, usage = int(waiting.row.step[0]), waiting.usage
+            assert waiting.metric is not None
+            with self._running(name, step, view, usage, results):
                 try:
                     waiting.metric.send(view)
                 except StopIteration as finished:
-                    self._store(
-                        name, waiting.step, _storable(finished.value, view), waiting.attrs, view
-                    )
+                    row = _as_table(step, finished.value, waiting.row.attrs, usage, view)
+                    results[name] = _Result(row, usage)
                 else:
                     waiting.metric.close()
                     raise ValueError("it yielded twice; a metric can see one next step only")
+            if results:
+                usage.has_failed = probe.objective.tracked.notices.withholds(usage)
+                self._store(name, results[name])
         self._raise_first_failure()
 
     def stop_waiting(self) -> None:
         """No step follows, so store what the waiting metrics have."""
         while self._waiting:
-            name, waiting = self._waiting.popitem()
-            try:
-                self._writer.add(name, waiting.step, waiting.row_so_far, waiting.attrs)
-            except ValueError as error:
-                self._failures.append(MetricError(name, waiting.step, str(error)))
+            self._store(*self._waiting.popitem())
         self._raise_first_failure()
 
     def _views(self, probe: Probe, names: list[str]) -> Iterator[tuple[str, Probe]]:
@@ -108,20 +127,26 @@ class Recorder:
                 return  # the remaining metrics would read wrong numbers
 
     @contextmanager
-    def _running(self, name: str, step: int, probe: Probe) -> Iterator[None]:
+    def _running(
+        self, name: str, step: int, probe: Probe, usage: Usage, results: dict[str, _Result]
+    ) -> Iterator[None]:
         try:
             together = probe.objective.ranks.together()
             with self._costs.metric(name, step == probe.step), together, torch.enable_grad():
-                with guarded(self._measures[name].metric, probe):
+                counting = temporarily(probe.objective.tracked.notices, "usage", usage)
+                with guarded(self._measures[name].metric, probe), counting:
                     yield
                 _check_unmodified(probe)
         except Exception as error:
-            self._waiting.pop(name, None)  # it may have failed on another rank only
+            results.pop(name, None)  # it may have failed on another rank only
             self._failures.append(MetricError.caused_by(error, name, step))
 
-    def _store(self, name: str, step: int, row: Any, attrs: dict[str, Any], probe: Probe) -> None:
-        _check_unmodified(probe)
-        self._writer.add(name, step, row, attrs)
+    def _store(self, name: str, result: _Result) -> None:
+        row = withhold_rows(result.row) if result.usage.has_failed else result.row
+        try:
+            self._writer.add_row(name, row)
+        except ValueError as error:
+            self._failures.append(MetricError.caused_by(error, name, int(row.step[0])))
 
     def _raise_first_failure(self) -> None:
         failures, self._failures = self._failures, []
@@ -160,8 +185,15 @@ def _first_row(metric: Generator[Any, Any, Any], probe: Probe) -> Any:
     return row
 
 
-def _storable(row: Any, probe: Probe) -> Any:
-    return in_full(row) if probe.objective.tracked.parallelism.is_sharded else row
+def _if_waiting(result: Any) -> Generator[Any, Any, Any] | None:
+    is_open = isinstance(result, Generator) and inspect.getgeneratorstate(result) != "GEN_CLOSED"
+    return result if is_open else None
+
+
+def _as_table(step: int, row: Any, attrs: dict[str, Any], usage: Usage, probe: Probe) -> Table:
+    whole = in_full(row) if probe.objective.tracked.parallelism.is_sharded else row
+    chosen = {key: v for key, v in usage.attrs.items() if attrs.get(key, "auto") == "auto"}
+    return as_row(step, whole, attrs | chosen)
 
 
 def _check_unmodified(probe: Probe) -> None:

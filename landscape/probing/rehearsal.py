@@ -7,7 +7,7 @@ from typing import Any
 
 from torch import Tensor
 
-from landscape.probing.optimizers import OptimizerState, optimizer_state, settings_in
+from landscape.probing.optimizers import OptimizerState, are_plain_sgd, optimizer_state, settings_in
 from landscape.probing.update import Update
 from landscape.probing.vectors import Vector
 
@@ -17,6 +17,7 @@ class Rehearsal(Update):
         self, optimizers: Sequence[Any], live: Mapping[str, Tensor], grad: Callable[[], Vector]
     ) -> None:
         self._optimizers, self._live, self._grad = optimizers, live, grad
+        self.was_gradient_step = lambda update: are_plain_sgd(optimizers)
 
     def to_read(self) -> Vector:
         return self._taken.to_read()

@@ -10,7 +10,10 @@ from torch import Tensor, nn
 
 from landscape.probing.copies import tensors_in
 from landscape.probing.normalisers import is_normaliser
+from landscape.probing.randomness import RandomState
 
+BATCHES = 50
+"""Of the training data, on which a noisy net's statistics are estimated again."""
 _LEAST_MOMENTUM = 1e-5
 
 
@@ -65,13 +68,14 @@ def recompute(normalisers: Iterable[nn.Module], passes: Callable[[], Iterable[ob
 
 @contextmanager
 def recomputed(model: nn.Module, passes: Callable[[], Iterable[object]]) -> Iterator[None]:
-    """`recompute` on a live model, which afterwards has its own statistics back."""
-    own = {module: vars(module) for module in with_running_statistics(model.modules())}
+    """`recompute` on a live model, which afterwards has its own buffers and attributes back."""
+    own = {module: vars(module) for module in model.modules()}
     try:
         for module, state in own.items():
             buffers = {n: b if b is None else b.clone() for n, b in state["_buffers"].items()}
             object.__setattr__(module, "__dict__", state | {"_buffers": buffers})
-        recompute(own, passes)
+        with RandomState().replayed():
+            recompute(with_running_statistics(own), passes)
         yield
     finally:
         for module, state in own.items():

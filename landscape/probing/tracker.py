@@ -29,6 +29,7 @@ from landscape.probing.logbook import Logbook
 from landscape.probing.metric import Measure, Metric, check_interval
 from landscape.probing.objective import checked_weights
 from landscape.probing.open_step import OpenStep
+from landscape.probing.optimizers import are_plain_sgd
 from landscape.probing.parallel import Parallelism
 from landscape.probing.recorder import Recorder
 from landscape.probing.snapshot import Flags
@@ -67,6 +68,8 @@ class Tracker:
         config: A dict, `argparse.Namespace`, dataclass or the like, stored with the result.
             Figures pool the files whose configs differ in `seed` alone, and show `label`.
         provenance: Stored with the result.
+        check_loss: Pass `False` if `loss_fn` is meant to differ from the loop's loss. Otherwise
+            what is measured on it reads as NaN while their gradients differ.
         flush_seconds: The least time between writes. At 0, each measurement is on disk at once.
         reuse_step: Saves one pass. It is your promise that the block zeroes the gradients and
             calls `loss_fn(model, batch).backward()`, uncompiled and unscaled.
@@ -91,6 +94,7 @@ class Tracker:
         data: Source | None = None,
         config: Any = None,
         provenance: Mapping[str, Any] | None = None,
+        check_loss: bool = True,
         flush_seconds: float = 0,
         reuse_step: bool = False,
         quiet: bool = False,
@@ -109,7 +113,7 @@ class Tracker:
             measures = _as_measures(metrics, fixed_batch, data)
             self._tracked.data = None if data is None else TrainingData(data)
             self._intervals = {name: measure.every or every for name, measure in measures.items()}
-            config, digests = stored_config(config)
+            config, digests, secrets = stored_config(config)
             environment = origin.describe_environment(next(model.parameters()).device)
             if digests and "arm" not in (provenance or {}):
                 environment["config_digests"] = digests
@@ -124,15 +128,23 @@ class Tracker:
                     environment | {**(provenance or {})},
                     resume_at=resume_at,
                     lock=lock,
-                    settings={name: measure.settings() for name, measure in measures.items()},
+                    settings={
+                        n: _settings_to_resume(m, self._tracked) for n, m in measures.items()
+                    },
                     every=self._intervals,
+                    secrets=secrets,
                 )
         self._tracked.notices.note_in_file = self._writer.warn
         self._writer.on_add = self._feed.add
-        self._logbook, self._checks = Logbook(self._writer), Checks()
+        self._logbook, self._checks = (
+            Logbook(self._writer),
+            Checks(self._tracked.notices, check_loss),
+        )
         self._costs, self._owes_forecast = Costs(self._intervals), not (quiet or ranks.rank)
-        self._recorder = Recorder(self._writer, measures, fixed_batch, self._costs)
-        self.path, self._reuse_step, self._flush_seconds = path, reuse_step, flush_seconds
+        declared = {} if check_loss else {"check_loss": False}
+        self._recorder = Recorder(self._writer, measures, fixed_batch, self._costs, declared)
+        self.path, self._flush_seconds = path, flush_seconds
+        self._reuse_step = reuse_step and check_loss
         self.next_step = self._log_step = resume_at or 0
         self._in_step = self._closed = False
         self._measured_flags = Flags()
@@ -278,6 +290,7 @@ class Tracker:
     def _measure(self, watch: StepWatch, due: list[str]) -> None:
         self._checks.start_measurement()
         probe = watch.probe_after(self._checks)
+        watch.watch_direction(probe)
         self._measured_flags = probe.objective.snapshot.flags
         self._under_autocast = self._checks.under_autocast if probe.objective.layouts else None
 
@@ -368,3 +381,12 @@ def _as_measures(
         if measure.batch == "data" and data is None:
             raise InputError(f"{name!r} is measured on all the data, so pass data=")
     return measures
+
+
+def _settings_to_resume(measure: Measure, tracked: TrackedModel) -> dict[str, Any]:
+    """What a file's earlier rows must agree with. Under plain SGD, either direction does."""
+    settings = measure.settings()
+    if settings.get("direction") == "auto":
+        del settings["direction"]
+        settings |= {} if are_plain_sgd(tracked.optimizers) else {"direction": "update"}
+    return settings

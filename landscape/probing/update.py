@@ -1,13 +1,19 @@
 """The weights after a step, copied only if a metric needs them."""
 
+import math
 from collections.abc import Callable, Mapping
+from functools import cached_property
 
 import torch
 from torch import Tensor
 
+from landscape.probing.objective import Objective
 from landscape.probing.optimizers import OptimizerState
 from landscape.probing.precision import at_least, clone_at_least
-from landscape.probing.vectors import Vector
+from landscape.probing.shards import local, sharded_like
+from landscape.probing.vectors import Vector, norm
+
+_ROUNDING = 1e-5  # of a step's length
 
 
 class Update:
@@ -19,6 +25,12 @@ class Update:
         self.states = states
         self._weights = {name: parameter.detach() for name, parameter in live.items()}
         self._is_kept = False
+        self.was_gradient_step: Callable[[Update], bool] = lambda update: False
+
+    @cached_property
+    def is_along_gradient(self) -> bool:
+        """Whether it moved the weights by −lr · g, up to rounding."""
+        return self.was_gradient_step(self)
 
     def optimizer_state(self, name: str) -> OptimizerState:
         if self.states is None:
@@ -36,3 +48,20 @@ class Update:
             self._weights = {name: clone_at_least(part) for name, part in self._weights.items()}
             self._is_kept = True
         return self._weights
+
+
+def is_gradient_step(
+    update: Update, objective: Objective, grad: Vector, lrs: Mapping[str, float], error: float
+) -> bool:
+    """Whether the update is −lr · `grad`, given the relative `error` of the loop's own gradient."""
+    after, gaps, steps = update.to_read(), {}, {}
+    for name, lr in lrs.items():
+        start, stored = objective.values[name], objective.live[name].dtype
+        meant = torch.add(local(start), local(grad[name]), alpha=-lr).to(stored).to(start.dtype)
+        gaps[name] = norm({name: sharded_like(meant.sub_(local(after[name])), start)})
+        steps[name] = lr * norm({name: grad[name]})
+    allowed = (_ROUNDING + 2 * error) * float(norm(steps))
+    eps = max(torch.finfo(objective.live[name].dtype).eps for name in lrs)
+    # An error of δ in a step moves the rounded weight by one unit with probability δ / unit.
+    units = eps * float(norm({name: objective.values[name] for name in lrs}))
+    return not float(norm(gaps)) > allowed + math.sqrt(allowed * units)

@@ -18,13 +18,13 @@ from landscape.probing.dry_run import likelier, with_masks_of_the_step
 from landscape.probing.leftovers import leftovers_kept
 from landscape.probing.objective import Objective
 from landscape.probing.observer import Observer
-from landscape.probing.optimizers import optimizer_state
+from landscape.probing.optimizers import are_plain_sgd, optimizer_state
 from landscape.probing.probe import Probe
 from landscape.probing.shards import local
 from landscape.probing.snapshot import Flags
 from landscape.probing.switches import temporarily
 from landscape.probing.tracked_model import LossFunction, TrackedModel
-from landscape.probing.update import Update
+from landscape.probing.update import Update, is_gradient_step
 
 
 class StepWatch:
@@ -83,7 +83,7 @@ class StepWatch:
         """With a `schedule`, inside `probing`, the checks that are due have been made."""
         self._observer.pool()
         self._needs_dry_run = self._has_drawn_on_gpu()
-        known = schedule or Checks()
+        self._checks = known = schedule or Checks(self._tracked.notices)
         objective = self._candidate(known.modes, known.under_autocast)
         self._rates = self._trained_rates(objective)
         live = {name: objective.live[name] for name in self._rates}
@@ -105,10 +105,33 @@ class StepWatch:
         except Exception:
             return probe  # the metrics that need the loss will say why, each under its name
 
+    def watch_direction(self, probe: Probe) -> None:
+        """Let the step's probes find out, once a metric asks, whether the update was lr · g.
+
+        Under plain SGD too, a loop may clip its gradient or project its weights.
+        """
+        observer, schedule, skipped = self._observer, self._checks, self._skipped
+        if not are_plain_sgd(self._tracked.optimizers, observer.settings.values()):
+            return
+        # A cycle would keep the copies until Python collects it.
+        alive = weakref.ref(probe)
+        again = partial(Probe, self._step, probe.objective, self._rates, None)
+
+        def was_gradient_step(update: Update) -> bool:
+            if skipped:
+                return True
+            at_w = alive() or again()
+            comparison = schedule.comparison(at_w, observer)
+            grad, error = at_w.base_pass.point.grad, comparison.angle if comparison else 0
+            return is_gradient_step(update, at_w.objective, grad, at_w.lrs, error)
+
+        self.update.was_gradient_step = was_gradient_step
+
     def compare_if_free(self, probe: Probe, schedule: Checks) -> None:
         """If a metric has taken the gradient anyway."""
-        if probe.has_base_pass and not self._is_compared:
-            self._report(probe, schedule.disagreement(probe, self._observer), schedule)
+        if probe.has_taken_gradient and not self._is_compared:
+            comparison = schedule.comparison(probe, self._observer)
+            self._report(probe, comparison, schedule.disagreement(comparison), schedule)
 
     def end(self) -> None:
         """A metric may have kept its probe, which must not read the next step's weights."""
@@ -126,10 +149,12 @@ class StepWatch:
     def _checked(self, probe: Probe, real_pass: BasePass | None, schedule: Checks) -> Probe:
         if real_pass is None or not checks.is_same_loss(real_pass.point.loss, probe.loss):
             checks.refuse_unless_repeatable(probe.loss, probe.objective.loss())
-        if schedule.is_first and self._tracked.changes_own_weights:
-            checks.warn_of_overwritten_weights(probe.objective, list(self._rates))
+        was_overwriting = self._tracked.notices.is_failing(checks.OVERWRITTEN)
+        if was_overwriting or (schedule.is_first and self._tracked.changes_own_weights):
+            checks.check_overwritten_weights(probe.objective, list(self._rates))
         probe = self._with_likelier_masks(probe, schedule)
-        found = schedule.disagreement(probe, self._observer)
+        comparison = schedule.comparison(probe, self._observer)
+        found = schedule.disagreement(comparison)
         tried = [probe.objective.snapshot.flags]
         for modes in ("backward", "start", "train") if found else ():
             other = self._probe(self._candidate(modes, schedule.under_autocast))
@@ -139,7 +164,7 @@ class StepWatch:
                     if not Comparison(self._observer, other.objective, other.grad).disagreement():
                         probe, found, schedule.modes = other, None, modes
                         break
-        self._report(probe, found, schedule)
+        self._report(probe, comparison, found, schedule)
         return probe
 
     def _with_likelier_masks(self, probe: Probe, schedule: Checks) -> Probe:
@@ -169,11 +194,19 @@ class StepWatch:
             return with_masks_of_the_step(objective, under_autocast)
         return objective
 
-    def _report(self, probe: Probe, found: Disagreement | None, schedule: Checks) -> None:
+    def _report(
+        self,
+        probe: Probe,
+        comparison: Comparison | None,
+        found: Disagreement | None,
+        schedule: Checks,
+    ) -> None:
         self._is_compared = True
         if found:
             self.has_own_draws = probe.drew_like(self._after_step)
             schedule.report(probe, found, self._after_step)
+        elif comparison and not comparison.has_overflowed:
+            self._tracked.notices.clear(checks.GRADIENT)
 
     def _flags_of_the_step(self) -> Flags:
         flags = self._observer.flags or self._observer.flags_at_update or Flags()

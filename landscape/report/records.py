@@ -83,7 +83,7 @@ class Recorder:
             if verdict in (leading.by_network[network], NOT_RUN):
                 continue
             tests = [o for o in other.outcomes if o.test.setup.name == network and o.test.decides]
-            setting = self._setting(next(outcome.comparison for outcome in tests if outcome.values))
+            setting = self._setting(next(outcome.comparison for outcome in tests if outcome.arms))
             early = verdict != FAILS and min(len(o.values) for o in tests) < FEWEST_SEEDS
             yield {
                 "network": network,

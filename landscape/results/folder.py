@@ -48,6 +48,11 @@ class RunFolder:
         """The point to resume from; in a finished run, the final state."""
         return self.path / "checkpoint.pt"
 
+    @property
+    def next_losses(self) -> Path:
+        """How training would have gone on from the checkpoint, for a resume to compare with."""
+        return self.path / "next_losses.json"
+
     def failure(self) -> str | None:
         """The first line of `traceback`, if the last attempt failed."""
         try:

@@ -15,7 +15,7 @@ import numpy as np
 from landscape.errors import InputError
 from landscape.results.files import replacing
 from landscape.results.streams import PatientWriter, WaryReader
-from landscape.results.table import Table
+from landscape.results.table import Table, column
 
 FORMAT_VERSION = 1
 _CHUNK_BYTES = 128 * 1024
@@ -180,7 +180,7 @@ def write_result(
                 for key, dataset in datasets[name].items():
                     filled = len(dataset)
                     dataset.resize(filled + len(table.step), axis=0)
-                    dataset[filled:] = table[key].astype(dataset.dtype)
+                    dataset[filled:] = column(table, key).astype(dataset.dtype)
         if path.is_file():
             with opened(path) as old:
                 _keep_additions(old, file)

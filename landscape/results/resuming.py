@@ -12,28 +12,44 @@ import numpy as np
 
 from landscape.results import hdf5, segments
 from landscape.results.files import replacing
-from landscape.results.run import COMPLETE
+from landscape.results.run import COMPLETE, read_run
 from landscape.results.table import same
 
 _MOST_KEYS_NAMED = 5
 
 
-def keep_if_cut(path: Path, step: int) -> Path | None:
-    """If going on from `step` drops rows of a finished file, keep a copy of that file."""
-    oldest = segments.sources_of(path)[0]
-    if oldest.path != path:
-        return None
-    with hdf5.opened(path) as file:
-        if hdf5.read_header(file).status not in COMPLETE:
+def keep_if_cut(path: Path, step: int, header: hdf5.Header, is_same_run: bool) -> Path | None:
+    """If going on from `step` drops rows that would not be measured again, keep a copy of all."""
+    sources = segments.sources_of(path)
+    if is_same_run:
+        if sources[0].path != path:
             return None
-    tables = (table for piece in segments.pieces([oldest]) for table in piece.values())
-    if all(table.step[-1] < step for table in tables):
+        with hdf5.opened(path) as file:
+            header = hdf5.read_header(file)
+        if header.status not in COMPLETE:
+            return None
+    # Rows that an earlier resume dropped are in an earlier copy.
+    counted = sources[:1] if is_same_run else sources
+    if all(table.step[-1] < step for piece in segments.pieces(counted) for table in piece.values()):
         return None
     names = (path.with_stem(f"{path.stem}.superseded-{number}") for number in itertools.count(1))
     copy = next(name for name in names if not name.exists())
-    with path.open("rb") as original, replacing(copy) as draft:
-        shutil.copyfileobj(original, draft)
+    if is_same_run or (len(sources) == 1 and sources[0].path == path):
+        with path.open("rb") as original, replacing(copy) as draft:
+            shutil.copyfileobj(original, draft)
+    else:
+        tables = read_run(path).tables
+        layouts = {name: table.select(slice(0)) for name, table in tables.items()}
+        hdf5.write_result(copy, header, layouts, [tables])
     return copy
+
+
+def is_same_run(earlier: hdf5.Header, now: hdf5.Header) -> bool:
+    """Whether the configs say so. Without one, nothing does."""
+    if "hash" in now.provenance:
+        return earlier.provenance.get("hash") == now.provenance["hash"]
+    digests = (header.provenance.get("config_digests") for header in (earlier, now))
+    return bool(now.config) and same(earlier.config, now.config) and same(*digests)
 
 
 def is_superseded(name: str) -> bool:

@@ -64,7 +64,7 @@ def conform(row: Table, layout: Table) -> Table:
 
     Text labels may come in any order, and one that is missing, such as a skipped layer, is NaN.
     """
-    if row.axes != layout.axes:
+    if {n: row.axes[n] for n in row.measured} != {n: layout.axes[n] for n in layout.measured}:
         raise ValueError(f"the fields changed from {_shapes(layout)} to {_shapes(row)}")
     for axis, known in layout.labels.items():
         labels = row.labels[axis]
@@ -95,7 +95,7 @@ def _reindexed(row: Table, axis: str, labels: np.ndarray) -> Table:
 
 
 def _shapes(table: Table) -> dict[str, tuple[int, ...]]:
-    return {name: values.shape[1:] for name, values in table.fields.items()}
+    return {name: table[name].shape[1:] for name in table.measured}
 
 
 def _numbers(name: str, value: Any) -> np.ndarray:

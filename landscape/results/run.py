@@ -15,6 +15,8 @@ from landscape.results.files import is_locked
 from landscape.results.table import Table, concatenate
 
 FILE_NAME = "run.h5"
+TRAINING_GROUPS = ("train", "test", "validation")
+"""The groups that hold scores, and no metric."""
 COMPLETE = ("finished", "diverged")
 
 

@@ -11,6 +11,8 @@ import numpy as np
 if TYPE_CHECKING:
     import pandas
 
+UNCHECKED = "unchecked."
+"""The field `unchecked.NAME` holds what was computed wherever `NAME` failed a check."""
 _MOST_ROWS_IN_A_FRAME = 20_000_000
 
 
@@ -66,6 +68,19 @@ class Table(Mapping[str, np.ndarray]):
             columns[name] = self.fields[name][tuple(rows[a] for a in ("step", *self.axes[name]))]
         return pandas.DataFrame(columns)
 
+    @property
+    def measured(self) -> list[str]:
+        """The names of the fields, without the `unchecked.` ones."""
+        return [name for name in self.fields if not name.startswith(UNCHECKED)]
+
+    def withheld(self, *fields: str) -> np.ndarray:
+        """For each row, whether a value of these fields, by default of any, failed a check."""
+        failed = np.zeros(len(self.step), dtype=bool)
+        for name in fields or self.measured:
+            if (computed := self.fields.get(UNCHECKED + name)) is not None:
+                failed |= ~np.isnan(computed).all(axis=tuple(range(1, computed.ndim)))
+        return failed
+
     def select(self, rows: np.ndarray | slice) -> "Table":
         """The same table with only these rows."""
         fields = {name: values[rows] for name, values in self.fields.items()}
@@ -74,13 +89,21 @@ class Table(Mapping[str, np.ndarray]):
 
 def concatenate(tables: Sequence[Table]) -> Table:
     """Tables of one layout, one after another."""
-    last = tables[-1]
+    axes = {name: own for table in tables for name, own in table.axes.items()}
     return replace(
-        last,
+        tables[-1],
         step=np.concatenate([table.step for table in tables]),
-        fields={name: np.concatenate([t.fields[name] for t in tables]) for name in last.fields},
+        fields={name: np.concatenate([column(t, name) for t in tables]) for name in axes},
+        axes=axes,
         attrs=merged_attrs([table.attrs for table in tables]),
     )
+
+
+def column(table: Table, name: str) -> np.ndarray:
+    """`table[name]`. Rows that passed every check have no `unchecked.` fields, and give NaN."""
+    if name.startswith(UNCHECKED) and name not in table.fields:
+        return np.full(table[name.removeprefix(UNCHECKED)].shape, np.nan, dtype=np.float32)
+    return table[name]
 
 
 def merged_attrs(all_attrs: Sequence[Mapping[str, Any]]) -> dict[str, Any]:

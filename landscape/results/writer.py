@@ -5,7 +5,7 @@ import re
 import shutil
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from landscape.errors import MismatchWarning
 from landscape.results import hdf5, packs, resuming, segments
 from landscape.results.files import lock_for
 from landscape.results.rows import as_row, check_name, conform
+from landscape.results.secrets import secrets_in, without_secrets
 from landscape.results.table import Table, concatenate, merged_attrs, same
 
 
@@ -24,9 +25,10 @@ class RunWriter:
     """Collects rows, writes them as segments, and merges those into one file at the end.
 
     With `resume_at`, an existing result goes on from that step, and its later rows are dropped;
-    a finished file that loses rows is first copied. Without, an existing result is refused.
+    a finished file, or another config's, is first copied. Without, an existing result is refused.
     `lock` is the path's lock, if the caller holds it. `settings` are attributes by group, which
     the rows that are kept must agree with. `every` has the intervals of the groups that have one.
+    `secrets` are texts to keep out of the warnings and the error.
     """
 
     def __init__(
@@ -39,6 +41,7 @@ class RunWriter:
         lock: BaseFileLock | None = None,
         settings: Mapping[str, Mapping[str, Any]] = {},
         every: Mapping[str, int] = {},
+        secrets: Collection[str] = (),
     ) -> None:
         self.path = path
         self.unwritten_rows = 0
@@ -50,6 +53,7 @@ class RunWriter:
             _as_json_object("config", config),
             _as_json_object("provenance", provenance) | {"resumes": []},
         )
+        self._secrets = {*secrets, *secrets_in(None)}
         self._has_unwritten_warning = False
         path.parent.mkdir(parents=True, exist_ok=True)
         self._lock = lock or lock_for(path)
@@ -65,8 +69,11 @@ class RunWriter:
 
     def add(self, group: str, step: int, result: Any, attrs: Mapping[str, Any] = {}) -> None:
         """Add one row; a `ValueError` says why it does not fit. `attrs` are JSON values."""
+        self.add_row(group, as_row(step, result, attrs))
+
+    def add_row(self, group: str, row: Table) -> None:
+        """`add`, for a table of one row."""
         check_name(group, "a group")
-        row = as_row(step, result, attrs)
         if group in self._layouts:
             row = conform(row, self._layouts[group])
         self._widen(group, row)
@@ -76,7 +83,7 @@ class RunWriter:
 
     def warn(self, text: str) -> None:
         """Note in the file, once, why its numbers may not be what they claim to be."""
-        if text not in self._header.warnings:
+        if (text := without_secrets(text, self._secrets)) not in self._header.warnings:
             self._header = replace(self._header, warnings=(*self._header.warnings, text))
             self._has_unwritten_warning = True
 
@@ -94,7 +101,9 @@ class RunWriter:
         """End the run: merge everything into one compressed file."""
         try:
             self.flush()
-            header = replace(self._header, status=status, error=error)
+            header = replace(
+                self._header, status=status, error=without_secrets(error, self._secrets)
+            )
             rows = segments.pieces(segments.sources_of(self.path))
             hdf5.write_result(self.path, header, self._layouts, rows)
             self._drop_segments()
@@ -149,6 +158,7 @@ class RunWriter:
     ) -> None:
         with hdf5.opened(sources[-1].path) as newest:
             earlier = hdf5.read_header(newest)
+        earlier = replace(earlier, config=without_secrets(earlier.config))
         steps = defaultdict(list)
         for piece in segments.pieces(sources):
             for group, table in piece.items():
@@ -162,13 +172,17 @@ class RunWriter:
             resuming.other_config(step, earlier, self._header) if step else None,
             resuming.other_code(step, earlier, self._header) if step else None,
         ]
+        # Without a config, only a start from step 0 hints at another run.
+        is_same_run = resuming.is_same_run(earlier, self._header) or (
+            step > 0 and not self._header.config
+        )
         self._header = self._resumed(earlier, step)
         for doubt in filter(None, doubts):
             warnings.warn(f"{self.path}: {doubt}", MismatchWarning, stacklevel=5)
             self.warn(doubt)
-        if copy := resuming.keep_if_cut(self.path, step):
+        if copy := resuming.keep_if_cut(self.path, step, earlier, is_same_run):
             warnings.warn(
-                f"resume_at={step} drops the later rows of the finished {self.path}; "
+                f"resume_at={step} drops the later rows of {self.path}; "
                 f"the whole of it is kept as {copy.name}",
                 stacklevel=5,
             )
@@ -197,11 +211,14 @@ class RunWriter:
         """Keep the group's layout able to hold these rows: a 0 may be followed by a 0.5."""
         known = self._layouts.get(group)
         if known is None:
-            self._layouts[group] = table.select(np.array([], dtype=int))
+            no_rows = table.select(np.array([], dtype=int))
+            self._layouts[group] = replace(no_rows, axes=dict(table.axes), attrs=dict(table.attrs))
             return
-        for name, empty in known.fields.items():
-            if empty.dtype != (dtype := table.fields[name].dtype):
-                known.fields[name] = empty.astype(np.result_type(empty.dtype, dtype))
+        for name, values in table.fields.items():
+            if name not in known.fields:
+                known.fields[name], known.axes[name] = values[:0].copy(), table.axes[name]
+            elif (empty := known.fields[name]).dtype != values.dtype:
+                known.fields[name] = empty.astype(np.result_type(empty.dtype, values.dtype))
         if table.attrs != known.attrs:
             known.attrs.update(merged_attrs([known.attrs, table.attrs]))
 
@@ -228,8 +245,8 @@ def _as_json_object(name: str, value: Any) -> dict[str, Any]:
 
 
 def as_json(value: Any) -> Any:
-    """The value as it will read back from a file. Those get shared, so they hold no local path."""
-    return _without_folders(json.loads(json.dumps(value, default=_plain)))
+    """The value as it will read back from a file. Those get shared: no local path, no secret."""
+    return _without_folders(without_secrets(json.loads(json.dumps(value, default=_plain))))
 
 
 def _without_folders(value: Any) -> Any:

@@ -156,9 +156,9 @@ def training_keeps_full_precision(network: str, device: torch.device, place: Pat
 
 def metrics_match_the_oracle(network: str, device: torch.device, place: Path) -> Finding:
     chosen = {
-        "loss": metrics.LossLandscape(_MULTIPLES),
-        "difference": metrics.GradientPredictiveness(_MULTIPLES),
-        "ratio": metrics.BetaSmoothness(_MULTIPLES),
+        "loss": metrics.LossLandscape(_MULTIPLES, "gradient"),
+        "difference": metrics.GradientPredictiveness(_MULTIPLES, "gradient"),
+        "ratio": metrics.BetaSmoothness(_MULTIPLES, "gradient"),
         "shift": metrics.CovariateShift(layers=["head"]),
         "sharpness": metrics.Sharpness(tol=_IN_FLOAT64 / 10),
     }

@@ -15,12 +15,14 @@ from landscape.results import RunWriter, segments
 from landscape.results.files import lock_for
 from landscape.results.folder import RunFolder
 from landscape.results.run import read_run
+from landscape.results.secrets import without_secrets
 from landscape.results.state import has_ended_well
 from landscape.training import checkpoint
 from landscape.training.device import uses_tf32
 from landscape.training.learner import Learner
 from landscape.training.loop import Timetable, train
-from landscape.training.replay import check_first_steps
+from landscape.training.replay import check_first_steps, describe_network
+from landscape.training.resuming import note_next_losses, reason_to_restart
 
 _FLUSH_SECONDS = 5  # checkpoints make the run safe; this only keeps readers up to date
 
@@ -42,10 +44,12 @@ def attempt(
     provenance: Mapping[str, Any],
     should_stop: Callable[[], bool],
     head_start: Callable[[], None] | None = None,
+    at_seed_0: Callable[[], Learner] | None = None,
 ) -> str | None:
     """Returns why the run failed, if it did. Waits while another process holds the run.
 
     `head_start` may put rows and a checkpoint into the folder of a run that has not begun.
+    `at_seed_0` builds the arm's learner, by which runs of the user's code are told apart.
     """
     lock = lock_for(folder.result)
     while not lock.is_locked:
@@ -59,7 +63,16 @@ def attempt(
             folder.traceback.unlink(missing_ok=True)
             if head_start and not segments.sources_of(folder.result):
                 head_start()
-            _run(folder, build, config, provenance, should_stop, lock)
+            state, found = _resume_point(folder, build, provenance.get("code", {}))
+            if "code" in provenance and at_seed_0 and not state:
+                with suppress(Exception):  # the run itself will say what is wrong
+                    found["network"] = describe_network(at_seed_0, provenance["code"])
+            setup, start = build(), 0
+            if state:
+                checkpoint.restore(state, setup.learner)
+                start = state["step"]
+            del state
+            _run(folder, setup, start, config, {**provenance, **found}, should_stop, lock)
     except (Exception, SystemExit) as error:  # a user's sys.exit must not end the sweep
         return _record_failure(folder, error, config, provenance, lock)
     finally:
@@ -69,19 +82,14 @@ def attempt(
 
 def _run(
     folder: RunFolder,
-    build: Callable[[], BuiltRun],
+    setup: BuiltRun,
+    start: int,
     config: Mapping[str, Any],
     provenance: Mapping[str, Any],
     should_stop: Callable[[], bool],
     lock: BaseFileLock,
 ) -> None:
-    if state := _resume_point(folder):
-        stored = read_run(folder.result, ["train"])
-        check_first_steps(lambda: build().learner, stored, provenance.get("code", {}))
-    setup = build()
     learner = setup.learner
-    start = checkpoint.restore(state, learner) if state else 0
-    del state
     with Tracker(
         learner.model,
         learner.optimizer,
@@ -105,18 +113,30 @@ def _run(
         else:
             tracker.close(status)
             folder.progress.unlink(missing_ok=True)
+    if status != "diverged":
+        note_next_losses(folder, learner, tracker.next_step, is_over=status == "finished")
 
 
-def _resume_point(folder: RunFolder) -> dict[str, Any] | None:
-    """The checkpoint to go on from, if there is one."""
+def _resume_point(
+    folder: RunFolder, build: Callable[[], BuiltRun], code: Mapping[str, str]
+) -> tuple[dict[str, Any] | None, dict[str, Any]]:
+    """The checkpoint to go on from, if there is one, and what to add to the provenance."""
+    found = {}
     if folder.checkpoint.exists() and segments.sources_of(folder.result):
         state = checkpoint.read(folder.checkpoint)
         stored = read_run(folder.result, ["train"])
+        # If rows before the checkpoint were deleted, going on from it would leave a gap.
         if "train" in stored and (stored["train"].step < state["step"]).sum() == state["step"]:
-            return state
-    # If rows before the checkpoint were deleted, going on from it would leave a gap.
+            check_first_steps(lambda: build().learner, stored, code)
+            reason = code and reason_to_restart(
+                lambda: build().learner, state, stored, folder, code
+            )
+            if not reason:
+                return state, {}
+            found["restarted"] = reason
     folder.checkpoint.unlink(missing_ok=True)
-    return None
+    folder.next_losses.unlink(missing_ok=True)
+    return None, found
 
 
 def _record_failure(
@@ -126,7 +146,7 @@ def _record_failure(
     provenance: Mapping[str, Any],
     lock: BaseFileLock,
 ) -> str:
-    report = describe_error(error)
+    report = without_secrets(describe_error(error))
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         advice = "what was stored is whole, and the run resumes once there is room"
         report = f"the disk is full ({error.strerror}); {advice}\n{report}"

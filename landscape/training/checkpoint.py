@@ -31,6 +31,7 @@ def save(path: Path, learner: Learner, step: int) -> None:
         "other_buffers": {name: buffer.cpu() for name, buffer in buffers if name not in weights},
         "optimizer": _on_cpu(learner.optimizer.state_dict()),
         "random": _rng_state(learner.device),
+        "attributes": learner.attributes.changed(),
     }
     image = io.BytesIO()  # written straight to a full disk, torch would hide the cause
     torch.save(state, image)
@@ -58,10 +59,12 @@ def read(path: Path) -> dict[str, Any]:
 
 def load(path: Path, learner: Learner) -> int:
     """Put the learner and the random generators into the stored state, and return its step."""
-    return restore(read(path), learner)
+    restore(state := read(path), learner)
+    return state["step"]
 
 
-def restore(state: dict[str, Any], learner: Learner) -> int:
+def restore(state: dict[str, Any], learner: Learner) -> list[str]:
+    """Returns the attributes of the user's code that could not be put back."""
     try:
         learner.model.load_state_dict(state["model"])
     except RuntimeError as error:
@@ -72,8 +75,9 @@ def restore(state: dict[str, Any], learner: Learner) -> int:
         owner, _, attribute = name.rpartition(".")
         setattr(learner.model.get_submodule(owner), attribute, value.to(learner.device))
     learner.optimizer.load_state_dict(state["optimizer"])
+    lost = learner.attributes.restore(state.get("attributes", {}))
     _restore_rng_state(state["random"], learner.device)
-    return state["step"]
+    return lost
 
 
 def _on_cpu(state: Any) -> Any:

@@ -1,9 +1,10 @@
 """A model with all that it needs to take a training step."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from itertools import islice
+from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -12,10 +13,10 @@ from torch.optim import Optimizer
 
 from landscape.data import Batches, Dataset
 from landscape.probing import running_statistics
+from landscape.training.attributes import Attributes
 
 Batch = tuple[Tensor, Tensor]
 _TEST_CHUNK = 250
-_BATCHES_FOR_STATISTICS = 50
 
 
 @dataclass
@@ -26,12 +27,31 @@ class Learner:
     dataset: Dataset
     batches: Batches
     compiled: bool = False
+    own_modules: Collection[str] = ()
+    """The user's Python modules that it runs."""
+    metrics: Mapping[str, Any] = field(default_factory=dict)
+    """Their state is saved with its own."""
+    attributes: Attributes = field(init=False)
     _base_lrs: list[float] = field(init=False)
     _forward: Callable[[Tensor], Tensor] = field(init=False)
 
     def __post_init__(self) -> None:
         self._base_lrs = [group["lr"] for group in self.optimizer.param_groups]
-        self._forward = torch.compile(self.model) if self.compiled else self.model
+        modules = dict(self.model.named_modules(prefix="model"))
+        roots = (
+            modules
+            | dict(self.model.named_parameters(prefix="model"))
+            | {
+                "optimizer": self.optimizer,
+                "metrics": SimpleNamespace(
+                    **{name.replace(".", "_"): m for name, m in self.metrics.items()}
+                ),
+            }
+        )
+        self.attributes = Attributes(roots, self.own_modules, self.device)
+        # Probes run eagerly, so the step must draw its dropout masks as an eager pass does.
+        options: Any = {"fallback_random": True}
+        self._forward = torch.compile(self.model, options=options) if self.compiled else self.model
 
     @property
     def device(self) -> torch.device:
@@ -56,13 +76,12 @@ class Learner:
         return scores | {"lr": float(self._base_lrs[0] * factor)}
 
     @torch.no_grad()
-    def test(self) -> dict[str, Tensor]:
-        """Scores on the whole test split, in eval mode. Every answer weighs the same."""
-        assert self.dataset.test is not None
+    def test(self, split: str = "test") -> dict[str, Tensor]:
+        """Scores on a whole held-out split, in eval mode. Every answer weighs the same."""
         totals: dict[str, Tensor] = {}
         answers = 0
         with self._as_tested():
-            for inputs, targets in self.batches.test(_TEST_CHUNK):
+            for inputs, targets in self.batches.test(_TEST_CHUNK, split):
                 outputs = self.model(inputs)
                 scores = self._scores(self.dataset.loss(outputs, targets), outputs, targets)
                 weight = self.dataset.task.answers(targets)
@@ -82,7 +101,7 @@ class Learner:
                 torch.random.fork_rng([self.device] if self.device.type == "cuda" else [])
             )
             if running_statistics.adds_noise(self.model):
-                batches = islice(self.batches.fresh(0), _BATCHES_FOR_STATISTICS)
+                batches = islice(self.batches.fresh(0), running_statistics.BATCHES)
                 outputs = (self.model(inputs) for inputs, _ in batches)
                 undo.enter_context(running_statistics.recomputed(self.model, lambda: outputs))
             yield

@@ -61,8 +61,9 @@ def train(
             checkpoint.save(folder.checkpoint, learner, step)
         if stopping:
             return "interrupted"
-        if learner.dataset.test and (step == end or _due(step, timetable.test_every)):
-            tracker.log("test", step=step, **learner.test())
+        if step == end or _due(step, timetable.test_every):
+            for split in learner.dataset.held_out:
+                tracker.log(split, step=step, **learner.test(split))
 
         if step < end:
             with tracker.step(batch):

@@ -1,12 +1,15 @@
 """Turn a signal into a request to stop at the next step boundary."""
 
+import os
 import signal
 from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
-# Ctrl-C; scancel and pre-emption; submitit's warning before the time limit; a closed terminal.
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR2, signal.SIGHUP)
+TIME_LIMIT_SIGNAL = signal.Signals["SIG" + os.environ.get("SUBMITIT_PREEMPT_SIGNAL", "USR2")]
+"""What submitit has Slurm send before the time limit."""
+# Ctrl-C; scancel and pre-emption; a closed terminal.
+STOP_SIGNALS = tuple({signal.SIGINT, signal.SIGTERM, signal.SIGHUP, TIME_LIMIT_SIGNAL})
 
 
 class StopSignals:

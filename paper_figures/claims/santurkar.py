@@ -193,15 +193,10 @@ CLAIMS = [
         ],
         figures=["noisy_bn", "activation_change"],
         caveats=[
-            "The verdict is about training accuracy alone. Test accuracy is taken in eval mode, "
-            "with the noise off, but with running statistics that were gathered with it on.",
+            "The verdict is about training accuracy alone. Test accuracy is taken with the noise "
+            "off, on running statistics that are estimated again without it.",
             "The change of the mean is absolute, so it is larger in a net whose activations grow. "
             "The test beside it allows for that.",
-            Caveat(
-                "In the VGG-11's reference runs, noisy BN's test accuracy is below the plain net's "
-                "in every seed: 0.50 against 0.58.",
-                "laptop",
-            ),
             NOISE_BY_MEASURE,
             GLOROT_BASELINE.format("C11 is"),
         ],

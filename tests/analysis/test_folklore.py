@@ -10,7 +10,10 @@ class Scored(dict):
     """As much of a run as a test accuracy needs."""
 
     def __init__(self, batch, accuracy, status="finished"):
-        super().__init__(train={"accuracy": np.array([accuracy])}, test={"accuracy": [accuracy]})
+        super().__init__(
+            train={"accuracy": np.array([accuracy]), "step": np.array([0])},
+            test={"accuracy": [accuracy]},
+        )
         self.status, self.config = status, {"train": {"batch_size": batch}}
         self.provenance = {"data": {"chance": 0.1}}
 

@@ -59,7 +59,8 @@ def test_the_centre_is_the_loss_that_training_saw(tmp_path, surface):
 
 
 def test_in_eval_mode_the_centre_is_the_test_score(run, surface):
-    line = surface(run, "dimensions=1", "mode=eval", "split=test", "batches=null")["surface"]
+    as_saved = ("mode=eval", "recompute=false", "split=test", "batches=null")
+    line = surface(run, "dimensions=1", *as_saved)["surface"]
     test = open_run(run)["test"]
     assert line.attrs["snapshot"] == test["step"][-1] == 4
     assert line["loss"][1] == approx(test["loss"][-1], rel=1e-5)

@@ -136,7 +136,7 @@ def test_resizing_is_the_same_in_every_form(root, tmp_path):
         ("test/dog/0.png", "test/dog: no training folder"),
         ("extra/ant/0.png", "extra: this is in no split"),
         ("train/0.png", "train/0.png: its class is unclear"),
-        ("train/ant/red/0.png", "red/0.png: its class is unclear"),
+        ("train/ant/test/0.png", "test/0.png: its class is unclear"),
         ("train/ant/9.heic", "9.heic: not a known kind of image"),
         ("training/ant/0.png", "both train and training"),
     ],
@@ -150,7 +150,7 @@ def test_a_file_out_of_place(root, name, message):
 def test_unknown_split_names_are_not_taken_for_classes(root):
     for split in ("train", "test"):
         (root / split).rename(root / f"seg_{split}")
-    assert "its class is unclear" in refusal(root)
+    assert "seg_test and seg_train are splits" in refusal(root)
 
 
 def two_frames(file):

@@ -14,6 +14,7 @@ from torch.utils.checkpoint import checkpoint
 from landscape import Tracker, open_run
 from landscape.metrics import CovariateShift, Sharpness
 from landscape.probing import masks
+from landscape.results.run import read_run
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 pytestmark = [
@@ -125,7 +126,7 @@ def gaps_from_the_loop(body, device, precision, path):
                 loss_fn(model, batch).backward()
                 optimizer.step()
             trained.append(flat(weight.grad for weight in model.parameters()).numpy())
-    seen = open_run(path)["seen"]
+    seen = read_run(path)["seen"]
     np.testing.assert_allclose(seen["grad"], seen["precise"], atol=1e-4)
     return np.linalg.norm(seen["grad"] - trained, axis=1) / np.linalg.norm(trained, axis=1)
 

@@ -25,7 +25,10 @@ class Case:
         self.optimizer = torch.optim.SGD(self.model.parameters(), 0.1)
         self.loss_fn = classify
         self.path = folder / "run.h5"
-        self.metrics = {"loss": LossLandscape([1]), "beta": BetaSmoothness([1])}
+        self.metrics = {
+            "loss": LossLandscape([1], "gradient"),
+            "beta": BetaSmoothness([1], "gradient"),
+        }
 
     def loss(self, batch=None):
         return self.loss_fn(self.model, batch or self.batch)

@@ -130,7 +130,8 @@ def test_weights_that_the_forward_pass_overwrites(tmp_path):
         weight.latent.neg_()
 
     run = case.track(update)
-    assert run["loss"]["base_loss"][0] == loss and torch.equal(weight.latent, -before[1])
+    assert np.isnan(measured(run)).all()
+    assert run["loss"]["unchecked.base_loss"][0] == loss and torch.equal(weight.latent, -before[1])
     assert "overwrites 1.weight," in case.warnings[0]
 
 

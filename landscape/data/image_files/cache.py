@@ -21,7 +21,7 @@ from landscape.locks import file_lock
 
 log = logging.getLogger(__name__)
 
-VERSION = 2  # raise it when the same files would decode to other arrays, or be refused
+VERSION = 3  # raise it when the same files would decode to other arrays, or be refused
 
 
 def cache_folder() -> Path:

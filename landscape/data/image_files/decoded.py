@@ -25,7 +25,7 @@ class RawSplit(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Decoded:
-    images: list[np.ndarray]  # N × H × W × C, for training and then, if any, for testing
+    images: list[np.ndarray]  # N × H × W × C, for training and, if any, testing and validation
     labels: list[np.ndarray]
     classes: int
     jpeg: bool
@@ -33,14 +33,13 @@ class Decoded:
     statistics: PixelStatistics
 
     def as_dataset(self, name: str) -> Dataset:
-        train, *test = (
+        splits = (
             Split(torch.from_numpy(images).permute(0, 3, 1, 2), torch.from_numpy(labels))
             for images, labels in zip(self.images, self.labels, strict=True)
         )
+        train, test, validation = next(splits), next(splits, None), next(splits, None)
         task = Classification(self.classes)
-        return Dataset(
-            name, self.fingerprint, train, test[0] if test else None, task, self.statistics
-        )
+        return Dataset(name, self.fingerprint, train, test, task, self.statistics, validation)
 
 
 def assemble(
@@ -59,19 +58,21 @@ def assemble(
                 f"{split.labels_from}: {len(split.labels):,} labels, "
                 f"but {len(split.images):,} images in {split.images_from}"
             )
-    if len(images) > 1:
-        pixels.check_same_scale(images[0], images[1], where)
+    for other in images[1:]:
+        pixels.check_same_scale(images[0], other, where)
     images = [
         pixels.resize_all(pixels.without_opaque_alpha(array), options.size, where)
         for array in pixels.common_type(images)
     ]
-    if images[0].shape[1:] != images[-1].shape[1:]:
-        raise InputError(
-            f"{where}: training images have the shape {images[0].shape[1:]} "
-            f"and test images {images[-1].shape[1:]}"
-        )
+    for name, other in zip(("test", "validation"), images[1:], strict=False):
+        if images[0].shape[1:] != other.shape[1:]:
+            raise InputError(
+                f"{where}: training images have the shape {images[0].shape[1:]} "
+                f"and {name} images {other.shape[1:]}"
+            )
     if classes is None:
         labels = number_classes(labels, where)
         classes = int(labels[0].max()) + 1
-    identity = fingerprint(*images, *labels, np.array(classes, np.int64))
+    # The validation split changes no number of training or testing.
+    identity = fingerprint(*images[:2], *labels[:2], np.array(classes, np.int64))
     return Decoded(images, labels, classes, jpeg, identity, pixels.statistics(images[0]))

@@ -36,7 +36,7 @@ def number_classes(splits: list[np.ndarray], where: str) -> list[np.ndarray]:
     if splits[0].dtype.kind == "U":
         classes.sort(key=natural_order)
     numbers = {label: number for number, label in enumerate(classes)}
-    if unknown := set(splits[-1].tolist()) - numbers.keys():
+    if unknown := {label for split in splits[1:] for label in split.tolist()} - numbers.keys():
         raise InputError(f"{where}: no training image has the test label {min(unknown)!r}")
     return [np.array([numbers[label] for label in split.tolist()], np.int64) for split in splits]
 

@@ -22,7 +22,7 @@ class Published:
         return data.images[0].shape[1:] == self.shape and data.classes <= self.classes
 
     def resembles(self, data: Decoded) -> bool:
-        counts = [np.bincount(labels).tolist() for labels in data.labels]
+        counts = [np.bincount(labels).tolist() for labels in data.labels[:2]]
         return (
             self.could_contain(data)
             and counts == [[size // self.classes] * self.classes for size in self.sizes]

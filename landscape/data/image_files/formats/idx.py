@@ -11,7 +11,7 @@ import numpy as np
 
 from landscape.data.image_files.decoded import Decoded, RawSplit, assemble
 from landscape.data.image_files.files import File
-from landscape.data.image_files.formats.source import SPLIT_NAMES, ImageSource, train_and_test
+from landscape.data.image_files.formats.source import SPLIT_NAMES, ImageSource, in_order_of_use
 from landscape.data.image_files.options import Options
 from landscape.data.memory import require_memory
 from landscape.errors import InputError
@@ -37,7 +37,7 @@ def read(source: ImageSource, options: Options) -> Decoded:
     for file in sorted(source.files, key=lambda file: file.suffix == ".gz"):
         if match := NAME.fullmatch(file.name):
             splits[match["split"]].setdefault(match["part"], file)
-    chosen = train_and_test(splits, source.where)
+    chosen = in_order_of_use(splits, source.where)
     return assemble([_read_split(parts) for parts in chosen], source.where, options)
 
 

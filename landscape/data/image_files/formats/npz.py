@@ -10,7 +10,7 @@ import numpy as np
 
 from landscape.data.image_files.decoded import Decoded, RawSplit, assemble
 from landscape.data.image_files.files import File
-from landscape.data.image_files.formats.source import SPLIT_NAMES, ImageSource, train_and_test
+from landscape.data.image_files.formats.source import SPLIT_NAMES, ImageSource, in_order_of_use
 from landscape.data.image_files.options import Options
 from landscape.data.memory import require_memory
 
@@ -40,7 +40,7 @@ def read(source: ImageSource, options: Options) -> Decoded:
             require_memory(2 * size, where)  # the arrays, and their converted copies
             splits = [
                 RawSplit(arrays[x], arrays[y], f"{where}[{x}]", f"{where}[{y}]")
-                for x, y in train_and_test(_pair_keys(arrays.files, where), where)
+                for x, y in in_order_of_use(_pair_keys(arrays.files, where), where)
             ]
         return assemble(splits, where, options)
 

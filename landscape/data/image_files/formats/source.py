@@ -39,8 +39,8 @@ def split_named(name: str) -> str | None:
     return found[0] if len(found) == 1 else None
 
 
-def train_and_test(splits: Mapping[str, T], where: str) -> list[T]:
-    """The training split, then the test split or else the validation split, if there is one."""
+def in_order_of_use(splits: Mapping[str, T], where: str) -> list[T]:
+    """The training, test and validation splits that there are. The second is tested on."""
 
     def named(names: tuple[str, ...]) -> list[T]:
         found = [name for name in splits if name.lower() in names]
@@ -51,4 +51,4 @@ def train_and_test(splits: Mapping[str, T], where: str) -> list[T]:
     train = named(TRAIN_NAMES)
     if not train:
         raise InputError(f"{where}: holds {' and '.join(splits)} data, but no train data")
-    return train + (named(TEST_NAMES) or named(VALIDATION_NAMES))
+    return train + named(TEST_NAMES) + named(VALIDATION_NAMES)

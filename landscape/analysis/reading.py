@@ -1,0 +1,38 @@
+"""See what a statistic reads of a run, so that no number that failed a check decides anything."""
+
+from dataclasses import dataclass, field, fields, replace
+
+import numpy as np
+
+from landscape.results import Run, Table
+
+
+@dataclass
+class Reading:
+    """What has been read of the runs that `watched` gave out."""
+
+    groups: set[str] = field(default_factory=set)
+    withheld: set[str] = field(default_factory=set)
+    """The groups of which a field was read together with its withheld values."""
+
+    def watched(self, run: Run) -> Run:
+        reading = self
+
+        class Watched(dict[str, Table]):
+            def __getitem__(self, group: str) -> Table:
+                reading.groups.add(group)
+                table = super().__getitem__(group)
+                return reading._watched(group, table) if table.withheld().any() else table
+
+        return replace(run, tables=Watched(run.tables))
+
+    def _watched(self, group: str, table: Table) -> Table:
+        reading = self
+
+        class Watched(Table):
+            def __getitem__(self, name: str) -> np.ndarray:
+                if name in self.fields and self.withheld(name).any():
+                    reading.withheld.add(group)
+                return super().__getitem__(name)
+
+        return Watched(*(getattr(table, each.name) for each in fields(table)))
