@@ -30,8 +30,8 @@ def loss_fn(model, batch):
 
 
 metrics = {
-    "loss": LossLandscape(multiples=(1, 2), direction="update"),
-    "beta": BetaSmoothness(multiples=(1, 2), direction="update"),
+    "loss": LossLandscape(multiples=(1, 2)),
+    "beta": BetaSmoothness(multiples=(1, 2)),
     "shift": CovariateShift(LAYERS),
     "activations": ActivationStats(LAYERS),
 }
