@@ -1,9 +1,9 @@
 """Measure the loss landscape along a training path, without changing that path."""
 
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from landscape import moved
 from landscape.errors import MismatchWarning
 
 if TYPE_CHECKING:
@@ -24,7 +24,8 @@ __all__ = [
     "plot",
 ]
 
-moved.install()
+if not Path(__path__[0], "conf").is_dir():  # a checkout has conf/ and paper_figures/ beside this
+    __path__.append(str(Path(__path__[0]).parent))
 
 
 def __getattr__(name: str) -> Any:

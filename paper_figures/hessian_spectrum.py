@@ -5,8 +5,6 @@ from landscape.analysis.comparisons import ANY
 from landscape.plotting import Script, Sheet
 from landscape.plotting.metrics import spectral_density
 
-smoothed = spectral_density.smoothed  # released from here
-
 
 def draw(sheet: Sheet, comparison: Comparison) -> None:
     spectral_density.draw(sheet, comparison, "spectral_density")

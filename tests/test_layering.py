@@ -6,8 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from landscape import moved
-
 ROOT = Path(__file__).parents[1]
 ALLOWED = {
     "results": set(),
@@ -66,14 +64,6 @@ def test_a_package_imports_only_what_lies_below_it(package):
     forbidden = WATCHED - ALLOWED[package] - {package}
     assert [
         (f.name, name) for f in files for name in imported_by(f) if top(name) in forbidden
-    ] == []
-
-
-def test_nothing_of_ours_imports_a_released_path():
-    released = tuple(f"landscape.{old}." for old in moved.MODULES)
-    files = sources("landscape", "benchmarks", "examples", "scripts", *STUDIES)
-    assert [
-        (f.name, n) for f in files for n in imported_by(f) if f"{n}.".startswith(released)
     ] == []
 
 

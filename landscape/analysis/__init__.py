@@ -15,7 +15,7 @@ from landscape.analysis.claim import (
     ratio,
     share,
 )
-from landscape.analysis.comparisons import Comparison, MissingRuns, Pick, Setup, Study
+from landscape.analysis.comparisons import Comparison, MissingRuns, Pick, Setup
 from landscape.analysis.intervals import Interval, binomial_interval, t_interval
 from landscape.analysis.study_folder import StudyFolder, find_study
 from landscape.analysis.verdicts import Finding, judge
@@ -34,7 +34,6 @@ __all__ = [
     "Noted",
     "Pick",
     "Setup",
-    "Study",
     "StudyFolder",
     "Test",
     "binomial_interval",

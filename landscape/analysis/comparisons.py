@@ -61,8 +61,6 @@ class Setup:
             if not any(set(comparison.arms) <= set(other.arms) for other in found[:index])
         ]
 
-    studies = comparisons  # the released name
-
     def fixed(self, config: Mapping[str, Any]) -> dict[str, Any]:
         """The part of a flat config that all arms of a comparison share."""
         return {} if self.varies is None else without(config, (*self.varies, *MEASURING))
@@ -149,9 +147,6 @@ class Comparison:
             wanted = " or ".join(f"[{pick}]" for pick in picks) or "any arm"
             raise MissingRuns(f"needs {having or 'runs'} of {wanted}")
         return arms
-
-
-Study = Comparison  # the released name; a study is now a folder
 
 
 def _matches(arm: Arm, where: Mapping[str, Any]) -> bool:

@@ -49,9 +49,6 @@ def arm_kind(arm: Arm) -> str:
     return first + "".join(part if part[0] == " " else f", {part}" for part in others)
 
 
-kind_of = arm_kind  # the released name
-
-
 def _words(arm: Arm, key: str) -> str:
     if (value := arm.config.get(key)) is None:
         return ""

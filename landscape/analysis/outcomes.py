@@ -39,11 +39,6 @@ class Outcome:
     arms: Sequence[Arm] = ()
     """Those that gave the values."""
 
-    @property
-    def study(self) -> Comparison | None:
-        """The released name of `comparison`."""
-        return self.comparison
-
 
 def carry_out(test: Test, comparison: Comparison | None) -> Outcome:
     if comparison is None:

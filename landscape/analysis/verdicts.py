@@ -41,11 +41,6 @@ class Finding:
         return [comparison for comparison in dict.fromkeys(fed) if comparison]
 
     @property
-    def studies(self) -> list[Comparison]:
-        """The released name of `comparisons`."""
-        return self.comparisons
-
-    @property
     def caveats(self) -> list[str]:
         """The claim's own that apply at these scales, then the warnings in the runs' files."""
         declared = [c if isinstance(c, str) else c.text for c in self._applicable]

@@ -32,11 +32,6 @@ class Sheet:
         self._notes: list[str] = []
         self._keys: dict[str, Line2D] = {}
 
-    @property
-    def study(self) -> Comparison:
-        """The released name of `comparison`."""
-        return self.comparison
-
     def panels(
         self, rows: int = 1, columns: int = 1, *, height: float = 1.75, **options: Any
     ) -> np.ndarray:

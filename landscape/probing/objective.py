@@ -164,11 +164,6 @@ class Objective:
         return Point(self.mean(own), self.mean_vector(grad))
 
     @property
-    def subject(self) -> TrackedModel:
-        """The released name of `tracked`."""
-        return self.tracked
-
-    @property
     def ranks(self) -> Ranks:
         return self.tracked.parallelism.ranks
 

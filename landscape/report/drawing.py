@@ -25,9 +25,6 @@ class FigureJob:
     description: str
 
 
-Job = FigureJob  # the released name
-
-
 @dataclass(frozen=True)
 class Drawing:
     """The files' contents by suffix; or what the comparison lacks; or how the script failed."""

@@ -156,6 +156,3 @@ def _record_failure(
             writer = RunWriter(folder.result, config, provenance, lock=lock)
             writer.finish("failed", without_paths(report))
     return report.splitlines()[0]
-
-
-Setup = BuiltRun  # the released name
