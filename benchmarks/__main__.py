@@ -6,7 +6,7 @@ import torch
 
 from benchmarks import measuring, other_models, reading, steps, sweep
 from benchmarks.workload import Workload
-from landscape.probing.provenance import describe_environment
+from landscape.probing.recording.provenance import describe_environment
 from landscape.training.device import choose_device
 
 _USUAL = ["step", "measurement", "models", "memory", "curvature", "frameworks", "sweep", "reading"]

@@ -16,8 +16,8 @@ from benchmarks.timing import compare, report, seconds
 from benchmarks.workload import Workload
 from landscape.metrics import Sharpness
 from landscape.probing import Probe
-from landscape.probing.tracked_model import TrackedModel
-from landscape.probing.watch import StepWatch
+from landscape.probing.observing.watch import StepWatch
+from landscape.probing.replay.tracked_model import TrackedModel
 from landscape.training.learner import Learner
 
 Batch = tuple[Tensor, Tensor]

@@ -14,8 +14,8 @@ from torch import Tensor
 from benchmarks.timing import report
 from benchmarks.workload import Workload
 from landscape.metrics.curvature import as_operator
-from landscape.probing.tracked_model import TrackedModel
-from landscape.probing.watch import StepWatch
+from landscape.probing.observing.watch import StepWatch
+from landscape.probing.replay.tracked_model import TrackedModel
 from landscape.spectra.extremes import Search
 from landscape.spectra.operator import Operator, inner, length
 

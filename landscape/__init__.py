@@ -9,7 +9,7 @@ from landscape.errors import MismatchWarning
 if TYPE_CHECKING:
     from landscape.plotting.checkpoint import plot
     from landscape.probing import Measure, MetricError, Probe, Tracker
-    from landscape.probing.checkpoint import measure
+    from landscape.probing.measure import measure
     from landscape.results import labelled, open_run
 
 __all__ = [
@@ -35,7 +35,7 @@ def __getattr__(name: str) -> Any:
     homes = {
         "labelled": "results",
         "open_run": "results",
-        "measure": "probing.checkpoint",
+        "measure": "probing.measure",
         "plot": "plotting.checkpoint",
     }
     home = homes.get(name, "probing")

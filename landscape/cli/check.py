@@ -14,7 +14,7 @@ import time
 import torch
 
 from landscape.errors import InputError
-from landscape.probing.provenance import describe_environment
+from landscape.probing.recording.provenance import describe_environment
 from landscape.self_check import run_checks
 from landscape.training.device import choose_device
 

@@ -9,7 +9,7 @@ from typing import Any
 from landscape.errors import InputError
 from landscape.experiment import build, identity
 from landscape.experiment.job_secrets import reveal
-from landscape.probing.provenance import describe_environment
+from landscape.probing.recording.provenance import describe_environment
 from landscape.results import Run, hdf5, segments
 from landscape.results.files import replacing
 from landscape.results.folder import RunFolder, read_note

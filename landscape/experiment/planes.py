@@ -5,7 +5,7 @@ from landscape.experiment.stored import Access
 from landscape.experiment.surface_job import Slice, slice_batches
 from landscape.experiment.surfaces import rebuilt
 from landscape.metrics import PrincipalPlane
-from landscape.probing.checkpoint import measure
+from landscape.probing.measure import measure
 from landscape.results.folder import RunFolder
 from landscape.results.measurements import Measurement
 

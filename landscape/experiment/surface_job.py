@@ -17,10 +17,10 @@ from landscape.experiment.limits import check_surface
 from landscape.metrics.loss_surface import LossSurface, displaced
 from landscape.metrics.settings import check_count
 from landscape.probing import Probe, Vector
-from landscape.probing.provenance import describe_environment
-from landscape.probing.tracked_model import TrackedModel
-from landscape.probing.training_data import TrainingData
-from landscape.probing.watch import StepWatch
+from landscape.probing.batches.training_data import TrainingData
+from landscape.probing.observing.watch import StepWatch
+from landscape.probing.recording.provenance import describe_environment
+from landscape.probing.replay.tracked_model import TrackedModel
 from landscape.results import RunWriter
 from landscape.results.run import read_run
 from landscape.training.learner import Batch, Learner

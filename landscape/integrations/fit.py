@@ -16,7 +16,7 @@ from torch.utils.data import DataLoader, Dataset
 from landscape.errors import InputError
 from landscape.probing import Measure, Metric, OpenStep, Row, Tracker
 from landscape.probing.metric import check_interval
-from landscape.probing.references import LONGEST_CONTAINER
+from landscape.probing.replay.references import LONGEST_CONTAINER
 
 _MACHINERY = (Dataset, DataLoader, Optimizer, LRScheduler)
 """No loss changes these, and they are too large to copy for each pass."""

@@ -18,7 +18,7 @@ from torch import Tensor
 from landscape.errors import InputError
 from landscape.integrations.fit import Fit, Request, do_nothing, machinery_in, overridden
 from landscape.probing import Measure, Metric, Row
-from landscape.probing.switches import temporarily
+from landscape.probing.numerics.switches import temporarily
 
 # One library under two names, and each accepts only callbacks of its own class.
 _PACKAGES = [

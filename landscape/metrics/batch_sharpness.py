@@ -3,7 +3,7 @@ from typing import Any
 
 from landscape.metrics.curvature import Curvature
 from landscape.probing import Probe
-from landscape.probing.vectors import dot, norm
+from landscape.probing.placement.vectors import dot, norm
 
 
 @dataclass

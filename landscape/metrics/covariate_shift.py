@@ -3,7 +3,7 @@ from typing import Any
 
 from landscape.metrics.by_layer import ByLayer, is_trained
 from landscape.probing import Probe
-from landscape.probing.vectors import cosine, distance
+from landscape.probing.placement.vectors import cosine, distance
 from landscape.results import labelled
 
 

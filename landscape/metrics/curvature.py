@@ -10,7 +10,7 @@ from torch import Tensor
 
 from landscape.metrics.settings import check_count, layer_names
 from landscape.probing import Probe, Vector
-from landscape.probing.vectors import flat_draw, flatten, unflatten
+from landscape.probing.placement.vectors import flat_draw, flatten, unflatten
 from landscape.spectra.operator import Operator
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from landscape.metrics.settings import check_count
 from landscape.metrics.sharpness import EigenvalueMetric
 from landscape.probing import Probe, Vector
-from landscape.probing.vectors import dot, norm, unflatten
+from landscape.probing.placement.vectors import dot, norm, unflatten
 from landscape.results import labelled
 
 

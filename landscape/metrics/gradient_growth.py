@@ -8,8 +8,8 @@ from torch.autograd.graph import GradientEdge, get_gradient_edge
 
 from landscape.metrics.by_site import BySite, first_tensor
 from landscape.probing import Probe
-from landscape.probing.hooks import hooked
-from landscape.probing.vectors import norm
+from landscape.probing.placement.vectors import norm
+from landscape.probing.tensors.hooks import hooked
 from landscape.results import labelled
 
 

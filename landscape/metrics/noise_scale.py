@@ -8,7 +8,7 @@ import torch
 from landscape.metrics.sampling import comparable_samples
 from landscape.metrics.settings import check_count
 from landscape.probing import Probe, Vector
-from landscape.probing.vectors import distance, dot, norm
+from landscape.probing.placement.vectors import distance, dot, norm
 
 
 @dataclass

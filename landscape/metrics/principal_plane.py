@@ -18,7 +18,7 @@ from landscape.metrics.other_weights import (
 )
 from landscape.metrics.settings import check_count
 from landscape.probing import Probe
-from landscape.probing.vectors import distance
+from landscape.probing.placement.vectors import distance
 from landscape.results import labelled
 
 _MARGIN = 0.2  # of the path's span, on each side

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from torch import nn
 
 from landscape.probing import Probe
-from landscape.probing.held_batches import examples_in
+from landscape.probing.batches.held_batches import examples_in
 
 
 def comparable_samples(probe: Probe, count: int | None) -> Iterator[Probe]:

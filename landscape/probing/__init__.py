@@ -1,14 +1,14 @@
 """`Probe` evaluates the loss around one step; `Tracker` decides when, and stores the rows."""
 
-from landscape.probing.copies import tensors_in
-from landscape.probing.feed import Row
 from landscape.probing.metric import Measure, Metric, MetricError
-from landscape.probing.objective import Point
 from landscape.probing.open_step import OpenStep
+from landscape.probing.placement.vectors import Vector
 from landscape.probing.probe import Probe
 from landscape.probing.rays import Change
+from landscape.probing.recording.feed import Row
+from landscape.probing.replay.objective import Point
+from landscape.probing.tensors.copies import tensors_in
 from landscape.probing.tracker import Tracker
-from landscape.probing.vectors import Vector
 
 __all__ = [
     "Change",

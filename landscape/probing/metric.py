@@ -8,8 +8,8 @@ from functools import partial
 from numbers import Integral
 from typing import Any
 
-from landscape.probing.memory import is_out_of_memory
 from landscape.probing.probe import Probe
+from landscape.probing.tensors.workspace import is_out_of_memory
 from landscape.results.writer import as_json
 
 Metric = Callable[[Probe], Any]

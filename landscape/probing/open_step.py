@@ -4,8 +4,8 @@ import math
 from typing import Any
 
 from landscape.errors import InputError
-from landscape.probing.tracked_model import LossFunction
-from landscape.probing.watch import StepWatch
+from landscape.probing.observing.watch import StepWatch
+from landscape.probing.replay.tracked_model import LossFunction
 
 
 class OpenStep:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from torch import Tensor
 from torch.optim import SGD
 
-from landscape.probing.copies import copy_of
+from landscape.probing.tensors.copies import copy_of
 from landscape.results.directions import is_plain_sgd
 
 Settings = Mapping[str, Any]

@@ -15,23 +15,23 @@ import torch
 from torch import Tensor, nn
 
 from landscape.errors import MismatchWarning
-from landscape.probing import activations, prefix, running_statistics
-from landscape.probing.base_pass import BasePass, Structure, find_structure, run_base_pass
-from landscape.probing.copies import copy_of
-from landscape.probing.gauss_newton import gauss_newton
-from landscape.probing.global_batch import shared_if_alike, whole
-from landscape.probing.held_batches import HeldBatches
-from landscape.probing.hessian import Hessian
-from landscape.probing.hooks import After, Before, hooked
-from landscape.probing.layers import Layer, root_name
-from landscape.probing.normalisers import is_normaliser
+from landscape.probing.batches.global_batch import shared_if_alike, whole
+from landscape.probing.batches.held_batches import HeldBatches
+from landscape.probing.curvature.gauss_newton import gauss_newton
+from landscape.probing.curvature.hessian import Hessian
+from landscape.probing.layers import activations, prefix, running_statistics
+from landscape.probing.layers.base_pass import BasePass, Structure, find_structure, run_base_pass
+from landscape.probing.layers.normalisers import is_normaliser
+from landscape.probing.layers.trace import Layer, root_name
 from landscape.probing.notices import Use
-from landscape.probing.objective import Objective, Point, checked_weights
 from landscape.probing.optimizers import OptimizerState, are_plain_sgd
+from landscape.probing.placement.shards import split_like
+from landscape.probing.placement.vectors import Vector
 from landscape.probing.rays import Change, Ray
-from landscape.probing.shards import split_like
+from landscape.probing.replay.objective import Objective, Point, checked_weights
+from landscape.probing.tensors.copies import copy_of
+from landscape.probing.tensors.hooks import After, Before, hooked
 from landscape.probing.update import Update
-from landscape.probing.vectors import Vector
 from landscape.results.directions import ALONG_THE_UPDATE
 
 DIRECTIONS = ("auto", "gradient", "update")

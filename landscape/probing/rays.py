@@ -9,11 +9,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from landscape.probing.objective import Objective, Point
-from landscape.probing.precision import at_least
-from landscape.probing.shards import local, sharded_like
-from landscape.probing.shifts import Shift
-from landscape.probing.vectors import Reference, Vector, distance, norm
+from landscape.probing.numerics.widening import at_least
+from landscape.probing.placement.shards import local, sharded_like
+from landscape.probing.placement.vectors import Reference, Vector, distance, norm
+from landscape.probing.replay.objective import Objective, Point
+from landscape.probing.replay.shifts import Shift
 
 _MOST_ROUNDING = 0.005  # of the step's length
 _LEAST_CHANGE = 256  # in units of the gradient's own rounding

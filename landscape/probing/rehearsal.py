@@ -8,8 +8,8 @@ from typing import Any
 from torch import Tensor
 
 from landscape.probing.optimizers import OptimizerState, are_plain_sgd, optimizer_state, settings_in
+from landscape.probing.placement.vectors import Vector
 from landscape.probing.update import Update
-from landscape.probing.vectors import Vector
 
 
 class Rehearsal(Update):

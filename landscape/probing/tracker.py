@@ -18,24 +18,24 @@ from torch import nn
 from torch.optim import Optimizer
 
 from landscape.errors import InputError
-from landscape.probing import provenance as origin
-from landscape.probing.absent_writer import AbsentWriter
-from landscape.probing.checks import Checks
-from landscape.probing.configs import stored_config
-from landscape.probing.costs import Costs
-from landscape.probing.eager import is_eager
-from landscape.probing.feed import Feed, Row
-from landscape.probing.logbook import Logbook
+from landscape.probing.batches.training_data import Source, TrainingData
 from landscape.probing.metric import Measure, Metric, check_interval
-from landscape.probing.objective import checked_weights
+from landscape.probing.numerics.eager import is_eager
+from landscape.probing.observing.checks import Checks
+from landscape.probing.observing.watch import StepWatch
 from landscape.probing.open_step import OpenStep
 from landscape.probing.optimizers import are_plain_sgd
-from landscape.probing.parallel import Parallelism
-from landscape.probing.recorder import Recorder
-from landscape.probing.snapshot import Flags
-from landscape.probing.tracked_model import LossFunction, Shared, TrackedModel
-from landscape.probing.training_data import Source, TrainingData
-from landscape.probing.watch import StepWatch
+from landscape.probing.placement.choice import Parallelism
+from landscape.probing.recording import provenance as origin
+from landscape.probing.recording.configs import stored_config
+from landscape.probing.recording.costs import Costs
+from landscape.probing.recording.feed import Feed, Row
+from landscape.probing.recording.logbook import Logbook
+from landscape.probing.recording.recorder import Recorder
+from landscape.probing.recording.sinks import AbsentWriter
+from landscape.probing.replay.objective import checked_weights
+from landscape.probing.replay.snapshot import Flags
+from landscape.probing.replay.tracked_model import LossFunction, Shared, TrackedModel
 from landscape.results import RunWriter, open_run
 from landscape.results.rows import check_name
 

@@ -7,11 +7,11 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from landscape.probing.objective import Objective
+from landscape.probing.numerics.widening import at_least, clone_at_least
 from landscape.probing.optimizers import OptimizerState
-from landscape.probing.precision import at_least, clone_at_least
-from landscape.probing.shards import local, sharded_like
-from landscape.probing.vectors import Vector, norm
+from landscape.probing.placement.shards import local, sharded_like
+from landscape.probing.placement.vectors import Vector, norm
+from landscape.probing.replay.objective import Objective
 
 _ROUNDING = 1e-5  # of a step's length
 

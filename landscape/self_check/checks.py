@@ -14,7 +14,7 @@ import torch
 
 from landscape import metrics
 from landscape.probing import Measure, Probe, Tracker
-from landscape.probing.provenance import describe_error, without_paths
+from landscape.probing.recording.provenance import describe_error, without_paths
 from landscape.results import Run, open_run
 from landscape.results.folder import RunFolder
 from landscape.self_check import oracle

@@ -10,7 +10,7 @@ from filelock import BaseFileLock, Timeout
 
 from landscape.errors import InputError
 from landscape.probing import Measure, Tracker
-from landscape.probing.provenance import describe_error, without_paths
+from landscape.probing.recording.provenance import describe_error, without_paths
 from landscape.results import RunWriter, segments
 from landscape.results.files import lock_for
 from landscape.results.folder import RunFolder

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from landscape.data import Batches, Dataset
-from landscape.probing import running_statistics
+from landscape.probing.layers import running_statistics
 from landscape.training.attributes import Attributes
 
 Batch = tuple[Tensor, Tensor]

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from landscape.probing.randomness import RandomState
-from landscape.probing.running_statistics import with_running_statistics
+from landscape.probing.layers.running_statistics import with_running_statistics
+from landscape.probing.tensors.randomness import RandomState
 
 # Whoever uses these expects the test score of `model.eval()`, with its variance shift.
 _DROPPING = re.compile("drop|stochasticdepth", re.IGNORECASE)

@@ -16,7 +16,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from landscape.probing.randomness import GENERATORS, set_state, state_of
+from landscape.probing.tensors.randomness import GENERATORS, set_state, state_of
 
 Plain = Any
 """A constant, or a list of the value's kind and its parts."""

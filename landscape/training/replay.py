@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from landscape.errors import InputError
-from landscape.probing.provenance import describe_environment
+from landscape.probing.recording.provenance import describe_environment
 from landscape.results import Run
 from landscape.results.resuming import changed_code
 from landscape.training.attributes import disposable_globals

@@ -9,7 +9,7 @@ import torch
 from landscape import Probe, Tracker
 from landscape.cli.main import main
 from landscape.metrics import BetaSmoothness
-from landscape.probing.randomness import RandomState
+from landscape.probing.tensors.randomness import RandomState
 from landscape.self_check import checks, comparing
 from landscape.training import checkpoint
 from landscape.training.learner import Learner

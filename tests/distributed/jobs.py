@@ -13,8 +13,8 @@ from torch.nn.parallel import DistributedDataParallel
 from torch.utils.checkpoint import checkpoint
 
 from landscape import Measure, MetricError, MismatchWarning, Tracker, measure, metrics, open_run
-from landscape.probing import shards
-from landscape.probing.vectors import flatten
+from landscape.probing.placement import shards
+from landscape.probing.placement.vectors import flatten
 
 SIZES = (7, 4, 5)  # of each rank's batch
 

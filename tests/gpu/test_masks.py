@@ -13,7 +13,7 @@ from torch.utils.checkpoint import checkpoint
 
 from landscape import Tracker, open_run
 from landscape.metrics import CovariateShift, Sharpness
-from landscape.probing import masks
+from landscape.probing.numerics import masks
 from landscape.results.run import read_run
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")

@@ -11,8 +11,8 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import cross_entropy
 
 from landscape.models import Noise
-from landscape.probing.tracked_model import TrackedModel
-from landscape.probing.watch import StepWatch
+from landscape.probing.observing.watch import StepWatch
+from landscape.probing.replay.tracked_model import TrackedModel
 
 DRAWS = 7  # the seed of the step's dropout and noise
 

@@ -9,7 +9,7 @@ from torch import nn
 
 from landscape import MetricError, measure
 from landscape.metrics import EigenSurface, Eigenvectors, HessianTrace, Sharpness, SpectralDensity
-from landscape.probing.vectors import flatten, unflatten
+from landscape.probing.placement.vectors import flatten, unflatten
 from tests.metrics.dense_hessian import (
     DRAWS,
     MIDDLES,

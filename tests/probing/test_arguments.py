@@ -124,7 +124,7 @@ def test_a_tracker_that_is_open_at_exit_keeps_its_rows(tmp_path):
 
 def test_time_is_forecast_and_kept(tmp_path, monkeypatch, capsys):
     clock = [1.0]
-    monkeypatch.setattr("landscape.probing.costs.time.perf_counter", lambda: clock[0])
+    monkeypatch.setattr("landscape.probing.recording.costs.time.perf_counter", lambda: clock[0])
 
     def taking(seconds):
         clock[0] += seconds

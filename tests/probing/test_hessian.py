@@ -8,8 +8,8 @@ from torch.nn.functional import scaled_dot_product_attention
 from torch.testing import assert_close
 from torch.utils.checkpoint import checkpoint
 
-from landscape.probing.equivalents import FOR_SECOND_DERIVATIVES
-from landscape.probing.vectors import flatten, unflatten
+from landscape.probing.curvature.equivalents import FOR_SECOND_DERIVATIVES
+from landscape.probing.placement.vectors import flatten, unflatten
 from tests.metrics.dense_hessian import MIDDLES, make_problem, problem
 
 

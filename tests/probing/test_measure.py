@@ -16,8 +16,8 @@ import landscape
 from landscape import Measure, MetricError, MismatchWarning, Tracker, measure, metrics, open_run
 from landscape.errors import InputError
 from landscape.metrics import Sharpness
-from landscape.probing import progress
-from landscape.probing.vectors import flatten, unflatten
+from landscape.probing.placement.vectors import flatten, unflatten
+from landscape.probing.recording import progress
 from tests.metrics.dense_hessian import MIDDLES, Problem, classify, make_problem
 
 

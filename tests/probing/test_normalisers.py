@@ -9,7 +9,7 @@ from torch import nn
 
 from landscape.metrics import InvariantSharpness, LayerScales, ModeGap, Rescaling, VarianceShift
 from landscape.models import LpNorm, Noise
-from landscape.probing.normalisers import is_normaliser
+from landscape.probing.layers.normalisers import is_normaliser
 from tests.probing.cases import Case, classify
 
 

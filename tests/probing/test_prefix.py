@@ -5,7 +5,7 @@ from torch import nn
 
 from landscape.metrics import CovariateShift
 from landscape.models import Noise
-from landscape.probing import prefix
+from landscape.probing.layers import prefix
 from tests.probing.loops import Loop, assert_identical, assert_promises, classify, examples, made
 
 

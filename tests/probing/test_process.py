@@ -10,7 +10,7 @@ from torch import nn
 from torch.utils.checkpoint import checkpoint
 
 from landscape.errors import InputError
-from landscape.probing.tracked_model import TrackedModel
+from landscape.probing.replay.tracked_model import TrackedModel
 from tests.probing.cases import Case, classify
 
 
@@ -62,7 +62,7 @@ def test_a_loss_that_sets_cudnns_flags(tmp_path):
 
 SWITCHES = """
 import os, sys, torch
-from landscape.probing.switches import full_precision_cudnn, full_precision_products
+from landscape.probing.numerics.switches import full_precision_cudnn, full_precision_products
 
 b = torch.backends
 OWNERS = [b, b.cuda.matmul, b.cudnn, b.cudnn.conv, b.cudnn.rnn]
@@ -122,7 +122,7 @@ def test_old_and_new_switches_agree_inside_and_are_as_they_were_after():
 
 
 def test_devices_whose_generators_are_not_saved_are_refused(monkeypatch):
-    monkeypatch.setattr("landscape.probing.tracked_model._UNSUPPORTED_DEVICES", ("meta",))
+    monkeypatch.setattr("landscape.probing.replay.tracked_model._UNSUPPORTED_DEVICES", ("meta",))
     model = nn.Linear(2, 2, device="meta")
     with pytest.raises(InputError, match="meta devices are not supported"):
         TrackedModel(model, torch.optim.SGD(model.parameters()), classify)
@@ -130,7 +130,7 @@ def test_devices_whose_generators_are_not_saved_are_refused(monkeypatch):
 
 @pytest.mark.parametrize(("dropout", "cudnn", "refused"), [(0.2, 1, 1), (0, 1, 0), (0.2, 0, 0)])
 def test_cudnns_recurrent_dropout_is_refused(dropout, cudnn, refused, monkeypatch):
-    monkeypatch.setattr("landscape.probing.tracked_model._is_on_gpu", lambda module: True)
+    monkeypatch.setattr("landscape.probing.replay.tracked_model._is_on_gpu", lambda module: True)
     model = nn.LSTM(2, 2, 2, dropout=dropout)
     optimizer = torch.optim.SGD(model.parameters())
     monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)

@@ -6,9 +6,9 @@ import torch
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 
-from landscape.probing.second_order import FastSecondOrder
-from landscape.probing.tracked_model import TrackedModel
-from landscape.probing.watch import StepWatch
+from landscape.probing.curvature.second_order import FastSecondOrder
+from landscape.probing.observing.watch import StepWatch
+from landscape.probing.replay.tracked_model import TrackedModel
 
 IMAGES = (5, 4, 7, 6)
 

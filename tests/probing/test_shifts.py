@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from landscape.probing.shifts import Shift
+from landscape.probing.replay.shifts import Shift
 
 
 @pytest.mark.parametrize("is_target", [False, True])

@@ -12,7 +12,7 @@ from torch.nn.utils import parametrizations
 from torch.utils.checkpoint import checkpoint
 
 from landscape.models.image_batch_norm import ImageBatchNorm
-from landscape.probing import hessian_check
+from landscape.probing.curvature import hessian_check
 from tests.metrics.dense_hessian import DRAWS, probe_of
 from tests.probing.cases import mismatches
 

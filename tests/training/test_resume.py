@@ -13,7 +13,7 @@ import torch
 
 from landscape.experiment import build
 from landscape.experiment.worker import WorkerTask
-from landscape.probing import provenance
+from landscape.probing.recording import provenance
 from landscape.results import open_run, segments
 from landscape.results.files import lock_for
 from landscape.results.queue import Sweep

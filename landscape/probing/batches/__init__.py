@@ -1,0 +1,1 @@
+"""Which data are measured, and what each batch counts for."""

@@ -1,0 +1,1 @@
+"""Curvature as a linear operator."""

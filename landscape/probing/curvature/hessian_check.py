@@ -1,0 +1,120 @@
+"""Compare one Hessian-vector product with a finite difference of the gradient, in float64."""
+
+import math
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+
+from landscape.probing.notices import listed
+from landscape.probing.placement.shards import split_like
+from landscape.probing.placement.vectors import Vector, distance, norm
+from landscape.probing.replay.objective import Objective
+from landscape.probing.tensors.copies import tensors_in
+
+# Relative steps, each with its tolerance. The first crosses no kink, and the last suits a function
+# that works in float32 inside. A wrong product agrees with none.
+_TRIALS = ((1e-9, 1e-4), (1e-7, 1e-4), (1e-5, 1e-4), (1e-3, 3e-3))
+_JITTER = 1e-3  # off the kinks on which weights of exactly 0 sit
+
+
+def check(
+    objective: Objective,
+    names: Sequence[str],
+    operations: Collection[str],
+    hessian_at: Callable[[Objective, Sequence[str], Vector], Callable[[Vector], Vector]],
+) -> str | None:
+    """Why the products cannot be trusted, naming the `operations` that may be at fault."""
+    suspects = listed(sorted(operations))
+    try:
+        error = _least_error(objective.in_float64(), names, hessian_at)
+    except (RuntimeError, TypeError) as reason:
+        return (
+            f"the Hessian goes through {suspects}, whose second derivative could not be checked, "
+            f"since the loss does not run in float64 ({str(reason).partition('.')[0]:.100})"
+        )
+    if error is None:
+        return None
+    return (
+        f"the Hessian's products differ by {error:.2%} from finite differences of the "
+        "gradient, so the metrics of curvature are wrong. The second derivative is wrong or "
+        f"cut off in one of: {suspects}. A custom autograd function's backward must be "
+        "differentiable, and computed from the function's saved inputs or outputs"
+    )
+
+
+def _least_error(
+    objective: Objective,
+    names: Sequence[str],
+    hessian_at: Callable[[Objective, Sequence[str], Vector], Callable[[Vector], Vector]],
+) -> float | None:
+    """None if the product agrees, or if there are no finite numbers to compare."""
+    generator = np.random.default_rng(0)
+
+    def draw(name: str) -> Tensor:
+        value = objective.values[name]
+        size = float(norm({name: value})) / math.sqrt(value.numel() or 1) or 0.01
+        drawn = torch.tensor(generator.standard_normal(value.shape), device=value.device)
+        return split_like(size * drawn, value)
+
+    at = {name: objective.values[name] + _JITTER * draw(name) for name in names}
+    vector = {name: draw(name) for name in names}
+    product = hessian_at(objective, names, at)(vector)
+    held = _HoldDetached()
+    size = norm(objective.evaluate(at, names, partial(objective.losses, lambda: held)).grad)
+    errors = []
+    for step, tolerance in _TRIALS:
+        for holding in (False, True) if objective.ranks.any(held.values) else (False,):
+            ahead, behind = (
+                objective.evaluate(
+                    {name: at[name] + signed * vector[name] for name in names},
+                    names,
+                    partial(objective.losses, held.replaying()) if holding else None,
+                ).grad
+                for signed in (step, -step)
+            )
+            estimate = {name: (ahead[name] - behind[name]) / (2 * step) for name in names}
+            gap, scale = distance(product, estimate), torch.maximum(norm(product), norm(estimate))
+            if not gap > tolerance * scale + 1e-14 * size / step:
+                return None
+            errors.append(float(gap / scale))
+    return min(errors)
+
+
+class _HoldDetached(TorchFunctionMode):
+    """The Hessian holds fixed what the loss detaches, or computes under `no_grad` as spectral norm
+    does. So a finite difference may do so too.
+    """
+
+    def __init__(self, replayed: Sequence[Tensor] | None = None) -> None:
+        super().__init__()
+        self.values: list[Tensor] = []
+        self._replayed = None if replayed is None else iter(replayed)
+
+    def replaying(self) -> Callable[[], "_HoldDetached"]:
+        mode = _HoldDetached(self.values)
+        return lambda: mode
+
+    def __torch_function__(
+        self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        result = function(*args, **(kwargs or {}))
+        if isinstance(result, Tensor) and _cuts_the_graph(function, args, result):
+            if self._replayed is not None:
+                return next(self._replayed, result).clone()
+            self.values.append(result.clone())
+        return result
+
+
+def _cuts_the_graph(function: Callable[..., Any], args: Any, result: Tensor) -> bool:
+    # Forward mode is off only inside a custom function, and what that hides is what is looked for.
+    if not torch._C._is_fwd_grad_enabled() or result.requires_grad:
+        return False
+    if any(result is given for given in args):  # it works in place
+        return False
+    is_cut = function is Tensor.detach or not torch.is_grad_enabled()
+    return is_cut and any(given.requires_grad for given in tensors_in(args))

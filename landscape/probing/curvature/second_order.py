@@ -1,0 +1,130 @@
+"""The forms that a model's operations take while its Hessian is taken.
+
+Some are replaced because torch's second derivative is wrong or missing. The layers of a
+convolutional net are replaced by `landscape.kernels` because torch's is slow.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torch.overrides import TorchFunctionMode
+
+from landscape.kernels.batch_norm import batch_norm, scale_and_shift
+from landscape.kernels.convolution import conv2d
+from landscape.kernels.piecewise_linear import max_pool2d, relu
+from landscape.probing.curvature.equivalents import FOR_SECOND_DERIVATIVES, FOR_THIRD_DERIVATIVES
+from landscape.probing.numerics.masks import Masks, inside_multi_head_attention, masked_input
+from landscape.probing.placement.shards import gathered
+from landscape.probing.tensors.within_modes import grad_within_modes
+
+
+class Replacing(TorchFunctionMode):
+    def __init__(self, forms: Mapping[Any, Any], masks: Masks | None = None) -> None:
+        super().__init__()
+        self._forms, self._masks = forms, masks
+        self.replacements = 0
+        self.has_replaced_attention = False
+        self.hooked_operations: set[str] = set()
+        """A hook on an activation may change its gradient in a way that has no derivative."""
+
+    def __torch_function__(
+        self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        if function is functional.multi_head_attention_forward:
+            with self:
+                return inside_multi_head_attention(*args, **kwargs)
+        if function is Tensor.register_hook:
+            self.hooked_operations.add("a hook on an activation")
+        if function is torch.autograd.grad and function not in self._forms:
+            with self:
+                return grad_within_modes(*args, **kwargs)
+        if function not in self._forms:
+            return function(*args, **kwargs)
+        self.replacements += 1
+        self.has_replaced_attention |= function is functional.scaled_dot_product_attention
+        args, kwargs = gathered((args, kwargs))  # a custom function would not
+        if self._masks and masked_input(function, args, kwargs) is not None:
+            return self._masks.plain_attention(*args, **kwargs)
+        return self._forms[function](*args, **kwargs)
+
+
+class FastSecondOrder(Replacing):
+    """For a loss that takes no gradient itself."""
+
+    def __init__(self, masks: Masks | None = None) -> None:
+        fast = {
+            torch.conv2d: _conv2d,
+            functional.batch_norm: _batch_norm,
+            functional.relu: _relu,
+            functional.max_pool2d: _max_pool2d,
+        }
+        super().__init__(FOR_SECOND_DERIVATIVES | fast | {torch.autograd.grad: _refuse}, masks)
+
+
+class ThirdOrder(Replacing):
+    def __init__(self, masks: Masks | None = None) -> None:
+        super().__init__(FOR_THIRD_DERIVATIVES | {batch_norm: _plain_batch_norm}, masks)
+
+
+def _refuse(*args: Any, **kwargs: Any) -> None:
+    raise NotImplementedError("these layers can be differentiated only twice")
+
+
+def _conv2d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Any = 1,
+    padding: Any = 0,
+    dilation: Any = 1,
+    groups: int = 1,
+) -> Tensor:
+    if input.ndim != 4 or not all(type(part) is tuple for part in (stride, padding, dilation)):
+        return torch.conv2d(input, weight, bias, stride, padding, dilation, groups)
+    return conv2d(input, weight, bias, stride, padding, dilation, groups=groups)
+
+
+def _batch_norm(
+    input: Tensor,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    training: bool = False,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+) -> Tensor:
+    running = (running_mean, running_var)
+    if weight is None or bias is None or input.numel() <= input.shape[1]:
+        return functional.batch_norm(input, *running, weight, bias, training, momentum, eps)
+    if training:
+        return batch_norm(input, *running, weight, bias, momentum, eps)
+    assert running_mean is not None and running_var is not None
+    scale = weight * (running_var + eps).rsqrt()
+    return scale_and_shift(input, scale, bias - running_mean * scale)
+
+
+def _relu(input: Tensor, inplace: bool = False) -> Tensor:
+    return relu(input, inplace) if input.ndim == 4 else functional.relu(input, inplace)
+
+
+def _max_pool2d(
+    input: Tensor,
+    kernel_size: Any,
+    stride: Any = None,
+    padding: Any = 0,
+    dilation: Any = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Tensor:
+    """With `return_indices`, torch calls another function than this."""
+    return max_pool2d(input, kernel_size, stride or kernel_size, padding, dilation, ceil_mode)
+
+
+def _plain_batch_norm(*arguments: Any) -> Tensor:
+    *tensors, momentum, eps = arguments
+    return FOR_THIRD_DERIVATIVES[functional.batch_norm](*tensors, True, momentum, eps)

@@ -1,0 +1,1 @@
+"""The conditions of a pass: types, TF32, autocast and dropout masks."""

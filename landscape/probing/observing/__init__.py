@@ -1,0 +1,1 @@
+"""What the real step did, and every comparison with it."""

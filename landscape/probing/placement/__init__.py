@@ -1,0 +1,1 @@
+"""Where the model lies: in one process, in replicas, or in shards."""

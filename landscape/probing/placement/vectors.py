@@ -1,0 +1,130 @@
+"""Arithmetic on vectors in parameter space, which are dicts keyed by parameter name.
+
+Sums are taken in float64, where squares of large float32 gradients do not overflow. Vectors are
+widened piece by piece, so none is ever copied whole. Under `fully_shard`, sums are over all ranks.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from landscape.probing.placement.flat_shards import flat_shard_class, plain
+from landscape.probing.placement.ranks import ALONE, Ranks
+from landscape.probing.placement.shards import local, ranks_holding, sharded_like, split_like
+
+Vector = Mapping[str, Tensor]
+
+_CPU_PIECE, _GPU_PIECE = 2**16, 2**24  # numbers; a CPU's pieces stay in its cache
+
+
+def flatten(vector: Vector, like: Vector | None = None) -> Tensor:
+    """One long tensor, in the order of `like`'s names."""
+    flat = torch.cat([_own(vector, name, like).reshape(-1) for name in like or vector])
+    return _as_shard(flat, vector)
+
+
+def unflatten(flat: Tensor, like: Vector) -> dict[str, Tensor]:
+    shapes = [local(tensor).shape for tensor in like.values()]
+    parts = zip(like, plain(flat).split([shape.numel() for shape in shapes]), shapes, strict=True)
+    return {name: sharded_like(part.view(shape), like[name]) for name, part, shape in parts}
+
+
+def flat_draw(draw: Callable[[int], np.ndarray], like: Vector) -> Tensor:
+    """`draw(count)` for all the numbers of a vector, flattened. It is the same on any number of
+    ranks, though none of them holds more than one parameter's worth beyond its shard.
+    """
+    parts, rest = [], draw(0)
+    for tensor in like.values():
+        count = tensor.numel()
+        # NumPy makes small integers four at a time, and drops those that a call does not use.
+        numbers = np.concatenate([rest, draw(-((len(rest) - count) // 4) * 4)])
+        whole, rest = torch.from_numpy(numbers[:count]).view(tensor.shape), numbers[count:]
+        parts.append(local(split_like(whole.to(tensor.device), tensor)).reshape(-1).clone())
+    return _as_shard(torch.cat(parts), like)
+
+
+def dot(a: Vector, b: Vector) -> Tensor:
+    pairs = zip(_pieces(a), _pieces(b, like=a), strict=True)
+    return _total([x.double() @ y.double() for x, y in pairs], a)
+
+
+def norm(vector: Vector) -> Tensor:
+    return _total([(wide := x.double()) @ wide for x in _pieces(vector)], vector).sqrt()
+
+
+def distance(a: Vector, b: Vector) -> Tensor:
+    pairs = zip(_pieces(a), _pieces(b, like=a), strict=True)
+    return _total([(gap := x.double() - y) @ gap for x, y in pairs], a).sqrt()
+
+
+def cosine(a: Vector, b: Vector) -> Tensor:
+    """NaN if either vector is zero."""
+    return (dot(a, b) / norm(a) / norm({name: b[name] for name in a})).clamp(-1, 1)
+
+
+class Reference:
+    """A vector that others are compared with, at the cost of reading each of them once.
+
+    Pieces are summed in their own type and then added in float64, unless they would overflow.
+    """
+
+    def __init__(self, vector: Vector) -> None:
+        self._vector, self._pieces = vector, list(_pieces(vector))
+        square = float(_total([x @ x for x in self._pieces], vector))
+        self.norm = math.sqrt(square) if _is_ordinary(square) else float(norm(vector))
+
+    def distance_and_cosine(self, other: Vector) -> tuple[float, float]:
+        sums = []
+        for x, y in zip(_pieces(other, like=self._vector), self._pieces, strict=True):
+            sums += [(gap := x - y) @ gap, gap @ y]
+        both = torch.stack(sums).view(-1, 2).sum(0, dtype=torch.float64)
+        square, overlap = _ranks(self._vector).sum(both).tolist()
+        own = self.norm * self.norm
+        # In this form, rounding cancels where it matters most: in a cosine near 1.
+        others = own + 2 * overlap + square
+        if _is_ordinary(square) and _is_ordinary(own) and others > own / 16:
+            return math.sqrt(square), max(-1.0, min(1.0, (own + overlap) / math.sqrt(own * others)))
+        return float(distance(self._vector, other)), float(cosine(self._vector, other))
+
+
+def _is_ordinary(square: float) -> bool:
+    """Whether it is far from where float32 overflows or underflows."""
+    return 1e-24 < square < 1e36
+
+
+def _total(terms: list[Tensor], vector: Vector) -> Tensor:
+    return _ranks(vector).sum(torch.stack(terms).sum(dtype=torch.float64))
+
+
+def _ranks(vector: Vector) -> Ranks:
+    return ranks_holding(next(iter(vector.values())))
+
+
+def _own(vector: Vector, name: str, like: Vector | None) -> Tensor:
+    part = vector[name]
+    return local(split_like(part, like[name])) if like else local(part)
+
+
+def _as_shard(flat: Tensor, vector: Vector) -> Tensor:
+    ranks = _ranks(vector)
+    return flat if ranks is ALONE else flat.as_subclass(flat_shard_class(ranks))
+
+
+def _pieces(vector: Vector, like: Vector | None = None) -> Iterator[Tensor]:
+    """Flat stretches, in the order of `like`: small tensors joined, and large ones split."""
+    small, count = [], 0
+    for name in like or vector:
+        flat = part if (part := _own(vector, name, like)).ndim == 1 else part.reshape(-1)
+        size = _CPU_PIECE if flat.is_cpu else _GPU_PIECE
+        if flat.numel() > size // 8:
+            yield from flat.split(size) if flat.numel() > 4 * size else [flat]
+            continue
+        small.append(flat)
+        if (count := count + flat.numel()) >= size:
+            yield torch.cat(small)
+            small, count = [], 0
+    if small:
+        yield torch.cat(small)

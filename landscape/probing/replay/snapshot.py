@@ -1,0 +1,165 @@
+"""A model's state at one moment, which can be evaluated again and again without changing."""
+
+import copy
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from landscape.probing.numerics.widening import UNWIDENED, at_least, clone_at_least
+from landscape.probing.placement.choice import is_fsdp_hook
+from landscape.probing.placement.shards import local
+from landscape.probing.replay.state import SavedState, can_be_swapped
+from landscape.probing.tensors.copies import copy_if_possible, is_constant
+from landscape.probing.tensors.workspace import buffer_like, copy_all
+
+_BOOKKEEPING = frozenset(vars(nn.Module()))  # hooks, children, parameters, buffers and the mode
+HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
+
+
+class Flags(NamedTuple):
+    """What a loop may still switch inside its block."""
+
+    training: Mapping[int, bool] = {}
+    """By the id of the module: the hash of one from torchmetrics changes with its state."""
+    requires_grad: Mapping[int, bool] = {}
+    """By the id of the live parameter."""
+
+
+class Belongings(NamedTuple):
+    """All that a loss depends on, beside its batch."""
+
+    modules: Sequence[nn.Module]
+    generators: Sequence[Any]
+    declared: Sequence[Any]
+    reached: Sequence[Any]
+    """What the loss function and the modules' hooks refer to."""
+    shared: Sequence[Any] = ()
+    """What is never copied, such as a framework's trainer."""
+
+
+class ModuleSnapshot:
+    """The parameters, buffers, modes and other attributes that some modules have now.
+
+    Inside `swapped_in`, each module's `__dict__` is a disposable copy. The live ones are set
+    aside whole, so nothing that a forward pass does can reach them. The modules themselves stay
+    the same objects, so hooks and closures that refer to them keep working.
+    """
+
+    def __init__(self, belongings: Belongings) -> None:
+        self._modules = modules = belongings.modules
+        self.live = {id(p): p for m in modules for p in m._parameters.values() if p is not None}
+        shards = [local(parameter.detach()) for parameter in self.live.values()]
+        copies = copy_all([(shard, buffer_like(shard, at_least(shard.dtype))) for shard in shards])
+        self.values = dict(zip(self.live, copies, strict=True))
+        """Each parameter's copy, or that of its shard, by the id of the live one."""
+        self.flags = self.present_flags()
+        self.reached = belongings.reached
+        self._inherits_hooks = True
+        self._variable_keys = [variable_keys(module) for module in modules]
+        holders = [part for part in belongings.declared if can_be_swapped(part)]
+        uncopied = [*modules, *belongings.generators, *belongings.shared]
+        memo = self._capture([*uncopied, *holders])
+        # A copy of what a hook writes to would never be written to.
+        if aliased := [
+            part
+            for part in belongings.reached
+            if memo.get(id(part), part) is not part and _is_written_by_reference(part)
+        ]:
+            holders += aliased
+            memo = self._capture([*uncopied, *holders])
+        self._outside = SavedState(holders, memo)
+
+    def buffers(self) -> list[Tensor]:
+        """The copies."""
+        return [b for state in self._states for b in state["_buffers"].values() if b is not None]
+
+    def present_flags(self) -> Flags:
+        return Flags(
+            {id(module): module.training for module in self._modules},
+            {key: parameter.requires_grad for key, parameter in self.live.items()},
+        )
+
+    def unwatched(self) -> "ModuleSnapshot":
+        """With the model's own hooks alone, and none that a metric has added to its copy."""
+        other = copy.copy(self)
+        other._inherits_hooks = False
+        return other
+
+    def with_flags(self, flags: Flags) -> "ModuleSnapshot":
+        other = copy.copy(self)
+        other.flags = Flags(
+            {key: flags.training.get(key, old) for key, old in self.flags.training.items()},
+            {k: flags.requires_grad.get(k, old) for k, old in self.flags.requires_grad.items()},
+        )
+        return other
+
+    @contextmanager
+    def swapped_in(self, parameters: Mapping[int, Tensor], least: torch.dtype) -> Iterator[None]:
+        """Put a copy of the state in place, with these parameters, which the block may change."""
+        memo = self._uncopied | {**parameters}
+        for key, attributes in self._parameter_attributes.items():
+            vars(parameters[key]).update(
+                {name: copy_if_possible(value, memo, least) for name, value in attributes.items()}
+            )
+        states = self._copies(self._states, memo, least)
+        outside = [vars(module) for module in self._modules]
+        try:
+            for module, state, present in zip(self._modules, states, outside, strict=True):
+                for kind in HOOKS:
+                    state[kind] = hooks = (present if self._inherits_hooks else state)[kind].copy()
+                    for key in (
+                        [key for key, hook in hooks.items() if is_fsdp_hook(hook)] if hooks else ()
+                    ):
+                        del hooks[key]
+                state["training"] = self.flags.training[id(module)]
+                object.__setattr__(module, "__dict__", state)
+            with self._outside.swapped_in(memo, least):
+                yield
+        finally:
+            for module, state in zip(self._modules, outside, strict=True):
+                object.__setattr__(module, "__dict__", state)
+
+    def _capture(self, uncopied: Sequence[Any]) -> dict[int, Any]:
+        """The saved states still name the live parameters, for `swapped_in` to replace."""
+        self._uncopied = {id(part): part for part in uncopied}
+        memo = self._uncopied | self.live
+        self._states = self._copies([vars(m) for m in self._modules], memo, UNWIDENED)
+        self._parameter_attributes = {
+            key: {name: copy_if_possible(value, memo) for name, value in vars(parameter).items()}
+            for key, parameter in self.live.items()
+            if vars(parameter)
+        }
+        return memo
+
+    def _copies(
+        self, states: list[dict[str, Any]], memo: dict[int, Any], least: torch.dtype
+    ) -> list[dict[str, Any]]:
+        def tensor_copy(tensor: Tensor | None) -> Tensor | None:
+            if tensor is not None and id(tensor) not in memo:
+                memo[id(tensor)] = clone_at_least(tensor, least)
+            return memo.get(id(tensor))
+
+        copies = []
+        for state, keys in zip(states, self._variable_keys, strict=True):
+            duplicate = state.copy()
+            for key in keys:
+                duplicate[key] = copy_if_possible(state[key], memo, least)
+            for key in ("_parameters", "_buffers"):
+                duplicate[key] = {name: tensor_copy(tensor) for name, tensor in state[key].items()}
+            duplicate["_modules"] = state["_modules"].copy()
+            copies.append(duplicate)
+        return copies
+
+
+def variable_keys(module: nn.Module) -> list[str]:
+    """The attributes, beyond those of every `nn.Module`, that could be changed in place."""
+    state = vars(module)
+    keys = (key for key in state.keys() - _BOOKKEEPING if not key.startswith("__composable"))
+    return [key for key in keys if not is_constant(state[key])]
+
+
+def _is_written_by_reference(value: Any) -> bool:
+    return can_be_swapped(value) and not isinstance(value, Tensor) and not callable(value)

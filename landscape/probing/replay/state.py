@@ -1,0 +1,105 @@
+"""State that lives outside the model, such as a carried hidden state.
+
+Others refer to these objects, so a probe cannot be given copies of them. It is given the objects
+themselves, with a copy of their contents inside.
+"""
+
+from collections import deque
+from collections.abc import Iterator, MutableMapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from landscape.errors import InputError
+from landscape.probing.tensors.copies import copy_if_possible
+from landscape.probing.tensors.randomness import GENERATORS
+
+
+def declared_parts(state: Any) -> list[Any]:
+    """The objects in the `state=` of a tracker, which is one of them or a list of them."""
+    if isinstance(state, list):  # which may itself be the state
+        return [state, *(part for part in state if can_be_swapped(part) or _is_handled(part))]
+    parts = list(state) if isinstance(state, tuple) else [] if state is None else [state]
+    for part in parts:
+        if not can_be_swapped(part) and not _is_handled(part):
+            raise InputError(
+                f"state= cannot hold a {type(part).__name__}, which cannot be put back as it was; "
+                "pass the dict, list or object that holds it"
+            )
+    return parts
+
+
+def can_be_swapped(value: Any) -> bool:
+    if _is_handled(value) or isinstance(value, type):
+        return False
+    is_container = isinstance(value, Tensor | np.ndarray | list | deque | set | MutableMapping)
+    return is_container or hasattr(value, "__dict__") or bool(_slots(value))
+
+
+class SavedState:
+    """What some objects hold now. What is in `memo` is replaced as it says, not copied."""
+
+    def __init__(self, holders: Sequence[Any], memo: dict[int, Any]) -> None:
+        self._holders = holders
+        self._saved = [_copied(_contents(holder), memo, torch.float32) for holder in holders]
+
+    @contextmanager
+    def swapped_in(self, memo: dict[int, Any], least: torch.dtype) -> Iterator[None]:
+        outside = [_contents(holder) for holder in self._holders]
+        try:
+            for holder, saved in zip(self._holders, self._saved, strict=True):
+                _fill(holder, _copied(saved, memo, least))
+            yield
+        finally:
+            for holder, contents in zip(self._holders, outside, strict=True):
+                _fill(holder, contents)
+
+
+def _is_handled(value: Any) -> bool:
+    """Modules and generators have their own ways of being saved."""
+    return isinstance(value, (nn.Module, *GENERATORS))
+
+
+def _slots(value: Any) -> list[str]:
+    declared = (vars(kind).get("__slots__", ()) for kind in type(value).__mro__)
+    names = [name for slots in declared for name in ([slots] if isinstance(slots, str) else slots)]
+    return [name for name in names if not name.startswith("__")]
+
+
+def _contents(holder: Any) -> dict[Any, Any]:
+    if isinstance(holder, Tensor):
+        return {"data": holder.data}
+    if isinstance(holder, np.ndarray):
+        return {"data": holder.copy()}
+    if isinstance(holder, list | deque | set):
+        return dict(enumerate(holder))
+    if isinstance(holder, MutableMapping):
+        return dict(holder)
+    names = [*getattr(holder, "__dict__", ()), *(n for n in _slots(holder) if hasattr(holder, n))]
+    return {name: getattr(holder, name) for name in names if not name.startswith("__")}
+
+
+def _copied(contents: dict[Any, Any], memo: dict[int, Any], least: torch.dtype) -> dict[Any, Any]:
+    return {key: copy_if_possible(value, memo, least) for key, value in contents.items()}
+
+
+def _fill(holder: Any, contents: dict[Any, Any]) -> None:
+    if isinstance(holder, Tensor):
+        holder.data = contents["data"]
+    elif isinstance(holder, np.ndarray):
+        holder[...] = contents["data"]
+    elif isinstance(holder, list | deque | set):
+        holder.clear()
+        (holder.update if isinstance(holder, set) else holder.extend)(contents.values())
+    elif isinstance(holder, MutableMapping):
+        if list(holder) != list(contents):
+            holder.clear()
+        holder.update(contents)
+    else:
+        for name in _contents(holder).keys() - contents.keys():
+            object.__delattr__(holder, name)
+        for name, value in contents.items():
+            object.__setattr__(holder, name, value)

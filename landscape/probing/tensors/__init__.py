@@ -1,0 +1,1 @@
+"""Copies, buffers, RNG state and hooks."""

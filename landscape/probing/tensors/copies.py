@@ -1,0 +1,73 @@
+"""Copy batches and other values that hold tensors."""
+
+import copy
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+
+from landscape.probing.numerics.widening import clone_at_least
+
+_CONSTANTS = {bool, int, float, str, bytes, type(None), torch.dtype, torch.device}
+
+
+def copy_of(
+    value: Any, memo: dict[int, Any] | None = None, least: torch.dtype = torch.float32
+) -> Any:
+    """A deep copy whose tensors are detached, and at least of the type `least`."""
+    if memo is None and type(value) in (tuple, list) and _are_distinct_tensors(value):
+        return type(value)(_tensor_copy(tensor, least) for tensor in value)  # the usual batch
+    with _WidenedCopies(least):
+        return copy.deepcopy(value, memo)
+
+
+def copy_if_possible(value: Any, memo: dict[int, Any], least: torch.dtype = torch.float32) -> Any:
+    known = len(memo)
+    try:
+        return copy_of(value, memo, least)
+    except Exception:  # it holds a lock, an open file or the like, so it stays shared
+        for half_copied in list(memo)[known:]:
+            del memo[half_copied]
+        return value
+
+
+def is_constant(value: Any) -> bool:
+    return type(value) in _CONSTANTS or (type(value) is tuple and all(map(is_constant, value)))
+
+
+def tensors_in(value: Any) -> Iterator[Tensor]:
+    if isinstance(value, Tensor):
+        yield value
+    elif isinstance(value, list | tuple | Mapping):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from tensors_in(item)
+
+
+class _WidenedCopies(TorchFunctionMode):
+    """torch's deep copy refuses a tensor with a graph, and copies all that a view is cut from."""
+
+    def __init__(self, least: torch.dtype) -> None:
+        super().__init__()
+        self._least = least
+
+    def __torch_function__(
+        self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        if function is Tensor.__deepcopy__:
+            return _tensor_copy(args[0], self._least)
+        return function(*args, **(kwargs or {}))
+
+
+def _tensor_copy(tensor: Tensor, least: torch.dtype) -> Tensor:
+    if not tensor.requires_grad:
+        return clone_at_least(tensor, least)
+    # A copy would silently cut its gradient. Left live, it is refused if the loss uses it.
+    if isinstance(tensor._base, nn.Parameter):
+        return tensor
+    return clone_at_least(tensor, least).requires_grad_()
+
+
+def _are_distinct_tensors(values: Any) -> bool:
+    return all(type(v) is Tensor for v in values) and len(set(map(id, values))) == len(values)
