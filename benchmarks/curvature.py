@@ -15,9 +15,7 @@ from benchmarks.profiles import report_products
 from benchmarks.timing import compare, report, seconds
 from benchmarks.workload import Workload
 from landscape.metrics import Sharpness
-from landscape.probing import Probe
-from landscape.probing.observing.watch import StepWatch
-from landscape.probing.replay.tracked_model import TrackedModel
+from landscape.probing import Probe, probe_at
 from landscape.training.learner import Learner
 
 Batch = tuple[Tensor, Tensor]
@@ -34,8 +32,7 @@ def curvature(workload: Workload, budget: float) -> None:
 
 
 def _probe(learner: Learner) -> Probe:
-    subject = TrackedModel(learner.model, learner.optimizer, learner.loss)
-    return StepWatch(subject, 0, [learner.batches[0]]).probe_before()
+    return probe_at(learner.model, learner.loss, [learner.batches[0]])
 
 
 def _product(learner: Learner, budget: float) -> None:

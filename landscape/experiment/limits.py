@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from landscape.errors import InputError
+from landscape.memory import is_out_of_memory
 
 MOST_RUNS = 10_000
 MOST_PARAMETERS = 10**9
@@ -68,6 +69,6 @@ def refusing_what_does_not_fit(what: str) -> Iterator[None]:
     try:
         yield
     except (MemoryError, RuntimeError) as error:
-        if isinstance(error, RuntimeError) and "allocate memory" not in str(error):
+        if not is_out_of_memory(error):
             raise
         raise InputError(f"{what} does not fit into this machine's memory") from None

@@ -16,11 +16,8 @@ from landscape.errors import InputError
 from landscape.experiment.limits import check_surface
 from landscape.metrics.loss_surface import LossSurface, displaced
 from landscape.metrics.settings import check_count
-from landscape.probing import Probe, Vector
-from landscape.probing.batches.training_data import TrainingData
-from landscape.probing.observing.watch import StepWatch
+from landscape.probing import Probe, Vector, probe_at
 from landscape.probing.recording.provenance import describe_environment
-from landscape.probing.replay.tracked_model import TrackedModel
 from landscape.results import RunWriter
 from landscape.results.run import read_run
 from landscape.training.learner import Batch, Learner
@@ -56,9 +53,9 @@ class SurfaceJob:
     def __init__(self, learner: Learner, step: int, settings: Slice, folder: Path) -> None:
         self._learner, self._settings = learner, settings
         batches = slice_batches(learner, settings)
-        subject = TrackedModel(learner.model, learner.optimizer, learner.loss)
-        subject.data = TrainingData(lambda step: learner.batches.fresh(0))  # as `Learner.test` has
-        self._probe = StepWatch(subject, step, batches).probe_before().in_mode(settings.mode)
+        parts = (learner.model, learner.loss, batches, learner.optimizer)
+        probe = probe_at(*parts, step=step, data=lambda step: learner.batches.fresh(0))
+        self._probe = probe.in_mode(settings.mode)
         self.places = settings.places()
         self._recomputes = settings.recomputes(self._probe)
         self._attrs = asdict(settings) | {
@@ -67,7 +64,7 @@ class SurfaceJob:
             "batch_size": len(batches[0][1]),
         }
         del self._attrs["recompute"]  # in train mode, both values give the same slice
-        if self._recomputes or self._probe.objective.statistics:
+        if self._recomputes or self._probe.objective.replay.statistics:
             self._attrs["statistics"] = "recomputed" if self._recomputes else "of the centre"
         # With the weights in the name, a run that was trained again never continues an old slice.
         weights = fingerprint(*(part.cpu().numpy() for part in self._probe.params.values()))

@@ -1,7 +1,7 @@
 """What the integrations share: one run of a framework's loop, followed from outside."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from os import PathLike
@@ -15,7 +15,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from landscape.errors import InputError
 from landscape.probing import Measure, Metric, OpenStep, Row, Tracker
-from landscape.probing.metric import check_interval
+from landscape.probing.metric import as_measures, check_interval
 from landscape.probing.replay.references import LONGEST_CONTAINER
 
 _MACHINERY = (Dataset, DataLoader, Optimizer, LRScheduler)
@@ -43,9 +43,7 @@ class Request:
 
     def __post_init__(self) -> None:
         check_interval(self.every)
-        if not isinstance(self.metrics, Mapping):
-            raise TypeError("metrics must be a dict, such as {'beta': BetaSmoothness()}")
-        if _TRAINING_GROUP in self.metrics:
+        if _TRAINING_GROUP in as_measures(self.metrics):
             raise InputError(f"{_TRAINING_GROUP!r} holds the training loss; rename that metric")
         if not isinstance(self.state, list | tuple):
             raise InputError("state must be a list of objects, such as state=[carry]")
@@ -155,19 +153,6 @@ def machinery_in(values: Iterable[Any], kinds: tuple[type, ...] = ()) -> Iterato
         is_container = isinstance(value, list | tuple | dict) and len(value) <= LONGEST_CONTAINER
         held = (value.values() if isinstance(value, dict) else value) if is_container else ()
         yield from (part for part in (value, *held) if isinstance(part, _MACHINERY + kinds))
-
-
-@contextmanager
-def overridden(owner: Any, **attributes: Any) -> Iterator[None]:
-    """Give one object other attributes or methods, and leave no trace in it afterwards."""
-    before = {name: vars(owner)[name] for name in attributes if name in vars(owner)}
-    vars(owner).update(attributes)
-    try:
-        yield
-    finally:
-        for name in attributes:
-            vars(owner).pop(name, None)
-        vars(owner).update(before)
 
 
 def do_nothing(*_: Any, **__: Any) -> None:

@@ -16,9 +16,9 @@ import torch
 from torch import Tensor
 
 from landscape.errors import InputError
-from landscape.integrations.fit import Fit, Request, do_nothing, machinery_in, overridden
+from landscape.integrations.fit import Fit, Request, do_nothing, machinery_in
 from landscape.probing import Measure, Metric, Row
-from landscape.probing.numerics.switches import temporarily
+from landscape.probing.tensors.scopes import overridden, temporarily
 
 # One library under two names, and each accepts only callbacks of its own class.
 _PACKAGES = [

@@ -12,9 +12,9 @@ from transformers import TrainerCallback
 from transformers.integrations.integration_utils import INTEGRATION_TO_CALLBACK
 
 from landscape.errors import InputError
-from landscape.integrations.fit import Fit, Logger, Request, do_nothing, machinery_in, overridden
+from landscape.integrations.fit import Fit, Logger, Request, do_nothing, machinery_in
 from landscape.probing import Measure, Metric, Row
-from landscape.probing.numerics.switches import temporarily
+from landscape.probing.tensors.scopes import overridden, temporarily
 
 _LIBRARIES = ("transformers", "accelerate", "datasets")
 _DATA = ("train_dataset", "eval_dataset", "data_collator", "processing_class")

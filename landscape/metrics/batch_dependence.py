@@ -4,9 +4,9 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_map_only
 
 from landscape.probing import Probe, tensors_in
+from landscape.torch_internals import tree_map_only
 
 
 @dataclass

@@ -11,7 +11,7 @@ class BatchSharpness(Curvature):
     """`value` = gᵀHg / gᵀg, the curvature along the batch's gradient. NaN where that is zero."""
 
     def __call__(self, probe: Probe) -> dict[str, Any]:
-        grad = {name: probe.grad[name] for name in self.params(probe)}
+        grad = {name: probe.grad[name] for name in probe.params_in(self.layers)}
         length = norm(grad)
         unit = {name: part / length for name, part in grad.items()}  # Hg itself can overflow
-        return {"value": dot(unit, self.hvp(probe)(unit))}
+        return {"value": dot(unit, self.operator(probe) @ unit)}

@@ -22,7 +22,7 @@ class Eigenpairs(NamedTuple):
 class EigenvectorMetric(EigenvalueMetric):
     def eigenpairs(self, probe: Probe, count: int) -> Eigenpairs:
         """Each vector's sign makes it point downhill."""
-        search, like = self.search(probe, self.hvp(probe)), self.params(probe)
+        search, like = self.search(probe, self.operator(probe)), probe.params_in(self.layers)
         if count > search.operator.size:
             raise ValueError(f"it needs {count} vectors, but there are {search.operator.size}")
         found, flat = search.top_vectors(count)

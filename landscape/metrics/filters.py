@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from landscape.probing import Probe
+from landscape.torch_internals import TransposedConvolution
 
 
 def kind_of(probe: Probe, name: str) -> str:
@@ -22,7 +23,7 @@ def filter_norms(weight: Tensor, owner: nn.Module) -> Tensor:
     """The norm of the weights into each output channel or unit, shaped to broadcast over them."""
     if type(owner).__name__ == "Conv1D":  # GPT-2's linear layer, whose weight is transposed
         return torch.linalg.vector_norm(weight, dim=0, keepdim=True)
-    if not isinstance(owner, nn.modules.conv._ConvTransposeNd):
+    if not isinstance(owner, TransposedConvolution):
         return torch.linalg.vector_norm(weight, dim=tuple(range(1, weight.ndim)), keepdim=True)
     grouped = weight.unflatten(0, (owner.groups, -1))  # groups, inputs, outputs, positions
     norms = torch.linalg.vector_norm(grouped, dim=(1, *range(3, grouped.ndim)), keepdim=True)
@@ -31,6 +32,6 @@ def filter_norms(weight: Tensor, owner: nn.Module) -> Tensor:
 
 def per_output(norms: Tensor, owner: nn.Module) -> Tensor:
     """`filter_norms` in the shape of the layer's bias."""
-    if isinstance(owner, nn.modules.conv._ConvTransposeNd):
+    if isinstance(owner, TransposedConvolution):
         norms = norms.unflatten(0, (owner.groups, -1))[:, 0]
     return norms.flatten()

@@ -11,6 +11,7 @@ from landscape.probing import Probe
 from landscape.probing.placement.vectors import norm
 from landscape.probing.tensors.hooks import hooked
 from landscape.results import labelled
+from landscape.torch_internals import base_of
 
 
 class GradientGrowth(BySite):
@@ -46,6 +47,6 @@ class GradientGrowth(BySite):
 
 def _edge_of(output: Tensor) -> GradientEdge:
     """An edge stays put if the next module works in place; but a view's is then bypassed."""
-    base = output._base
+    base = base_of(output)
     is_whole_view = base is not None and base.requires_grad and base.numel() == output.numel()
     return get_gradient_edge(base if base is not None and is_whole_view else output)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from landscape.metrics.curvature import RandomisedCurvature, as_operator
+from landscape.metrics.curvature import RandomisedCurvature
 from landscape.metrics.settings import check_count
 from landscape.probing import Probe
 from landscape.spectra.operator import inner
@@ -24,9 +24,9 @@ class HessianTrace(RandomisedCurvature):
         check_count("samples", self.samples, least=2)
 
     def __call__(self, probe: Probe) -> dict[str, Any]:
-        hessian, generator = as_operator(self.hvp(probe), self.params(probe)), self.generator(probe)
+        hessian, generator = self.operator(probe), self.generator(probe)
         vectors = (hessian.signs(generator) for _ in range(self.samples))
-        estimates = np.array([inner(z, hessian.times(z)) for z in vectors])
+        estimates = np.array([inner(z, hessian @ z) for z in vectors])
         with np.errstate(invalid="ignore"):
             error = estimates.std(ddof=1) / math.sqrt(self.samples)
             return {"value": estimates.mean(), "standard_error": error}

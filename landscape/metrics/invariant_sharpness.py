@@ -1,12 +1,11 @@
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from torch import Tensor
 
 from landscape.metrics.filters import filter_norms, kind_of, owner_of, per_output
 from landscape.metrics.sharpness import Sharpness
-from landscape.probing import Probe, Vector
+from landscape.probing import CurvatureOperator, Probe
 
 
 @dataclass
@@ -18,16 +17,11 @@ class InvariantSharpness(Sharpness):
     compared with 2/lr. The invariance is exact up to the normaliser's ε.
     """
 
-    def hvp(self, probe: Probe) -> Callable[[Vector], Vector]:
+    def operator(self, probe: Probe) -> CurvatureOperator:
         if not (scales := _scales(probe)):
             probe.warn("InvariantSharpness found no trained filter to scale, so it is NaN")
             scales = {name: math.nan * value for name, value in probe.params.items()}
-
-        def scaled(vector: Vector) -> Vector:
-            return {name: scales.get(name, 1) * part for name, part in vector.items()}
-
-        times = super().hvp(probe)
-        return lambda vector: scaled(times(scaled(vector)))
+        return super().operator(probe).scaled(scales)
 
 
 def _scales(probe: Probe) -> dict[str, Tensor]:

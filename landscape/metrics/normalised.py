@@ -5,8 +5,9 @@ from typing import Any
 from torch import Tensor, nn
 
 from landscape.probing import Probe
+from landscape.torch_internals import AveragePool, Convolution, MaxPool, version_of
 
-_AFFINE = (nn.Linear, nn.modules.conv._ConvNd)
+_AFFINE = (nn.Linear, Convolution)
 # f(c·x) = c·f(x) for c > 0, so a layer's scale passes through these to the normaliser.
 _HOMOGENEOUS = (
     nn.ReLU,
@@ -15,8 +16,8 @@ _HOMOGENEOUS = (
     nn.Flatten,
     nn.Dropout,
     nn.Dropout2d,
-    nn.modules.pooling._MaxPoolNd,
-    nn.modules.pooling._AvgPoolNd,
+    MaxPool,
+    AveragePool,
 )
 
 
@@ -29,7 +30,7 @@ def normalised_parameters(probe: Probe) -> list[str]:
 
     def before(name: str, module: nn.Module, inputs: tuple[Any, ...]) -> None:
         tensor, version, layer = outputs.get(id(inputs[0]) if inputs else 0, (None, 0, None))
-        feeders[module] = layer if tensor is not None and tensor._version == version else None
+        feeders[module] = layer if tensor is not None and version_of(tensor) == version else None
         if feeders[module] is not None and probe.is_normaliser(module):
             found.add(feeders[module])
 
@@ -37,7 +38,7 @@ def normalised_parameters(probe: Probe) -> list[str]:
         passed_on = feeders[module] if isinstance(module, _HOMOGENEOUS) else None
         layer = module if isinstance(module, _AFFINE) else passed_on
         if layer is not None and isinstance(output, Tensor):
-            outputs[id(output)] = (output, output._version, layer)
+            outputs[id(output)] = (output, version_of(output), layer)
 
     probe.on(probe.batches[0]).forward(before, after)
     owned = {name for layer in found if layer for name in probe.parameters_of(layer, recurse=False)}

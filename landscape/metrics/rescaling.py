@@ -34,9 +34,10 @@ class Rescaling(EigenvalueMetric):
 
     def __call__(self, probe: Probe) -> dict[str, Any]:
         rescaled = {name: self.factor * probe.params[name] for name in normalised_parameters(probe)}
-        found = self.search(probe, probe.hvp).ends(both=False)
+        found = self.search(probe, self.operator(probe)).ends(both=False)
         if rescaled:
-            found += self.search(probe, probe.hvp_at(rescaled)).ends(both=False)
+            there = probe.hvp_at(rescaled).block(probe.params_in(self.layers))
+            found += self.search(probe, there).ends(both=False)
         else:
             probe.warn(
                 "Rescaling found no trained linear or convolutional layer that feeds a "

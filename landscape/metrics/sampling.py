@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from torch import nn
-
 from landscape.probing import Probe
 from landscape.probing.batches.held_batches import examples_in
+from landscape.torch_internals import BatchNormBase
 
 
 def comparable_samples(probe: Probe, count: int | None) -> Iterator[Probe]:
@@ -14,7 +13,7 @@ def comparable_samples(probe: Probe, count: int | None) -> Iterator[Probe]:
     """
     has_batch_statistics = probe.mode != "eval" and (
         bool(probe.with_running_statistics)
-        or any(isinstance(m, nn.modules.batchnorm._BatchNorm) for m in probe.modules.values())
+        or any(isinstance(m, BatchNormBase) for m in probe.modules.values())
     )
     first, taken = None, 0
     for sample in probe.samples(count):

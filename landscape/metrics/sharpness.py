@@ -1,4 +1,4 @@
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from landscape.errors import MismatchWarning
-from landscape.metrics.curvature import RandomisedCurvature, as_operator
+from landscape.metrics.curvature import RandomisedCurvature
 from landscape.metrics.settings import check_count, check_fraction
-from landscape.probing import Probe, Vector
+from landscape.probing import CurvatureOperator, Probe
 from landscape.results import labelled
 from landscape.results.withholding import WITHHELD, withhold_in
 from landscape.spectra.extremes import Search
@@ -39,8 +39,8 @@ class EigenvalueMetric(RandomisedCurvature):
         check_fraction("risk", self.risk)
         check_count("max_products", self.max_products)
 
-    def search(self, probe: Probe, hvp: Callable[[Vector], Vector]) -> Search:
-        operator = as_operator(hvp, self.params(probe))
+    def search(self, probe: Probe, operator: CurvatureOperator) -> Search:
+        """A search for the operator's eigenvalues, with this metric's settings."""
         return Search(operator, self.generator(probe), self.tol, self.risk, self.max_products)
 
     def certified(
@@ -79,7 +79,7 @@ class Sharpness(EigenvalueMetric):
             check_count("top", self.top)
 
     def __call__(self, probe: Probe) -> dict[str, Any]:
-        search = self.search(probe, self.hvp(probe))
+        search = self.search(probe, self.operator(probe))
         if (self.top or 0) > search.operator.size:
             raise ValueError(f"top={self.top}, but there are {search.operator.size} parameters")
         top = search.top(self.top) if self.top else []

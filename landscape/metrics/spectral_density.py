@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from landscape.metrics.curvature import RandomisedCurvature, as_operator
+from landscape.metrics.curvature import RandomisedCurvature
 from landscape.metrics.settings import check_count
 from landscape.probing import Probe
 from landscape.results import labelled
@@ -29,7 +29,7 @@ class SpectralDensity(RandomisedCurvature):
         check_count("samples", self.samples)
 
     def __call__(self, probe: Probe) -> dict[str, Any]:
-        hessian, generator = as_operator(self.hvp(probe), self.params(probe)), self.generator(probe)
+        hessian, generator = self.operator(probe), self.generator(probe)
         eigenvalues, weights = np.full((2, self.samples, self.nodes), np.nan)
         for sample in range(self.samples):
             *_, matrix = islice(lanczos(hessian, hessian.signs(generator)), self.nodes)

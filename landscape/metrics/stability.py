@@ -1,12 +1,12 @@
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
-import torch
 from torch import Tensor
 
 from landscape.metrics.sharpness import EigenvalueMetric
-from landscape.probing import Probe, Vector
+from landscape.probing import Probe
+from landscape.probing.stability_rules import StabilityLimit, stability_limit
 
 
 @dataclass
@@ -23,21 +23,17 @@ class Stability(EigenvalueMetric):
     """
 
     def __call__(self, probe: Probe) -> dict[str, Any]:
-        rules = {name: _rule(probe, name) for name in self.params(probe)}
-        in_order = (rules[name].threshold for name in probe.lrs if name in rules)
+        limits = {
+            name: stability_limit(probe.optimizer_state(name), probe.lrs[name])
+            for name in probe.params_in(self.layers)
+        }
+        in_order = (limits[name].threshold for name in probe.lrs if name in limits)
         threshold = next((each for each in in_order if each < math.inf), math.inf)
-        decays = {name: rule.decay for name, rule in rules.items()}
-        scales = {name: rules.pop(name).scale(threshold) for name in decays}
+        decays = {name: limit.decay for name, limit in limits.items()}
+        scales = {name: _scale(limits.pop(name), threshold) for name in decays}
         if probe.skipped:
             scales = dict.fromkeys(scales, math.nan)
-        times = self.hvp(probe)
-
-        def preconditioned(vector: Vector) -> Vector:
-            scaled = {name: scales[name] * part for name, part in vector.items()}
-            product = times(scaled)
-            return {n: scales[n] * product[n].add(scaled[n], alpha=decays[n]) for n in scaled}
-
-        search = self.search(probe, preconditioned)
+        search = self.search(probe, self.operator(probe).shifted(decays).scaled(scales))
         (largest,) = search.ends(both=False)
         row = {
             "largest": largest.value,
@@ -48,38 +44,7 @@ class Stability(EigenvalueMetric):
         return self.certified(probe, row, dict.fromkeys(("largest", "ratio"), largest.converged))
 
 
-class _Rule(NamedTuple):
-    threshold: float
-    preconditioner: Tensor | float
-    decay: float
-
-    def scale(self, common_threshold: float) -> Tensor | float:
-        """P^−½, for an eigenvalue that is to be compared with `common_threshold`."""
-        factor = 1 if self.threshold == common_threshold else common_threshold / self.threshold
-        return (factor / self.preconditioner) ** 0.5
-
-
-def _rule(probe: Probe, name: str) -> _Rule:
-    kind, settings, state = probe.optimizer_state(name)
-    if kind not in (torch.optim.SGD, torch.optim.Adam, torch.optim.AdamW):
-        raise ValueError(
-            f"the threshold of {kind.__name__} is not known; Stability takes torch.optim's SGD, "
-            "Adam and AdamW"
-        )
-    if settings["maximize"]:
-        raise ValueError("Stability does not take maximize=True; minimise the negative loss")
-    edge = 2 / probe.lrs[name] if probe.lrs[name] else math.inf
-    decay = float(settings["weight_decay"])
-    if kind is torch.optim.SGD:
-        momentum = settings["momentum"]
-        gain = 1 + 2 * momentum if settings["nesterov"] else 1 - settings["dampening"]
-        return _Rule(edge * (1 + momentum) / gain if momentum else edge, 1.0, decay)
-    beta1, beta2 = map(float, settings["betas"])
-    if kind is torch.optim.AdamW or settings.get("decoupled_weight_decay"):
-        edge, decay = edge - decay, 0.0
-    threshold = edge * (1 + beta1) / (1 - beta1)
-    if not state or not (steps := float(state["step"])):  # it has had no gradient, and stays put
-        return _Rule(threshold, math.inf, decay)
-    squares = state["max_exp_avg_sq" if settings["amsgrad"] else "exp_avg_sq"]
-    root = (squares / (1 - beta2**steps)).sqrt()
-    return _Rule(threshold, (1 - beta1**steps) * (root + settings["eps"]), decay)
+def _scale(limit: StabilityLimit, common_threshold: float) -> Tensor | float:
+    """P^−½, for an eigenvalue that is to be compared with `common_threshold`."""
+    factor = 1 if limit.threshold == common_threshold else common_threshold / limit.threshold
+    return (factor / limit.preconditioner) ** 0.5

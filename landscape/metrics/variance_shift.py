@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from landscape.probing import Probe, tensors_in
 from landscape.results import labelled
+from landscape.torch_internals import BatchNormBase
 
 
 @dataclass
@@ -36,7 +37,7 @@ class VarianceShift:
 
 
 def _is_batch_norm(module: nn.Module) -> bool:
-    return isinstance(module, nn.modules.batchnorm._BatchNorm) and module.running_var is not None
+    return isinstance(module, BatchNormBase) and module.running_var is not None
 
 
 def _ratios(probe: Probe, norms: Mapping[str, nn.Module]) -> dict[str, Tensor]:

@@ -1,11 +1,13 @@
 """Ghost batch normalisation (Hoffer et al., 2017): BN over smaller groups of the batch."""
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.functional import batch_norm
 
+from landscape.torch_internals import BatchNormBase
 
-class GhostBatchNorm(nn.modules.batchnorm._BatchNorm):
+
+class GhostBatchNorm(BatchNormBase):
     """In train mode, each run of `size` consecutive rows has its own mean and variance.
 
     Rows that are left over join the last group. The running averages move once per call, towards

@@ -2,14 +2,15 @@
 
 import dataclasses
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
 from typing import Any
 
+from landscape.memory import is_out_of_memory
 from landscape.probing.probe import Probe
-from landscape.probing.tensors.workspace import is_out_of_memory
+from landscape.results.rows import check_name
 from landscape.results.writer import as_json
 
 Metric = Callable[[Probe], Any]
@@ -87,3 +88,17 @@ class Measure:
 def check_interval(every: Any) -> None:
     if isinstance(every, bool) or not isinstance(every, Integral) or int(every) < 1:
         raise ValueError(f"every must be a whole number of steps, 1 or more, not {every!r}")
+
+
+def as_measures(metrics: Mapping[str, Metric | Measure]) -> dict[str, Measure]:
+    """A user's `metrics`, checked, and each as a `Measure`."""
+    if not isinstance(metrics, Mapping):
+        raise TypeError("metrics must be a dict, such as {'sharpness': Sharpness()}")
+    for name in metrics:
+        check_name(name, "a metric")
+    return {n: m if isinstance(m, Measure) else Measure(m) for n, m in metrics.items()}
+
+
+def is_built_in(metric: Metric) -> bool:
+    """Whether it is one of ours, which use nothing but their probe."""
+    return type(metric).__module__.startswith("landscape.metrics.")

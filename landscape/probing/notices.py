@@ -56,8 +56,10 @@ class Notices:
     def clear(self, check: str) -> None:
         self._failing.pop(check, None)
 
-    def is_failing(self, check: str) -> bool:
-        return check in self._failing
+    @property
+    def is_any_failing(self) -> bool:
+        """Whether a check has failed, and not passed since."""
+        return bool(self._failing)
 
     def fail_running_metric(self, cause: str, text: str) -> None:
         self.usage.has_failed = True

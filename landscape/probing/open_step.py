@@ -5,7 +5,7 @@ from typing import Any
 
 from landscape.errors import InputError
 from landscape.probing.observing.watch import StepWatch
-from landscape.probing.replay.tracked_model import LossFunction
+from landscape.probing.replay.microbatches import LossFunction
 
 
 class OpenStep:

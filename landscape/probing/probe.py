@@ -5,7 +5,7 @@ import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from types import MappingProxyType
@@ -16,25 +16,41 @@ from torch import Tensor, nn
 
 from landscape.errors import MismatchWarning
 from landscape.probing.batches.global_batch import shared_if_alike, whole
-from landscape.probing.batches.held_batches import HeldBatches
+from landscape.probing.batches.held_batches import HeldBatches, examples_in
+from landscape.probing.batches.training_data import TrainingData
 from landscape.probing.curvature.gauss_newton import gauss_newton
 from landscape.probing.curvature.hessian import Hessian
+from landscape.probing.curvature.operator import CurvatureOperator
+from landscape.probing.facts import ModelFacts
 from landscape.probing.layers import activations, prefix, running_statistics
 from landscape.probing.layers.base_pass import BasePass, Structure, find_structure, run_base_pass
 from landscape.probing.layers.normalisers import is_normaliser
 from landscape.probing.layers.trace import Layer, root_name
 from landscape.probing.notices import Use
 from landscape.probing.optimizers import OptimizerState, are_plain_sgd
-from landscape.probing.placement.shards import split_like
-from landscape.probing.placement.vectors import Vector
-from landscape.probing.rays import Change, Ray
-from landscape.probing.replay.objective import Objective, Point, checked_weights
+from landscape.probing.placement.vectors import Vector, checked_vector
+from landscape.probing.rays import Change, PointsAlong
+from landscape.probing.replay.microbatches import checked_weights
+from landscape.probing.replay.objective import Objective, Point
+from landscape.probing.replay.snapshot import is_swapped_in
 from landscape.probing.tensors.copies import copy_of
 from landscape.probing.tensors.hooks import After, Before, hooked
+from landscape.probing.tensors.read_only import ReadOnlyTensors
 from landscape.probing.update import Update
 from landscape.results.directions import ALONG_THE_UPDATE
 
 DIRECTIONS = ("auto", "gradient", "update")
+MATRICES = ("hessian", "gauss_newton")
+
+
+@dataclass(frozen=True)
+class ProbeContext:
+    """What all the probes of one tracker, or of one call of `measure`, have in common."""
+
+    data: TrainingData | None = None
+    size_of: Callable[[Any], Any] = examples_in
+    """How many terms a batch's loss averages."""
+    facts: ModelFacts = field(default_factory=ModelFacts)
 
 
 class Probe:
@@ -48,8 +64,9 @@ class Probe:
         self,
         step: int,
         objective: Objective,
+        context: ProbeContext,
         lrs: Mapping[str, float],
-        updated: Update | Vector | None,
+        update: Update | None,
         skipped: bool = False,
         real_pass: BasePass | None = None,
         is_view: bool = False,
@@ -57,17 +74,18 @@ class Probe:
         self.step = step
         self.skipped = skipped
         """Whether the step made no update, as when a `GradScaler` finds an overflow."""
-        self._lrs = MappingProxyType(dict(lrs))
-        self.objective = objective
-        self._update = Update(updated) if isinstance(updated, Mapping) else updated
-        self._given_pass = real_pass
-        self._is_view = is_view
-        self._notices = objective.tracked.notices
-        self._rays: dict[str, Ray] = {}
+        self.objective, self.context = objective, context
+        self._lrs, self._update = MappingProxyType(dict(lrs)), update
+        self._given_pass, self._is_view = real_pass, is_view
+        self._facts, self._notices = context.facts, context.facts.notices
+        self._rays: dict[str, PointsAlong] = {}
         self._expected: dict[str, set[float]] = defaultdict(set)
         self._activations: dict[Any, Mapping[str, Tensor]] = {}
+        self._curvatures: dict[tuple[str, str | None], CurvatureOperator] = {}
+        self._has_taken_curvature = False
         self._modes: dict[tuple[str, bool], Probe] = {}
-        self._shared: dict[int, tuple[Tensor, int]] = {}
+        self._read_only = ReadOnlyTensors()
+        self._share = self._read_only.share
         self.params = self._share({n: w for n, w in objective.values.items() if n in lrs})
 
     @property
@@ -116,7 +134,7 @@ class Probe:
     @property
     def mode(self) -> str:
         """`train`, `eval`, or `mixed` if the model's modules differ."""
-        training = self.objective.snapshot.flags.training
+        training = self.objective.replay.snapshot.flags.training
         modes = {training[id(module)] for module in self.modules.values()}
         return "mixed" if len(modes) > 1 else "train" if True in modes else "eval"
 
@@ -133,14 +151,14 @@ class Probe:
     @property
     def batches(self) -> Sequence[Any]:
         """A copy of the step's batch, or of its microbatches."""
-        if isinstance(batches := self._whole.microbatches, HeldBatches):
+        if isinstance(batches := self._whole.batches.items, HeldBatches):
             return batches  # copied as they are read
         return tuple(copy_of(batch) for batch in batches)
 
     @property
     def weights(self) -> Sequence[float] | None:
         """Each microbatch's share of the loss, or None if they are equal."""
-        return self._whole.weights
+        return self._whole.batches.weights
 
     def descent(self, direction: str = "auto") -> Vector:
         """The step d that `along` takes multiples of.
@@ -190,23 +208,58 @@ class Probe:
         self._rely_on(Use.OTHER_WEIGHTS if params else Use.LOSS)
         return self.objective.loss(self._checked(params))
 
+    def curvature(
+        self,
+        matrix: str = "hessian",
+        layers: Sequence[str] | None = None,
+        output: str | None = None,
+    ) -> CurvatureOperator:
+        """A curvature matrix at w, as a linear operator.
+
+        Args:
+            matrix: `hessian` or `gauss_newton`.
+            layers: Names of modules. Only the block of their parameters is taken.
+            output: For `gauss_newton`, the module that gives the logits; by default the model.
+        """
+        if matrix not in MATRICES:
+            raise ValueError(f"matrix must be one of {MATRICES}, not {matrix!r}")
+        self._rely_on(Use.OTHER_WEIGHTS)
+        block = self.params_in(layers)
+        if (matrix, output) not in self._curvatures:
+            names = list(self.params)
+            if matrix == "hessian":
+                product = Hessian(self.objective, names, facts=self._facts)
+            else:
+                module = self.objective.tracked.model if output is None else self.module(output)
+                product = gauss_newton(self.objective, names, module, self._facts)
+            self._curvatures[matrix, output] = CurvatureOperator(product, self.params)
+            self._has_taken_curvature = True
+        return self._curvatures[matrix, output].block(block)
+
     def hvp(self, vector: Vector) -> Vector:
         """The Hessian times `vector`; for a vector of only some parameters, their block of it."""
-        self._rely_on(Use.OTHER_WEIGHTS)
-        return self._hessian(self._checked(vector))
+        return self.curvature() @ vector
 
-    def hvp_at(self, params: Vector) -> Hessian:
-        """`hvp` at other weights. Keep the result while you multiply: it holds the graph."""
+    def hvp_at(self, params: Vector) -> CurvatureOperator:
+        """The Hessian at other weights. Keep the result while you multiply: it holds the graph."""
         self._rely_on(Use.OTHER_WEIGHTS)
-        return Hessian(self.objective, list(self.params), self._checked(params))
+        product = Hessian(self.objective, list(self.params), self._checked(params), self._facts)
+        return CurvatureOperator(product, self.params)
 
-    def gauss_newton(self, output: str | None = None) -> Hessian:
-        """Like `hvp`, for the Gauss-Newton matrix of the model's outputs, or those of the module
-        `output`. Keep the result while you multiply.
-        """
-        self._rely_on(Use.OTHER_WEIGHTS)
-        module = self.objective.tracked.model if output is None else self.module(output)
-        return gauss_newton(self.objective, list(self.params), module)
+    def gauss_newton(self, output: str | None = None) -> CurvatureOperator:
+        """The Gauss-Newton matrix of the model's outputs, or of those of the module `output`."""
+        return self.curvature("gauss_newton", output=output)
+
+    def params_in(self, layers: Sequence[str] | None) -> Vector:
+        """Those of `params` that belong to the named modules; all of them for `None`."""
+        if layers is None:
+            return self.params
+        chosen: set[str] = set()
+        for layer in layers:
+            if not (own := self.parameters_of(self.module(layer))):
+                raise ValueError(f"the module {layer!r} has no trained parameter")
+            chosen.update(own)
+        return {name: value for name, value in self.params.items() if name in chosen}
 
     def shifted_grads(self, layers: Sequence[str]) -> Iterator[tuple[str, Vector]]:
         """For each layer, its weights' gradient once all that acts before it has been updated."""
@@ -247,6 +300,7 @@ class Probe:
         return self._activations[key]
 
     def module(self, name: str) -> nn.Module:
+        """The module of this name."""
         modules = {root_name(self.modules): self.objective.tracked.model, **self.modules}
         if name not in modules:
             raise ValueError(f"there is no module {name!r}; the layers are {list(self.layers)}")
@@ -260,7 +314,7 @@ class Probe:
 
     def is_normaliser(self, module: nn.Module) -> bool:
         """Whether the module's output ignores the scale of its input, as BN's and RMSNorm's do."""
-        return is_normaliser(module, self.objective.tracked.normalisers)
+        return is_normaliser(module, self._facts.normalisers)
 
     @cached_property
     def with_running_statistics(self) -> list[nn.Module]:
@@ -282,7 +336,7 @@ class Probe:
 
         `around()` is entered for each call of the loss function.
         """
-        if not self.objective.tracked.swaps:
+        if not is_swapped_in():
             raise ValueError("call probe.losses() inside `with probe.model():`")
         self._rely_on(Use.LOSS)
         return self._whole.losses(around)
@@ -291,8 +345,7 @@ class Probe:
         """`torch.autograd.grad` for one of `losses()`, which activation checkpointing finds in the
         same precision. None for a tensor that the loss does not use.
         """
-        with self._whole.widening:
-            return torch.autograd.grad(loss, by, allow_unused=True)
+        return self._whole.numerics.gradient([loss], by)
 
     def forward(
         self,
@@ -325,10 +378,12 @@ class Probe:
             raise ValueError(f"mode must be 'train' or 'eval', not {mode!r}")
         is_noisy = mode == "eval" and running_statistics.adds_noise(self.objective.tracked.model)
         fits = is_noisy and not own_statistics and bool(self.with_running_statistics)
-        if mode == self.mode and fits == bool(self.objective.statistics):
+        if mode == self.mode and fits == bool(self.objective.replay.statistics):
             return self
         if (mode, fits) not in self._modes:
-            view = self._view(self.objective.in_mode(mode == "train"))
+            view = self._view(
+                replace(self.objective, replay=self.objective.replay.in_mode(mode == "train"))
+            )
             self._modes[mode, fits] = view._with_fitting_statistics() if fits else view
         return self._modes[mode, fits]
 
@@ -339,9 +394,9 @@ class Probe:
 
     def on_data(self) -> "Probe":
         """The same step on all of the tracker's `data`, one batch at a time."""
-        if (data := self.objective.tracked.data) is None:
+        if (data := self.context.data) is None:
             raise ValueError("it is measured on all the data, so give the tracker data=")
-        return self._view(data.all_for(self.objective, self.step))
+        return self._view(data.all_for(self.objective, self.step, self.context.size_of))
 
     def samples(self, count: int | None = None) -> Iterator["Probe"]:
         """The same weights on one batch after another, each with its own dropout and noise.
@@ -349,22 +404,21 @@ class Probe:
         The batches are fresh ones from the tracker's `data`, by default 16. Without that, they
         are this probe's own, by default all. Every call gives the same ones.
         """
-        data = self.objective.tracked.data
+        data = self.context.data
         source = self.objective if data else self._whole
-        batches = data.some(self.step, count or 16) if data else source.microbatches
-        state, arrivals = source.random_state, () if data else source.arrivals
+        batches = data.some(self.step, count or 16) if data else source.batches.items
+        state, starts = source.replay.random_state, () if data else source.batches.starts
         for index, batch in enumerate(islice(batches, count)):
-            objective = replace(
-                source.on([batch]), random_state=state, arrivals=arrivals[index:][:1]
-            )
-            sample = self._view(shared_if_alike(objective))
+            one = source.on([batch]).with_replay(random_state=state)
+            one = replace(one, batches=replace(one.batches, starts=starts[index:][:1]))
+            sample = self._view(shared_if_alike(one))
             yield sample
             state = sample.base_pass.random_state_after
 
     @property
     def size(self) -> float:
         """The number of examples in the batches, or the sum of `landscape.measure`'s `weight`."""
-        return sum(float(self.objective.tracked.size_of(batch)) for batch in self.batches)
+        return sum(float(self.context.size_of(batch)) for batch in self.batches)
 
     def warn(self, text: str, category: type[Warning] = MismatchWarning) -> None:
         """Give a `MismatchWarning`, once in the run, and note it in the file."""
@@ -382,20 +436,23 @@ class Probe:
 
     def was_modified(self) -> bool:
         """Whether one of the shared tensors has been changed in place."""
-        changed = any(tensor._version != version for tensor, version in self._shared.values())
-        return changed or any(probe.was_modified() for probe in self._modes.values())
+        return any(probe._read_only.were_modified() for probe in self._with_its_modes())
+
+    def free_curvature(self) -> None:
+        """Drop the graphs that `curvature` keeps, once no further metric needs them."""
+        self._curvatures.clear()
 
     def drew_like(self, after_step: Any) -> bool:
         """Whether the generators that the loss draws from ended where the real step left them."""
         if not self.has_base_pass:
             return True  # not worth a pass of its own
         after_probe = self.base_pass.random_state_after
-        drawn_from = after_probe.moved_since(self.objective.random_state)
+        drawn_from = after_probe.moved_since(self.objective.replay.random_state)
         return drawn_from.isdisjoint(after_probe.moved_since(after_step))
 
     @cached_property
     def base_pass(self) -> BasePass:
-        base = self._given_pass or run_base_pass(self.objective, list(self.params))
+        base = self._given_pass or run_base_pass(self.objective, list(self.params), self._facts)
         return replace(base, point=self._share_point(base.point))
 
     @property
@@ -404,11 +461,11 @@ class Probe:
 
     @property
     def has_taken_gradient(self) -> bool:
-        return self.has_base_pass or "_hessian" in vars(self)
+        return self.has_base_pass or self._has_taken_curvature
 
     @property
     def has_read_layers(self) -> bool:
-        return "_structure" in vars(self) or any(p.has_read_layers for p in self._modes.values())
+        return any("_structure" in vars(probe) for probe in self._with_its_modes())
 
     @cached_property
     def _whole(self) -> Objective:
@@ -416,29 +473,32 @@ class Probe:
 
     @cached_property
     def _structure(self) -> Structure:
-        self.objective.tracked.reads_layers = True
-        return self.base_pass.structure or find_structure(self.objective)
+        self._facts.reads_layers = True
+        return self.base_pass.structure or find_structure(self.objective, self._facts)
 
-    @cached_property
-    def _hessian(self) -> Hessian:
-        return Hessian(self.objective, list(self.params))
+    def _with_its_modes(self) -> Iterator["Probe"]:
+        yield self
+        for view in self._modes.values():
+            yield from view._with_its_modes()
 
     def _view(self, objective: Objective) -> "Probe":
-        return Probe(self.step, objective, self._lrs, self._update, self.skipped, is_view=True)
+        return Probe(
+            self.step, objective, self.context, self._lrs, self._update, self.skipped, is_view=True
+        )
 
     def _with_fitting_statistics(self) -> "Probe":
-        data, normalisers = self.objective.tracked.data, self.with_running_statistics
+        data, normalisers = self.context.data, self.with_running_statistics
         source = (
             self.on(*data.some(self.step, running_statistics.BATCHES)) if data else self
         )._whole
         with source.model_at(), torch.enable_grad():
             running_statistics.recompute(normalisers, source.losses)
             statistics = [(m, dict(m.named_buffers(recurse=False))) for m in normalisers]
-        return self._view(replace(self.objective, statistics=statistics))
+        return self._view(self.objective.with_replay(statistics=statistics))
 
     def _rely_on(self, use: Use) -> None:
         self._notices.note_use(use)
-        if self.objective.statistics:
+        if self.objective.replay.statistics:
             self.note(statistics="recomputed")
 
     def _chosen(self, direction: str) -> str:
@@ -457,7 +517,7 @@ class Probe:
             return "gradient" if are_plain_sgd(self.objective.tracked.optimizers) else "update"
         return "gradient" if self._update.is_along_gradient else "update"
 
-    def _ray(self, direction: str) -> Ray | None:
+    def _ray(self, direction: str) -> PointsAlong | None:
         """None along an update that was skipped."""
         self._rely_on(Use.OTHER_WEIGHTS)
         if (direction := self._chosen(direction)) == "update" and self.skipped:
@@ -466,7 +526,9 @@ class Probe:
             me = weakref.proxy(self)  # a cycle would keep the copies until Python collects it
             updated = (lambda: me._known_update().to_read()) if direction == "update" else None
             lrs = {name: self.lrs[name] for name in self.params}
-            self._rays[direction] = Ray(self.objective, lambda: me.base_pass.point, lrs, updated)
+            self._rays[direction] = PointsAlong(
+                self.objective, self._notices, lambda: me.base_pass.point, lrs, updated
+            )
         ray = self._rays[direction]
         ray.expected |= self._expected[direction]
         if self._expected["auto"] and direction == self._direction_of_the_step:
@@ -484,17 +546,7 @@ class Probe:
         return self._update
 
     def _checked(self, vector: Vector) -> Vector:
-        for name, part in vector.items():
-            if name not in self.params:
-                raise ValueError(f"{name!r} is not one of the trained parameters")
-            if part.shape != (shape := self.params[name].shape):
-                raise ValueError(f"{name!r} has shape {tuple(shape)}, not {tuple(part.shape)}")
-        return {name: _as(part, self.params[name]) for name, part in vector.items()}
-
-    def _share(self, tensors: Mapping[str, Tensor]) -> Vector:
-        for tensor in tensors.values():
-            self._shared.setdefault(id(tensor), (tensor, tensor._version))
-        return MappingProxyType(tensors)
+        return checked_vector(vector, self.params)
 
     def _share_point(self, point: Point) -> Point:
         self._share({"loss": point.loss})
@@ -505,7 +557,3 @@ def _checked_direction(direction: str) -> str:
     if direction not in DIRECTIONS:
         raise ValueError(f"direction must be one of {DIRECTIONS}, not {direction!r}")
     return direction
-
-
-def _as(part: Tensor, weight: Tensor) -> Tensor:
-    return split_like(part.to(weight.device, weight.dtype), weight)

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from landscape.probing.numerics.widening import at_least
-from landscape.probing.placement.shards import local, sharded_like
+from landscape.probing.notices import Notices
 from landscape.probing.placement.vectors import Reference, Vector, distance, norm
 from landscape.probing.replay.objective import Objective, Point
 from landscape.probing.replay.shifts import Shift
+from landscape.probing.tensors.dtypes import at_least
 
 _MOST_ROUNDING = 0.005  # of the step's length
 _LEAST_CHANGE = 256  # in units of the gradient's own rounding
@@ -30,36 +30,38 @@ class Change(NamedTuple):
     """‖m·d‖₂"""
 
 
-class Ray:
+class PointsAlong:
     """The points along one direction: lr · g, or with `updated`, minus the real update."""
 
     def __init__(
         self,
         objective: Objective,
+        notices: Notices,
         base: Callable[[], Point],
         lrs: Mapping[str, float],
         updated: Callable[[], Vector] | None,
     ) -> None:
         self._objective, self._base, self._lrs, self._updated = objective, base, lrs, updated
+        self._notices = notices
         self._params = {name: objective.values[name] for name in lrs}
-        types = {at_least(value.dtype, objective.least) for value in self._params.values()}
+        types = {at_least(value.dtype, objective.numerics.least) for value in self._params.values()}
         self._eps = max(torch.finfo(kind).eps for kind in types)
         self._losses: dict[float, Tensor] = {}
         self._changes: dict[float, Change] = {}
-        self.points: dict[float, Point] = {}
+        self._points: dict[float, Point] = {}
         self.expected: set[float] = set()
 
     def point(self, multiple: float) -> Point:
-        if multiple not in self.points:
-            self.points[multiple] = self._evaluate(multiple)
+        if multiple not in self._points:
+            self._points[multiple] = self._evaluate(multiple)
         if self._is_rounded_away(multiple):
-            self._objective.tracked.notices.fail_running_metric(
+            self._notices.fail_running_metric(
                 "rounded point",
                 f"probe.along({multiple:g}) moves the weights by little more than their "
                 "rounding, so differences from the gradient at w are noise. Use "
                 "probe.change_along, which then works in float64, or a larger multiple",
             )
-        return self.points[multiple]
+        return self._points[multiple]
 
     def loss(self, multiple: float) -> Tensor:
         if multiple in self.expected:
@@ -76,7 +78,7 @@ class Ray:
     def _change(self, multiple: float) -> Change:
         length = abs(multiple) * self._length
         if not self._is_rounded_away(multiple):
-            loss, grad = self.points.get(multiple) or self._evaluate(multiple)
+            loss, grad = self._points.get(multiple) or self._evaluate(multiple)
             difference, cosine = self._gradient.distance_and_cosine(grad)
             noise = _LEAST_CHANGE * self._eps * self._gradient.norm
             # No change at all is real where the loss is linear, and float64 can tell.
@@ -86,7 +88,7 @@ class Ray:
         if (wide := self._in_float64) is not None:
             loss, difference, cosine, _ = wide.change(multiple)
             return Change(loss.to(self._base().loss.dtype), difference, cosine, length)
-        self._objective.tracked.notices.warn(
+        self._notices.warn(
             "rounded step",
             "a probe's step is too small for the precision of the weights, and it cannot be "
             "taken in a wider type, so the change of the gradient is stored as NaN. Use larger "
@@ -100,35 +102,37 @@ class Ray:
         return point
 
     def _shift(self, multiple: float) -> Shift:
+        vector = self._updated() if self._updated else self._base().grad
+        parts = {name: self._objective.placement.local(vector[name]) for name in self._lrs}
         if self._updated:
-            return Shift(self._updated(), dict.fromkeys(self._lrs, multiple), is_target=True)
-        return Shift(self._base().grad, {name: -multiple * lr for name, lr in self._lrs.items()})
+            return Shift(parts, dict.fromkeys(self._lrs, multiple), is_target=True)
+        return Shift(parts, {name: -multiple * lr for name, lr in self._lrs.items()})
 
     def _is_rounded_away(self, multiple: float) -> bool:
         """Whether the point that can be stored lies far from the point that is meant."""
         length = abs(multiple) * self._length
         if not 0 < _MOST_ROUNDING * length < self._eps * self._weight_norm / 2:
             return False  # even if every weight were rounded as far as it can be
-        shift, errors = self._shift(multiple), {}
+        shift, placement, errors = self._shift(multiple), self._objective.placement, {}
         for name, value in self._params.items():
-            start = local(value).to(at_least(value.dtype, self._objective.least))
-            toward = local(shift.vector[name])
+            start = placement.local(value).to(at_least(value.dtype, self._objective.numerics.least))
+            toward = shift.vector[name]
             taken = shift.write(name, start, torch.empty_like(start)).sub_(start)
             taken.sub_(toward - start if shift.is_target else toward, alpha=shift.by[name])
-            errors[name] = norm({name: sharded_like(taken, value)})
+            errors[name] = norm({name: placement.from_local(taken, value)})
         return bool(norm(errors) > _MOST_ROUNDING * length)
 
     @cached_property
-    def _in_float64(self) -> "Ray | None":
+    def _in_float64(self) -> "PointsAlong | None":
         """None where the loss does not run in float64, or is then another function."""
         if self._is_float64:
             return None
-        wide = self._objective.in_float64()
+        wide = self._objective.with_numerics(least=torch.float64)
         with suppress(RuntimeError, TypeError):
             base = wide.evaluate({}, list(self._lrs))
             is_wide = base.loss.dtype == torch.float64
             if is_wide and distance(base.grad, self._base().grad) <= 0.01 * self._gradient.norm:
-                return Ray(wide, lambda: base, self._lrs, self._updated)
+                return PointsAlong(wide, self._notices, lambda: base, self._lrs, self._updated)
         return None
 
     @property

@@ -11,7 +11,7 @@ from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from types import TracebackType
-from typing import Any, cast
+from typing import Any
 
 from filelock import BaseFileLock
 from torch import nn
@@ -19,25 +19,26 @@ from torch.optim import Optimizer
 
 from landscape.errors import InputError
 from landscape.probing.batches.training_data import Source, TrainingData
-from landscape.probing.metric import Measure, Metric, check_interval
+from landscape.probing.metric import Measure, Metric, as_measures, check_interval
 from landscape.probing.numerics.eager import is_eager
-from landscape.probing.observing.checks import Checks
+from landscape.probing.observing.schedule import CheckSchedule
 from landscape.probing.observing.watch import StepWatch
 from landscape.probing.open_step import OpenStep
 from landscape.probing.optimizers import are_plain_sgd
-from landscape.probing.placement.choice import Parallelism
+from landscape.probing.placement.choice import placement_of, refuse_unwrapped
+from landscape.probing.probe import ProbeContext
 from landscape.probing.recording import provenance as origin
 from landscape.probing.recording.configs import stored_config
 from landscape.probing.recording.costs import Costs
 from landscape.probing.recording.feed import Feed, Row
 from landscape.probing.recording.logbook import Logbook
-from landscape.probing.recording.recorder import Recorder
-from landscape.probing.recording.sinks import AbsentWriter
-from landscape.probing.replay.objective import checked_weights
+from landscape.probing.recording.recorder import MetricRunner
+from landscape.probing.recording.sinks import NullSink, Sink
+from landscape.probing.replay.microbatches import LossFunction, checked_weights
+from landscape.probing.replay.objective import Objective
 from landscape.probing.replay.snapshot import Flags
-from landscape.probing.replay.tracked_model import LossFunction, Shared, TrackedModel
+from landscape.probing.replay.tracked_model import Shared, TrackedModel
 from landscape.results import RunWriter, open_run
-from landscape.results.rows import check_name
 
 _MOST_UNWRITTEN_SECONDS = 10
 
@@ -100,18 +101,19 @@ class Tracker:
         quiet: bool = False,
         lock: BaseFileLock | None = None,
     ) -> None:
-        parallelism = Parallelism(model)
-        parallelism.refuse_unwrapped()
-        self._ranks = ranks = parallelism.ranks
+        refuse_unwrapped(placement := placement_of(model))
+        self._ranks = ranks = placement.ranks
         with ranks.together():
             check_interval(every)
             path = Path(path).expanduser().absolute()
             if resume_at is not None and ranks.rank == 0:
                 _check_resumable(path, resume_at)
-            self._tracked = TrackedModel(model, optimizer, loss_fn, state, shared)
+            self._tracked = TrackedModel.of(model, optimizer, loss_fn, state, shared, placement)
+            if not self._tracked.optimizers:
+                raise InputError("optimizer must have param_groups, as torch's optimisers do")
             self._feed = Feed(on_row)
-            measures = _as_measures(metrics, fixed_batch, data)
-            self._tracked.data = None if data is None else TrainingData(data)
+            _check_batches(measures := as_measures(metrics), fixed_batch, data)
+            self._context = ProbeContext(None if data is None else TrainingData(data))
             self._intervals = {name: measure.every or every for name, measure in measures.items()}
             config, digests, secrets = stored_config(config)
             environment = origin.describe_environment(next(model.parameters()).device)
@@ -119,10 +121,10 @@ class Tracker:
                 environment["config_digests"] = digests
             if len({repr(theirs) for theirs in ranks.each((self._intervals, resume_at))}) > 1:
                 raise InputError("every rank needs the same metrics, intervals and resume_at")
-        self._writer = cast(RunWriter, AbsentWriter())
+        self._writer: Sink = NullSink()
         with ranks.together():
             if ranks.rank == 0:
-                self._writer = RunWriter(
+                self._writer = writer = RunWriter(
                     path,
                     config,
                     environment | {**(provenance or {})},
@@ -134,22 +136,20 @@ class Tracker:
                     every=self._intervals,
                     secrets=secrets,
                 )
-        self._tracked.notices.note_in_file = self._writer.warn
-        self._writer.on_add = self._feed.add
-        self._logbook, self._checks = (
-            Logbook(self._writer),
-            Checks(self._tracked.notices, check_loss),
-        )
+                writer.on_add = self._feed.add
+        notices = self._context.facts.notices
+        notices.note_in_file = self._writer.warn
+        self._logbook, self._checks = Logbook(self._writer), CheckSchedule(notices, check_loss)
         self._costs, self._owes_forecast = Costs(self._intervals), not (quiet or ranks.rank)
         declared = {} if check_loss else {"check_loss": False}
-        self._recorder = Recorder(self._writer, measures, fixed_batch, self._costs, declared)
+        self._runner = MetricRunner(self._writer, measures, fixed_batch, self._costs, declared)
         self.path, self._flush_seconds = path, flush_seconds
         self._reuse_step = reuse_step and check_loss
         self.next_step = self._log_step = resume_at or 0
         self._in_step = self._closed = False
         self._measured_flags = Flags()
         self._under_autocast: bool | None = None  # None unless the last probe drew masks on a GPU
-        unclosed = (self._writer, self._logbook, self._recorder, os.getpid())
+        unclosed = (self._writer, self._logbook, self._runner, path, os.getpid())
         self._rescue = weakref.finalize(self, _rescue_rows, *unclosed)
         atexit.register(self._rescue)  # finalize's own turn may come after h5py has shut down
 
@@ -185,14 +185,14 @@ class Tracker:
         """As `step`, for a loop that gets its microbatches one by one: see `OpenStep.add`."""
         self._check_between_steps([None])
         due = self._begin_step()
-        step = OpenStep(self._watch((), None) if due or self._recorder.is_waiting else None)
+        step = OpenStep(self._watch((), None) if due or self._runner.is_waiting else None)
         with self._in_block(step.watch):
             yield step
         watch = step.watch if step.has_batch else None
-        if watch is not None and self._recorder.is_waiting:
+        if watch is not None and self._runner.is_waiting:
             self._show_next_step(watch)
-        elif self._recorder.is_waiting:
-            self._recorder.stop_waiting()
+        elif self._runner.is_waiting:
+            self._runner.stop_waiting()
         self._end_step(watch if due else None, due)
 
     def _begin_step(self) -> list[str]:
@@ -233,14 +233,14 @@ class Tracker:
         `step` does this itself. Call it before a checkpoint or the end, to complete their rows.
         """
         self._check_between_steps(microbatches)
-        if self._recorder.is_waiting:
+        if self._runner.is_waiting:
             self._show_next_step(self._watch(microbatches, weights))
 
     def _show_next_step(self, watch: StepWatch) -> None:
         with self._costs.measuring(), watch.probing():
             # A loop that has just validated may call model.train() only inside its block.
             probe = watch.probe_before(self._measured_flags, self._under_autocast)
-            self._recorder.show_next_step(probe)
+            self._runner.show_next_step(probe)
         self._flush_after(self._flush_seconds)
 
     def log(self, group: str, /, step: int | None = None, **values: Any) -> None:
@@ -285,24 +285,26 @@ class Tracker:
     def _watch(self, microbatches: Sequence[Any], weights: Any, reuse: bool = False) -> StepWatch:
         with self._costs.measuring(), self._ranks.together():
             shares = checked_weights(weights, len(microbatches))
-            return StepWatch(self._tracked, self.next_step, microbatches, reuse, shares)
+            objective = Objective.capture(self._tracked, microbatches, shares)
+            return StepWatch(self.next_step, objective, self._context, self._checks, reuse)
 
     def _measure(self, watch: StepWatch, due: list[str]) -> None:
         self._checks.start_measurement()
-        probe = watch.probe_after(self._checks)
-        watch.watch_direction(probe)
-        self._measured_flags = probe.objective.snapshot.flags
-        self._under_autocast = self._checks.under_autocast if probe.objective.layouts else None
+        probe = watch.probe_after()
+        self._measured_flags = probe.objective.replay.snapshot.flags
+        self._under_autocast = (
+            self._checks.under_autocast if probe.objective.numerics.layouts else None
+        )
 
         def has_own_draws() -> bool:
-            watch.compare_if_free(probe, self._checks)
+            watch.compare_if_free(probe)
             return watch.has_own_draws
 
         try:
-            self._recorder.measure(probe, due, has_own_draws)
+            self._runner.measure(probe, due, has_own_draws)
         finally:
-            self._tracked.reads_layers = probe.has_read_layers
-            probe.objective.spare_buffers.clear()
+            self._context.facts.reads_layers = probe.has_read_layers
+            probe.objective.replay.workspace.clear()
 
     def _forecast(self) -> None:
         if self._owes_forecast and (shares := self.time_shares()):
@@ -321,7 +323,7 @@ class Tracker:
         self._writer.note_seconds(self._costs.seconds())
         try:
             self._logbook.fetch()
-            self._recorder.stop_waiting()
+            self._runner.stop_waiting()
         except Exception as error:
             self._writer.finish("failed", origin.without_paths(origin.describe_error(error)))
             raise
@@ -344,15 +346,17 @@ class Tracker:
             raise InputError("pass the step's batch, as loss_fn takes it")
 
 
-def _rescue_rows(writer: RunWriter, logbook: Logbook, recorder: Recorder, owner: int) -> None:
+def _rescue_rows(
+    writer: Sink, logbook: Logbook, runner: MetricRunner, path: Path, owner: int
+) -> None:
     """For a tracker that is dropped, or still open at exit. Whether its run was over is unknown."""
     if os.getpid() == owner:  # not in a data loader's forked worker
         with suppress(FileNotFoundError):  # its folder was temporary
             logbook.fetch()
-            recorder.stop_waiting()
+            runner.stop_waiting()
             writer.suspend()
             warnings.warn(
-                f"the tracker of {writer.path} was never closed. Its rows are saved, but the run "
+                f"the tracker of {path} was never closed. Its rows are saved, but the run "
                 "counts as interrupted: use `with Tracker(...)`, or call close()",
                 stacklevel=1,
             )
@@ -368,19 +372,12 @@ def _check_resumable(path: Path, step: Any) -> None:
         )
 
 
-def _as_measures(
-    metrics: Mapping[str, Metric | Measure], fixed_batch: Any, data: Source | None
-) -> dict[str, Measure]:
-    if not isinstance(metrics, Mapping):
-        raise TypeError("metrics must be a dict, such as {'beta': BetaSmoothness()}")
-    measures = {n: m if isinstance(m, Measure) else Measure(m) for n, m in metrics.items()}
+def _check_batches(measures: Mapping[str, Measure], fixed_batch: Any, data: Source | None) -> None:
     for name, measure in measures.items():
-        check_name(name, "a metric")
         if measure.batch == "fixed" and fixed_batch is None:
             raise InputError(f"{name!r} is measured on the fixed batch, so pass fixed_batch=")
         if measure.batch == "data" and data is None:
             raise InputError(f"{name!r} is measured on all the data, so pass data=")
-    return measures
 
 
 def _settings_to_resume(measure: Measure, tracked: TrackedModel) -> dict[str, Any]:

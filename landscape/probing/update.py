@@ -7,17 +7,16 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from landscape.probing.numerics.widening import at_least, clone_at_least
 from landscape.probing.optimizers import OptimizerState
-from landscape.probing.placement.shards import local, sharded_like
 from landscape.probing.placement.vectors import Vector, norm
 from landscape.probing.replay.objective import Objective
+from landscape.probing.tensors.dtypes import at_least, clone_at_least
 
 _ROUNDING = 1e-5  # of a step's length
 
 
 class Update:
-    """Reads the live parameters, so call `keep` before they change again."""
+    """The weights after a step. Call `keep` before the live parameters change again."""
 
     def __init__(
         self, live: Mapping[str, Tensor], states: Callable[[str], OptimizerState] | None = None
@@ -55,13 +54,14 @@ def is_gradient_step(
 ) -> bool:
     """Whether the update is −lr · `grad`, given the relative `error` of the loop's own gradient."""
     after, gaps, steps = update.to_read(), {}, {}
+    local, from_local = objective.placement.local, objective.placement.from_local
     for name, lr in lrs.items():
-        start, stored = objective.values[name], objective.live[name].dtype
+        start, stored = objective.values[name], objective.replay.live[name].dtype
         meant = torch.add(local(start), local(grad[name]), alpha=-lr).to(stored).to(start.dtype)
-        gaps[name] = norm({name: sharded_like(meant.sub_(local(after[name])), start)})
+        gaps[name] = norm({name: from_local(meant.sub_(local(after[name])), start)})
         steps[name] = lr * norm({name: grad[name]})
     allowed = (_ROUNDING + 2 * error) * float(norm(steps))
-    eps = max(torch.finfo(objective.live[name].dtype).eps for name in lrs)
+    eps = max(torch.finfo(objective.replay.live[name].dtype).eps for name in lrs)
     # An error of δ in a step moves the rounded weight by one unit with probability δ / unit.
     units = eps * float(norm({name: objective.values[name] for name in lrs}))
     return not float(norm(gaps)) > allowed + math.sqrt(allowed * units)

@@ -21,7 +21,7 @@ from landscape.self_check import oracle
 from landscape.self_check.comparing import Finding, bit_for_bit, within
 from landscape.self_check.networks import build_learner
 from landscape.training import checkpoint
-from landscape.training.attempt import Setup, attempt
+from landscape.training.attempt import BuiltRun, attempt
 from landscape.training.device import prepare_device
 from landscape.training.learner import Learner
 from landscape.training.loop import Timetable
@@ -176,11 +176,11 @@ def metrics_match_the_oracle(network: str, device: torch.device, place: Path) ->
 
 
 def resuming_changes_no_bit(network: str, device: torch.device, place: Path) -> Finding:
-    def setup() -> Setup:
+    def setup() -> BuiltRun:
         learner = build_learner(network, device)
         learner.dataset = replace(learner.dataset, test=None)  # a test would take most of the time
         measures = {name: Measure(metric) for name, metric in _many_metrics().items()}
-        return Setup(learner, measures, _EVERY, Timetable(_STEPS))
+        return BuiltRun(learner, measures, _EVERY, Timetable(_STEPS))
 
     def train(name: str, stop_at: int | None = None) -> dict[str, Any]:
         (folder := RunFolder(place / name)).path.mkdir(exist_ok=True)

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.utils._pytree import keystr, tree_flatten_with_path
+
+from landscape.torch_internals import keystr, tree_flatten_with_path
 
 Finding = tuple[bool, str]
 

@@ -61,7 +61,7 @@ class Search:
             return found, [self.operator.gaussian(self.generator) * math.nan] * count
         vectors = [_mixed(basis, weights) for weights in mixtures.T]
         residuals = (
-            length(self.operator.times(vector) - each.value * vector)
+            length(self.operator @ vector - each.value * vector)
             for each, vector in zip(found, vectors, strict=True)
         )
         self.products += count
@@ -85,7 +85,7 @@ class Search:
                 return [_UNKNOWN] * count, [], np.empty(0)
             vectors.append(_mixed(basis[len(vectors) :], matrix.ritz[1][:, -1]))
             found.append(estimate)
-        products = map(self.operator.times, vectors)
+        products = (self.operator @ vector for vector in vectors)
         restricted = np.array([[inner(product, v) for v in vectors] for product in products])
         self.products += count
         values = np.linalg.eigvalsh(restricted)[::-1]

@@ -67,7 +67,7 @@ def lanczos(
     vector = _orthogonal_to(basis or [], start)
     vector = vector / length(vector)
     while True:
-        rest = operator.times(vector)
+        rest = operator @ vector
         if previous is not None:
             rest.sub_(previous, alpha=betas[-1])
         alphas.append(inner(rest, vector))

@@ -14,8 +14,8 @@ import torch
 from torch import nn
 from torch.optim import Optimizer
 
-from landscape.probing.numerics.widening import UNWIDENED
 from landscape.probing.tensors.copies import copy_if_possible
+from landscape.probing.tensors.dtypes import UNWIDENED
 from landscape.training.plain_values import CannotRebuild, Converter, assign, digest, has_state_dict
 
 _OF_EVERY_MODULE = vars(nn.Module()).keys() - {"training"}

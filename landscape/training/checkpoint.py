@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.utils._pytree import tree_map_only
 
 from landscape.errors import InputError
 from landscape.results.files import replacing
+from landscape.torch_internals import tree_map_only
 from landscape.training.learner import Learner
 from landscape.training.replay import another_network
 

@@ -9,8 +9,8 @@ from landscape.analysis.comparisons import ANY
 from landscape.analysis.loading import load_arms
 from landscape.cli.main import main
 from landscape.experiment import surface_job
-from landscape.paper_figures.hessian_spectrum import smoothed
 from landscape.paper_figures.loss_surfaces import comparable_slices
+from landscape.plotting.metrics.spectral_density import smoothed
 from landscape.results import find_results
 from landscape.results.folder import RunFolder
 

@@ -112,7 +112,9 @@ def gaps_from_the_loop(body, device, precision, path):
         return functional.cross_entropy(model(batch[0]), batch[1])
 
     def gradients(probe):
-        precise = probe.objective.in_float64().evaluate({}, list(probe.params)).grad
+        precise = (
+            probe.objective.with_numerics(least=torch.float64).evaluate({}, list(probe.params)).grad
+        )
         return {"grad": flat(probe.grad.values()), "precise": flat(precise.values())}
 
     # The sharpness raises an error unless its pass has the loss of the others.

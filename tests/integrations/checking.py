@@ -10,7 +10,7 @@ def flat(tensors):
 
 
 def seen_by_probe(probe):
-    order = [name for name in probe.objective.live if name in probe.params]
+    order = [name for name in probe.objective.replay.live if name in probe.params]
     vectors = {"weights": probe.params, "grad": probe.grad, "update": probe.update}
     row = {key: flat(vector[name] for name in order) for key, vector in vectors.items()}
     return row | {"loss": probe.loss, "lr": probe.lr}

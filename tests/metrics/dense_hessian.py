@@ -11,8 +11,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import cross_entropy
 
 from landscape.models import Noise
-from landscape.probing.observing.watch import StepWatch
-from landscape.probing.replay.tracked_model import TrackedModel
+from landscape.probing import probe_at
 
 DRAWS = 7  # the seed of the step's dropout and noise
 
@@ -24,7 +23,7 @@ def classify(model, batch):
 def probe_of(model, batches, loss_fn=classify, lr=0.1, step=0):
     optimizer = torch.optim.SGD(model.parameters(), lr=lr)
     torch.manual_seed(DRAWS)
-    return StepWatch(TrackedModel(model, optimizer, loss_fn), step, batches).probe_before()
+    return probe_at(model, loss_fn, batches, optimizer, step=step)
 
 
 def quadratic(eigenvalues, at=1.0, step=0):

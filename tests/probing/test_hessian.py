@@ -8,7 +8,7 @@ from torch.nn.functional import scaled_dot_product_attention
 from torch.testing import assert_close
 from torch.utils.checkpoint import checkpoint
 
-from landscape.probing.curvature.equivalents import FOR_SECOND_DERIVATIVES
+from landscape.probing.curvature.second_order import FastSecondOrder
 from landscape.probing.placement.vectors import flatten, unflatten
 from tests.metrics.dense_hessian import MIDDLES, make_problem, problem
 
@@ -76,13 +76,13 @@ class Attending(nn.Module):
 
 def test_a_backend_that_changes_the_draws_is_refused(monkeypatch):
     """CUDA's fused attention draws another mask than the math backend; a mock does so here."""
-    math_backend = FOR_SECOND_DERIVATIVES[scaled_dot_product_attention]
+    math_backend = FastSecondOrder.forms[scaled_dot_product_attention]
 
     def drawing_otherwise(*args, **kwargs):
         torch.rand(3)
         return math_backend(*args, **kwargs)
 
-    monkeypatch.setitem(FOR_SECOND_DERIVATIVES, scaled_dot_product_attention, drawing_otherwise)
+    monkeypatch.setitem(FastSecondOrder.forms, scaled_dot_product_attention, drawing_otherwise)
     net = make_problem(lambda: [Attending()])
     with pytest.raises(ValueError, match="math backend"):
         product(net.probe(), net.weights)

@@ -10,6 +10,7 @@ from torch import nn
 from torch.utils.checkpoint import checkpoint
 
 from landscape.errors import InputError
+from landscape.probing.numerics.conditions import recurrent_on_gpu
 from landscape.probing.replay.tracked_model import TrackedModel
 from tests.probing.cases import Case, classify
 
@@ -122,21 +123,23 @@ def test_old_and_new_switches_agree_inside_and_are_as_they_were_after():
 
 
 def test_devices_whose_generators_are_not_saved_are_refused(monkeypatch):
-    monkeypatch.setattr("landscape.probing.replay.tracked_model._UNSUPPORTED_DEVICES", ("meta",))
+    monkeypatch.setattr("landscape.probing.numerics.conditions._UNSUPPORTED_DEVICES", ("meta",))
     model = nn.Linear(2, 2, device="meta")
     with pytest.raises(InputError, match="meta devices are not supported"):
-        TrackedModel(model, torch.optim.SGD(model.parameters()), classify)
+        TrackedModel.of(model, torch.optim.SGD(model.parameters()), classify)
 
 
 @pytest.mark.parametrize(("dropout", "cudnn", "refused"), [(0.2, 1, 1), (0, 1, 0), (0.2, 0, 0)])
 def test_cudnns_recurrent_dropout_is_refused(dropout, cudnn, refused, monkeypatch):
-    monkeypatch.setattr("landscape.probing.replay.tracked_model._is_on_gpu", lambda module: True)
+    monkeypatch.setattr("landscape.probing.numerics.conditions._is_on_gpu", lambda module: True)
     model = nn.LSTM(2, 2, 2, dropout=dropout)
     optimizer = torch.optim.SGD(model.parameters())
     monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)
     monkeypatch.setattr(torch.backends.cudnn, "enabled", bool(cudnn))
     if refused:
         with pytest.raises(InputError, match="enabled = False"):
-            TrackedModel(model, optimizer, classify)
+            TrackedModel.of(model, optimizer, classify)
     else:
-        assert bool(TrackedModel(model, optimizer, classify).recurrent_on_gpu()) == bool(cudnn)
+        assert bool(recurrent_on_gpu(TrackedModel.of(model, optimizer, classify).model)) == bool(
+            cudnn
+        )

@@ -6,9 +6,8 @@ import torch
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 
+from landscape.probing import probe_at
 from landscape.probing.curvature.second_order import FastSecondOrder
-from landscape.probing.observing.watch import StepWatch
-from landscape.probing.replay.tracked_model import TrackedModel
 
 IMAGES = (5, 4, 7, 6)
 
@@ -126,8 +125,7 @@ def test_gradient_penalties_and_checkpoints_match_finite_differences(loss_fn, na
     torch.manual_seed(0)
     net, x = nn.Sequential(*NETS[name][0]()).double(), torch.randn(IMAGES, dtype=torch.float64)
     vector = {key: torch.randn_like(weight) for key, weight in net.named_parameters()}
-    subject = TrackedModel(net, torch.optim.SGD(net.parameters()), loss_fn)
-    found = StepWatch(subject, 0, [x]).probe_before().hvp(vector)
+    found = probe_at(net, loss_fn, [x]).hvp(vector)
     # Not by torch's own third derivative, which is wrong through BN.
     gradients = []
     for step in (1e-6, -1e-6):

@@ -363,4 +363,4 @@ def test_the_check_allows_for_spectral_norms_power_iteration(wrap):
     model, x, vector = problem(lambda: nn.Sequential(wrap(nn.Linear(4, 4)), nn.Mish()), (5, 4))
     with mismatches() as warnings:
         (probe := probe_of(model, [x], loss_fn)).hvp(vector)
-    assert probe.objective.tracked.checked_operations and not warnings
+    assert probe.context.facts.checked_operations and not warnings

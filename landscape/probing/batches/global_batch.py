@@ -8,49 +8,48 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_map_only
 
 from landscape.probing.batches.held_batches import HeldBatches, sizes_of
-from landscape.probing.replay.objective import Arrival, Objective
+from landscape.probing.replay.microbatches import MicrobatchStart
+from landscape.probing.replay.objective import Objective
 from landscape.probing.tensors.copies import tensors_in
+from landscape.torch_internals import tree_map_only
 
 
 def whole(objective: Objective) -> Objective:
     """The same function, of which each rank computes all."""
-    ranks, count = objective.ranks, len(objective.microbatches)
-    if ranks.count == 1 or objective.is_replicated:
+    ranks, own, random_state = objective.ranks, objective.batches, objective.replay.random_state
+    if ranks.count == 1 or objective.placement.has_same_batches:
         return objective
-    shares = objective.weights or [1 / count] * count
-    starts = [arrival.random_state for arrival in objective.arrivals] or [objective.random_state]
-    everyones = ranks.each((shares, [start.portable() for start in starts if start]))
-    places, weights, arrivals = [], [], []
-    for rank, (their_shares, states) in enumerate(everyones):
+    shares = own.weights or [1 / len(own)] * len(own)
+    states = [start.random_state for start in own.starts] or [random_state]
+    everyones = ranks.each((shares, [state.portable() for state in states if state]))
+    places, weights, starts = [], [], []
+    for rank, (their_shares, their_states) in enumerate(everyones):
         for index, share in enumerate(their_shares):
             if share:
-                own = objective.arrivals[min(index, count - 1)] if objective.arrivals else None
-                start = objective.random_state.like(states[index]) if index < len(states) else None
+                loss_fn = (
+                    own.starts[min(index, len(own) - 1)].loss_fn if own.starts else own.loss_fn
+                )
+                state = random_state.like(their_states[index]) if their_states[index:] else None
                 places.append((rank, index))
                 weights.append(share / ranks.count)
-                arrivals.append(Arrival(start, own.loss_fn if own else objective.tracked.loss_fn))
+                starts.append(MicrobatchStart(state, loss_fn))
 
     def read(place: int) -> Any:
         rank, index = places[place]
-        own = objective.microbatches[index] if rank == ranks.rank else None
-        return _on_own_device(ranks.sent_by(rank, own), objective)
+        batch = own.items[index] if rank == ranks.rank else None
+        return _on_own_device(ranks.sent_by(rank, batch), objective)
 
-    batches: Sequence[Any] = HeldBatches(read, len(places), lambda index, count: None)
-    if not isinstance(objective.microbatches, HeldBatches):
-        batches = list(batches)
+    items: Sequence[Any] = HeldBatches(read, len(places))
+    if not isinstance(own.items, HeldBatches):
+        items = list(items)
     joined = replace(
-        objective,
-        microbatches=batches,
-        weights=weights,
-        arrivals=arrivals,
-        is_replicated=True,
-        random_state=objective.random_state.like(everyones[0][1][0]),
+        _with_same_batches(objective, everyones[0][1][0]),
+        batches=replace(own, items=items, weights=weights, starts=starts),
     )
-    snapshot = objective.snapshot.unwatched()
-    found, expected = (replace(each, snapshot=snapshot).loss() for each in (joined, objective))
+    snapshot = objective.replay.snapshot.unwatched()
+    found, expected = (each.with_replay(snapshot=snapshot).loss() for each in (joined, objective))
     if not found.isclose(expected, rtol=1e-4, atol=1e-7, equal_nan=True):
         raise ValueError(
             "it needs the whole batch in one process, and there the loss comes out otherwise, as "
@@ -59,19 +58,19 @@ def whole(objective: Objective) -> Objective:
     return joined
 
 
-def on_all(objective: Objective, batches: HeldBatches, size_of: Callable[[Any], Any]) -> Objective:
-    """The mean loss of every rank's `batches`, each counting by its size, one at a time."""
-    ranks, objective = objective.ranks, replace(objective.on([]), keeps_graphs=False)
-    if len(batches) == 1 and ranks.count == 1:
-        return replace(objective, microbatches=batches)
-    everyones = ranks.each(sizes := sizes_of(batches, size_of))
-    mean_per_rank = math.fsum(size for theirs in everyones for size in theirs) / ranks.count
-    weights = [size / mean_per_rank for size in sizes]
-    if objective.tracked.parallelism.is_sharded:  # every rank must be there for every gather
-        weights += [0] * (max(map(len, everyones)) - len(sizes))
-        own = batches
-        batches = HeldBatches(lambda i: own[i % len(own)], len(weights), lambda index, count: None)
-    return replace(objective, microbatches=batches, weights=weights)
+def on_all(objective: Objective, items: HeldBatches, size_of: Callable[[Any], Any]) -> Objective:
+    """The mean loss of every rank's batches, each counting by its size, one at a time."""
+    ranks, objective, weights = objective.ranks, objective.on([]), None
+    if len(items) != 1 or ranks.count > 1:
+        everyones = ranks.each(sizes := sizes_of(items, size_of))
+        mean_per_rank = math.fsum(size for theirs in everyones for size in theirs) / ranks.count
+        weights = [size / mean_per_rank for size in sizes]
+        if objective.placement.gathers_weights:  # every rank must be there for every gather
+            weights += [0] * (max(map(len, everyones)) - len(sizes))
+            own = items
+            items = HeldBatches(lambda index: own[index % len(own)], len(weights))
+    batches = replace(objective.batches, items=items, weights=weights, is_data_set=True)
+    return replace(objective, batches=batches)
 
 
 def shared_if_alike(objective: Objective) -> Objective:
@@ -80,13 +79,17 @@ def shared_if_alike(objective: Objective) -> Objective:
     if ranks.count == 1:
         return objective
     digest = hashlib.sha256()
-    for tensor in tensors_in(list(objective.microbatches)):
+    for tensor in tensors_in(list(objective.batches.items)):
         digest.update(tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
-    everyones = ranks.each((digest.digest(), objective.random_state.portable()))
+    everyones = ranks.each((digest.digest(), objective.replay.random_state.portable()))
     if len({theirs for theirs, _ in everyones}) > 1 or digest.digest() == hashlib.sha256().digest():
         return objective
-    random_state = objective.random_state.like(everyones[0][1])
-    return replace(objective, random_state=random_state, is_replicated=True)
+    return _with_same_batches(objective, everyones[0][1])
+
+
+def _with_same_batches(objective: Objective, portable_state: list[Any]) -> Objective:
+    alike = replace(objective, placement=objective.placement.with_same_batches(True))
+    return alike.with_replay(random_state=objective.replay.random_state.like(portable_state))
 
 
 def _on_own_device(batch: Any, objective: Objective) -> Any:

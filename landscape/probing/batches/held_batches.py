@@ -21,7 +21,10 @@ class HeldBatches(Sequence[Any]):
     """Each read gives a new copy, and tells `on_read` its index."""
 
     def __init__(
-        self, read: Callable[[int], Any], count: int, on_read: Callable[[int, int], None]
+        self,
+        read: Callable[[int], Any],
+        count: int,
+        on_read: Callable[[int, int], None] = lambda index, count: None,
     ) -> None:
         self._read, self._count, self._on_read = read, count, on_read
 

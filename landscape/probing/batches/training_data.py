@@ -12,7 +12,7 @@ import torch
 
 from landscape.errors import InputError
 from landscape.probing.batches.global_batch import on_all
-from landscape.probing.batches.held_batches import examples_in, generators_of, hold_still
+from landscape.probing.batches.held_batches import generators_of, hold_still
 from landscape.probing.replay.objective import Objective
 from landscape.probing.tensors.copies import copy_of
 from landscape.probing.tensors.randomness import RandomState
@@ -45,10 +45,10 @@ class TrainingData:
         with self._epoch(step) as batches:
             return [copy_of(batch) for batch in islice(batches, count)]
 
-    def all_for(self, objective: Objective, step: int) -> Objective:
+    def all_for(self, objective: Objective, step: int, size_of: Callable[[Any], Any]) -> Objective:
         with self._epoch(step) as batches:
             held = hold_still(batches)
-        return on_all(objective, held, examples_in)
+        return on_all(objective, held, size_of)
 
     @contextmanager
     def _epoch(self, step: int) -> Iterator[Iterable[Any]]:

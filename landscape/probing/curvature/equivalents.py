@@ -3,7 +3,6 @@
 Each has the value and the gradient of the original, up to rounding, and takes its arguments.
 """
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -12,22 +11,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from landscape.probing.curvature import equivalent_losses
-
-
-def attention_and_weights(
-    query: Tensor,
-    key: Tensor,
-    value: Tensor,
-    attn_mask: Tensor | None = None,
-    dropout_p: float = 0.0,
-    is_causal: bool = False,
-    **options: Any,
-) -> tuple[Tensor, Tensor]:
-    """On the math backend. `sdpa_kernel` would choose that for every thread."""
-    if attn_mask is not None and attn_mask.dtype == torch.bool:
-        attn_mask = query.new_zeros(attn_mask.shape).masked_fill(~attn_mask, -math.inf)
-    math_backend = torch.ops.aten._scaled_dot_product_attention_math
-    return math_backend(query, key, value, attn_mask, dropout_p, is_causal, **options)
+from landscape.probing.numerics.attention import attention_and_weights
+from landscape.torch_internals import fused_weight_norm
 
 
 def _attention(*args: Any, **kwargs: Any) -> Tensor:
@@ -152,7 +137,7 @@ def _affine(x: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
 
 FOR_SECOND_DERIVATIVES: dict[Any, Callable[..., Any]] = {
     functional.scaled_dot_product_attention: _attention,
-    torch._weight_norm: _weight_norm,
+    fused_weight_norm: _weight_norm,
     functional.hardsigmoid: _hardsigmoid,
     functional.embedding: _embedding,
     functional.embedding_bag: _embedding_bag,

@@ -4,7 +4,6 @@ The Hessian is that, plus Σ rₖ∇²zₖ for r = ∂L/∂z. So the first backw
 into the module. Its value is 0, which removes the sum, and its derivative is that of r.
 """
 
-import copy
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -12,30 +11,35 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.utils._pytree import tree_map_only
 
 from landscape.probing.curvature.hessian import Hessian
+from landscape.probing.facts import ModelFacts
+from landscape.probing.replay.microbatches import LossFunction
 from landscape.probing.replay.objective import Objective
-from landscape.probing.replay.tracked_model import LossFunction
+from landscape.torch_internals import tree_map_only
 
 _ADVICE = "Name the module that gives the logits or predictions, as in output='lm_head'"
 
 
-def gauss_newton(objective: Objective, names: Sequence[str], module: nn.Module) -> Hessian:
-    """What reaches the loss past the module, such as a weight penalty, keeps its own Hessian."""
-    failure = Hessian(objective, names).failure  # these rest on the same second derivatives
-    cut, tracked = _Cut(module), copy.copy(objective.tracked)
-    tracked.loss_fn = partial(cut.loss, tracked.loss_fn)
-    arrivals = [a._replace(loss_fn=partial(cut.loss, a.loss_fn)) for a in objective.arrivals]
-    matrix = Hessian(replace(objective, tracked=tracked, arrivals=arrivals), names, checked=False)
-    with objective.random_state.replayed():
+def gauss_newton(
+    objective: Objective, names: Sequence[str], module: nn.Module, facts: ModelFacts
+) -> Hessian:
+    """The Gauss-Newton matrix's products, for the outputs of `module`.
+
+    What reaches the loss past the module, such as a weight penalty, keeps its own Hessian.
+    """
+    failure = Hessian(objective, names, facts=facts).failure  # the same second derivatives
+    cut = _Cut(module)
+    batches = objective.batches.wrapped(lambda loss_fn: partial(cut.loss, loss_fn))
+    matrix = Hessian(replace(objective, batches=batches), names)
+    with objective.replay.random_state.replayed():
         matrix({name: torch.randn_like(objective.values[name]) for name in names})
     if not cut.has_curvature:
         raise ValueError(
             "the loss does not curve in the outputs, as when the model ends in log_softmax, or "
             f"loss_fn does not call it as a module. So the Gauss-Newton matrix is 0. {_ADVICE}"
         )
-    matrix.failure = failure
+    matrix.facts, matrix.failure = facts, failure
     return matrix
 
 

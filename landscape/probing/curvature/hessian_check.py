@@ -11,10 +11,10 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from landscape.probing.notices import listed
-from landscape.probing.placement.shards import split_like
 from landscape.probing.placement.vectors import Vector, distance, norm
 from landscape.probing.replay.objective import Objective
 from landscape.probing.tensors.copies import tensors_in
+from landscape.torch_internals import is_in_custom_function
 
 # Relative steps, each with its tolerance. The first crosses no kink, and the last suits a function
 # that works in float32 inside. A wrong product agrees with none.
@@ -31,7 +31,7 @@ def check(
     """Why the products cannot be trusted, naming the `operations` that may be at fault."""
     suspects = listed(sorted(operations))
     try:
-        error = _least_error(objective.in_float64(), names, hessian_at)
+        error = _least_error(objective.with_numerics(least=torch.float64), names, hessian_at)
     except (RuntimeError, TypeError) as reason:
         return (
             f"the Hessian goes through {suspects}, whose second derivative could not be checked, "
@@ -59,7 +59,7 @@ def _least_error(
         value = objective.values[name]
         size = float(norm({name: value})) / math.sqrt(value.numel() or 1) or 0.01
         drawn = torch.tensor(generator.standard_normal(value.shape), device=value.device)
-        return split_like(size * drawn, value)
+        return objective.placement.laid_out(size * drawn, value)
 
     at = {name: objective.values[name] + _JITTER * draw(name) for name in names}
     vector = {name: draw(name) for name in names}
@@ -111,8 +111,8 @@ class _HoldDetached(TorchFunctionMode):
 
 
 def _cuts_the_graph(function: Callable[..., Any], args: Any, result: Tensor) -> bool:
-    # Forward mode is off only inside a custom function, and what that hides is what is looked for.
-    if not torch._C._is_fwd_grad_enabled() or result.requires_grad:
+    # What a custom function hides is what is looked for.
+    if is_in_custom_function() or result.requires_grad:
         return False
     if any(result is given for given in args):  # it works in place
         return False

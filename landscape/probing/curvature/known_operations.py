@@ -9,6 +9,8 @@ from collections.abc import Iterable
 
 from torch import Tensor
 
+from landscape.torch_internals import custom_function_of
+
 _NAMES = """
     AccumulateGrad Add Sub Rsub Mul Div Neg Addcmul Pow Sqrt Rsqrt Exp Log Sin Cos Abs Reciprocal
     Sum Mean Var Where MaskedFill Clamp ClampMin Max Amax Logsumexp
@@ -23,7 +25,7 @@ _NAMES = """
     NllLoss NllLoss2D MseLoss BinaryCrossEntropyWithLogits
 """
 _KNOWN = frozenset(_NAMES.split())
-_OWN_KERNELS = ("landscape.kernels.", "landscape.probing.placement.shards")
+_OWN_KERNELS = ("landscape.kernels.", "landscape.probing.")
 
 
 def unknown_operations(losses: Iterable[Tensor]) -> set[str]:
@@ -33,7 +35,7 @@ def unknown_operations(losses: Iterable[Tensor]) -> set[str]:
     while waiting:
         node = waiting.pop()
         name = re.sub(r"Backwards?\d*$", "", node.name().rpartition("::")[2])
-        if custom := getattr(node, "_forward_cls", None):
+        if custom := custom_function_of(node):
             if not custom.__module__.startswith(_OWN_KERNELS):
                 unknown.add(name)
         elif name not in _KNOWN:

@@ -5,7 +5,7 @@ convolutional net are replaced by `landscape.kernels` because torch's is slow.
 """
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor
@@ -16,19 +16,36 @@ from landscape.kernels.batch_norm import batch_norm, scale_and_shift
 from landscape.kernels.convolution import conv2d
 from landscape.kernels.piecewise_linear import max_pool2d, relu
 from landscape.probing.curvature.equivalents import FOR_SECOND_DERIVATIVES, FOR_THIRD_DERIVATIVES
-from landscape.probing.numerics.masks import Masks, inside_multi_head_attention, masked_input
-from landscape.probing.placement.shards import gathered
+from landscape.probing.numerics.masks import Masks, masked_input
+from landscape.probing.placement.base import Placement
 from landscape.probing.tensors.within_modes import grad_within_modes
+from landscape.torch_internals import inside_multi_head_attention
 
 
 class Replacing(TorchFunctionMode):
-    def __init__(self, forms: Mapping[Any, Any], masks: Masks | None = None) -> None:
+    """A function mode that calls other `forms` in place of some of torch's functions."""
+
+    forms: Mapping[Any, Any]
+
+    def __init__(self, masks: Masks | None = None, placement: Placement | None = None) -> None:
         super().__init__()
-        self._forms, self._masks = forms, masks
-        self.replacements = 0
+        self._masks, self._placement = masks, placement or Placement()
+        self._is_in_backward = False
+        self.recomputes = False
+        """Whether a backward pass has run a replaced function, as checkpointing does."""
         self.has_replaced_attention = False
         self.hooked_operations: set[str] = set()
         """A hook on an activation may change its gradient in a way that has no derivative."""
+
+    def forward(self) -> Self:
+        """Itself, for a forward pass."""
+        self._is_in_backward = False
+        return self
+
+    def backward(self) -> Self:
+        """Itself, for a backward pass."""
+        self._is_in_backward = True
+        return self
 
     def __torch_function__(
         self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
@@ -39,35 +56,17 @@ class Replacing(TorchFunctionMode):
                 return inside_multi_head_attention(*args, **kwargs)
         if function is Tensor.register_hook:
             self.hooked_operations.add("a hook on an activation")
-        if function is torch.autograd.grad and function not in self._forms:
+        if function is torch.autograd.grad and function not in self.forms:
             with self:
                 return grad_within_modes(*args, **kwargs)
-        if function not in self._forms:
+        if function not in self.forms:
             return function(*args, **kwargs)
-        self.replacements += 1
+        self.recomputes |= self._is_in_backward
         self.has_replaced_attention |= function is functional.scaled_dot_product_attention
-        args, kwargs = gathered((args, kwargs))  # a custom function would not
+        args, kwargs = self._placement.whole_weights((args, kwargs))  # a custom function would not
         if self._masks and masked_input(function, args, kwargs) is not None:
             return self._masks.plain_attention(*args, **kwargs)
-        return self._forms[function](*args, **kwargs)
-
-
-class FastSecondOrder(Replacing):
-    """For a loss that takes no gradient itself."""
-
-    def __init__(self, masks: Masks | None = None) -> None:
-        fast = {
-            torch.conv2d: _conv2d,
-            functional.batch_norm: _batch_norm,
-            functional.relu: _relu,
-            functional.max_pool2d: _max_pool2d,
-        }
-        super().__init__(FOR_SECOND_DERIVATIVES | fast | {torch.autograd.grad: _refuse}, masks)
-
-
-class ThirdOrder(Replacing):
-    def __init__(self, masks: Masks | None = None) -> None:
-        super().__init__(FOR_THIRD_DERIVATIVES | {batch_norm: _plain_batch_norm}, masks)
+        return self.forms[function](*args, **kwargs)
 
 
 def _refuse(*args: Any, **kwargs: Any) -> None:
@@ -128,3 +127,21 @@ def _max_pool2d(
 def _plain_batch_norm(*arguments: Any) -> Tensor:
     *tensors, momentum, eps = arguments
     return FOR_THIRD_DERIVATIVES[functional.batch_norm](*tensors, True, momentum, eps)
+
+
+class FastSecondOrder(Replacing):
+    """The forms for a loss that takes no gradient itself."""
+
+    forms = FOR_SECOND_DERIVATIVES | {
+        torch.conv2d: _conv2d,
+        functional.batch_norm: _batch_norm,
+        functional.relu: _relu,
+        functional.max_pool2d: _max_pool2d,
+        torch.autograd.grad: _refuse,
+    }
+
+
+class ThirdOrder(Replacing):
+    """The forms for a loss that takes a gradient itself."""
+
+    forms = FOR_THIRD_DERIVATIVES | {batch_norm: _plain_batch_norm}

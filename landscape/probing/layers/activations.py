@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from landscape.probing.numerics.widening import clone_at_least
 from landscape.probing.replay.objective import Objective
 from landscape.probing.tensors.copies import tensors_in
+from landscape.probing.tensors.dtypes import clone_at_least
 from landscape.probing.tensors.hooks import hooked
+from landscape.torch_internals import BatchOrInstanceNorm, Convolution
 
-_CHANNELS_FIRST = (nn.modules.conv._ConvNd, nn.modules.batchnorm._NormBase, nn.GroupNorm)
+_CHANNELS_FIRST = (Convolution, BatchOrInstanceNorm, nn.GroupNorm)
 _CHANNELS_LAST = (nn.Linear, nn.Embedding, nn.MultiheadAttention, nn.RNNBase)
 
 
@@ -25,13 +26,13 @@ def record(
     is not called is left out.
     """
     outputs = defaultdict(list)
-    latest = _Layout(ndim=0, axis=0, channels=0)
+    latest = _ChannelAxis(ndim=0, axis=0, channels=0)
 
     def note_layout(name: str, module: nn.Module, output: Any) -> None:
         nonlocal latest
         axis = 1 if isinstance(module, _CHANNELS_FIRST) else -1
         if (tensor := next(tensors_in(output))).ndim > 1:
-            latest = _Layout(tensor.ndim, axis, tensor.shape[axis])
+            latest = _ChannelAxis(tensor.ndim, axis, tensor.shape[axis])
 
     def keep(label: str, module: nn.Module, output: Any) -> None:
         tensor = next(tensors_in(output), None)
@@ -55,7 +56,7 @@ def record(
     return {label: _joined(label, outputs[label]) for label in sites if label in outputs}
 
 
-class _Layout(NamedTuple):
+class _ChannelAxis(NamedTuple):
     """Of the latest output whose channel axis is known from its module's class."""
 
     ndim: int

@@ -8,12 +8,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from landscape.probing.numerics.widening import AtLeast, at_least
-from landscape.probing.replay.snapshot import HOOKS
+from landscape.probing.numerics.widening import AtLeast
 from landscape.probing.tensors.copies import copy_of
+from landscape.probing.tensors.dtypes import at_least
 from landscape.probing.tensors.randomness import RandomState
+from landscape.torch_internals import HOOKS, BatchOrInstanceNorm
 
-_TORCH_NORMALISERS = (nn.modules.batchnorm._NormBase, nn.GroupNorm, nn.LayerNorm, nn.RMSNorm)
+_TORCH_NORMALISERS = (BatchOrInstanceNorm, nn.GroupNorm, nn.LayerNorm, nn.RMSNorm)
 _SIZE, _FACTOR = 64.0, 2.0  # large enough for ε not to matter
 _LARGEST_PARAMETER = 2**16
 

@@ -17,6 +17,7 @@ from landscape.probing.replay.objective import Objective
 from landscape.probing.replay.snapshot import variable_keys
 from landscape.probing.tensors.copies import copy_of
 from landscape.probing.tensors.randomness import RandomState
+from landscape.torch_internals import BACKWARD_HOOKS, children_of
 
 
 def stages_of(module: nn.Module) -> list[nn.Module]:
@@ -25,7 +26,7 @@ def stages_of(module: nn.Module) -> list[nn.Module]:
         return [module]
     return [
         stage
-        for child in module._modules.values()
+        for child in children_of(module).values()
         if child is not None
         for stage in stages_of(child)
     ]
@@ -41,7 +42,7 @@ def can_share_prefix(model: nn.Module) -> bool:
     if len(stages) < 2 or len(set(held)) < len(held):
         return False
     return not any(
-        module._backward_hooks or module._backward_pre_hooks or variable_keys(module)
+        any(vars(module)[kind] for kind in BACKWARD_HOOKS) or variable_keys(module)
         for module in model.modules()
     )
 
@@ -69,7 +70,7 @@ def _stage_inputs(
     def forward(value: Any) -> Any:
         for index, stage in enumerate(stages):
             if index in wanted:
-                inputs[index] = (copy_of(value), objective.random_state.current())
+                inputs[index] = (copy_of(value), objective.replay.random_state.current())
             # The loss function gets an output with a graph, as it may take a gradient.
             with torch.set_grad_enabled(index >= max(wanted)):
                 value = stage(value)

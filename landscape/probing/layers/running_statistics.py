@@ -9,8 +9,10 @@ import torch
 from torch import Tensor, nn
 
 from landscape.probing.layers.normalisers import is_normaliser
+from landscape.probing.replay.snapshot import disposable_buffers
 from landscape.probing.tensors.copies import tensors_in
 from landscape.probing.tensors.randomness import RandomState
+from landscape.torch_internals import BatchOrInstanceNorm
 
 BATCHES = 50
 """Of the training data, on which a noisy net's statistics are estimated again."""
@@ -45,7 +47,7 @@ def recompute(normalisers: Iterable[nn.Module], passes: Callable[[], Iterable[ob
 
     def before(module: Any, args: Any, kwargs: Any) -> None:
         size = next(tensors_in((args, kwargs))).numel()
-        if isinstance(module, nn.modules.batchnorm._NormBase):
+        if isinstance(module, BatchOrInstanceNorm):
             seen[module] += size
             module.momentum = size / seen[module]  # forgets the past at the first call
         else:
@@ -69,17 +71,10 @@ def recompute(normalisers: Iterable[nn.Module], passes: Callable[[], Iterable[ob
 @contextmanager
 def recomputed(model: nn.Module, passes: Callable[[], Iterable[object]]) -> Iterator[None]:
     """`recompute` on a live model, which afterwards has its own buffers and attributes back."""
-    own = {module: vars(module) for module in model.modules()}
-    try:
-        for module, state in own.items():
-            buffers = {n: b if b is None else b.clone() for n, b in state["_buffers"].items()}
-            object.__setattr__(module, "__dict__", state | {"_buffers": buffers})
+    with disposable_buffers(model):
         with RandomState().replayed():
-            recompute(with_running_statistics(own), passes)
+            recompute(with_running_statistics(model.modules()), passes)
         yield
-    finally:
-        for module, state in own.items():
-            object.__setattr__(module, "__dict__", state)
 
 
 @torch.no_grad()

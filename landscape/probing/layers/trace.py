@@ -14,6 +14,7 @@ from torch.overrides import TorchFunctionMode
 
 from landscape.probing.placement.vectors import Vector
 from landscape.probing.tensors.copies import tensors_in
+from landscape.torch_internals import FORWARD_HOOKS
 
 _TEMPLATE_ONLY = re.compile(r"new(_\w+)?|\w+_like")  # weight.new_zeros(3), zeros_like(weight)
 _TEMPLATE_SECOND = re.compile(r"to|(type|view|reshape|expand)_as")  # x.type_as(weight)
@@ -102,13 +103,13 @@ class Trace(TorchFunctionMode):
             return False
         others = [self._modules[other] for other in users if other != user]
         holders = (child for child in module.modules() if child not in others)
-        return any(tensor is held for child in holders for held in child._parameters.values())
+        return any(tensor is held for child in holders for held in child.parameters(recurse=False))
 
     def _enter(self, name: str, module: nn.Module, inputs: Any) -> None:
         if not self._stack:
             self._outermost_calls.append(name)
             self._tapped |= not inputs or any(part.requires_grad for part in tensors_in(inputs))
-        self._tapped |= len(module._forward_hooks) + len(module._forward_pre_hooks) > 2  # ours
+        self._tapped |= sum(len(vars(module)[kind]) for kind in FORWARD_HOOKS) > 2  # ours
         self._stack.append(name)
 
     def _leave(self, module: nn.Module, inputs: Any, output: Any) -> None:

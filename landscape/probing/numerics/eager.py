@@ -13,7 +13,7 @@ from typing import Any
 import torch
 import torch.utils.checkpoint
 
-from landscape.probing.numerics.switches import Shared
+from landscape.probing.tensors.scopes import ProcessWide
 
 
 class _Thread(threading.local):
@@ -46,7 +46,7 @@ class _ByThread:
         return getattr(self._when_eager if _thread.is_eager else self._original, name)
 
 
-@Shared
+@ProcessWide
 @contextmanager
 def _replacements() -> Iterator[None]:
     from torch._dynamo import eval_frame  # slow to import

@@ -8,7 +8,6 @@ kernel draws the mask on a stand-in for its input, and the pass applies it.
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from types import FunctionType
 from typing import Any, NamedTuple
 
 import torch
@@ -16,7 +15,12 @@ from torch import Tensor
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
-from landscape.probing.curvature.equivalents import attention_and_weights
+from landscape.probing.numerics.attention import attention_and_weights
+from landscape.torch_internals import (
+    inside_multi_head_attention,
+    without_autocast,
+    without_function_modes,
+)
 
 _DROPOUTS = (functional.dropout, functional.dropout1d, functional.dropout2d, functional.dropout3d)
 
@@ -24,7 +28,7 @@ Place = tuple[bytes, tuple[int, ...]]
 """A draw, by the generator's state and the input's shape. Checkpointing repeats both."""
 
 
-class Layout(NamedTuple):
+class InputLayout(NamedTuple):
     dtype: torch.dtype
     stride: tuple[int, ...]
     offset: int
@@ -48,19 +52,12 @@ def masked_input(function: Any, args: Any, kwargs: Mapping[str, Any]) -> Tensor 
     return first if 0 < rate < 1 and depends_on_kernel(first) else None
 
 
-def inside_multi_head_attention(*args: Any, **kwargs: Any) -> Any:
-    """torch shows a mode this function as a whole. Through this copy, it sees each call within."""
-    whole: Any = functional.multi_head_attention_forward
-    names = whole.__globals__ | {"has_torch_function": lambda tensors: False}
-    return FunctionType(whole.__code__, names, argdefs=whole.__defaults__)(*args, **kwargs)
-
-
 class NotingLayouts(TorchFunctionMode):
     """Around a pass in the step's own types."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.layouts: dict[Place, Layout] = {}
+        self.layouts: dict[Place, InputLayout] = {}
 
     def __torch_function__(
         self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
@@ -78,7 +75,7 @@ class NotingLayouts(TorchFunctionMode):
 
 @dataclass(frozen=True)
 class Masks:
-    layouts: Mapping[Place, Layout]
+    layouts: Mapping[Place, InputLayout]
     usual: torch.dtype
     """The type for a draw that the step did not make, such as one for another batch."""
 
@@ -112,13 +109,13 @@ class Masks:
             value = value.repeat_interleave(query.shape[-3] // value.shape[-3], -3)
         return (weights * kept) @ value / (1 - dropout_p)
 
-    def _layout_for(self, input: Tensor) -> Layout:
+    def _layout_for(self, input: Tensor) -> InputLayout:
         return self.layouts.get(_place_of(input)) or _layout_of(input, self.usual)
 
 
-def _dropout(function: Any, layout: Layout, input: Tensor, p: float, **options: Any) -> Tensor:
+def _dropout(function: Any, layout: InputLayout, input: Tensor, p: float, **options: Any) -> Tensor:
     reach = sum((size - 1) * step for size, step in zip(input.shape, layout.stride, strict=True))
-    with torch._C.DisableTorchFunction():
+    with without_function_modes():
         memory = input.new_ones(layout.offset + max(reach, 0) + 1, dtype=layout.dtype)
         ones = memory.as_strided(input.shape, layout.stride, layout.offset)
         kept = function(ones, p, **options) != 0
@@ -132,7 +129,7 @@ def _kept_by_attention(
     dtype: torch.dtype, given: Any, rate: float, is_causal: bool, options: dict[str, Any]
 ) -> Tensor:
     """With equal scores and one-hot values, each channel of the output shows one key's mask."""
-    with torch._C.DisableTorchFunction(), torch._C._DisableAutocast():
+    with without_function_modes(), without_autocast():
         *inputs, bias = (None if x is None else torch.zeros_like(x, dtype=dtype) for x in given)
         query, key, value = inputs
         assert query is not None and key is not None and value is not None
@@ -159,5 +156,5 @@ def _place_of(input: Tensor) -> Place:
     return _generator_for(input).get_state().numpy().tobytes(), tuple(input.shape)
 
 
-def _layout_of(input: Tensor, dtype: torch.dtype) -> Layout:
-    return Layout(dtype, input.stride(), int(input.storage_offset()))
+def _layout_of(input: Tensor, dtype: torch.dtype) -> InputLayout:
+    return InputLayout(dtype, input.stride(), int(input.storage_offset()))

@@ -2,48 +2,19 @@
 touched, and each is put back exactly as it was.
 """
 
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import torch
+
+from landscape.probing.tensors.scopes import ProcessWide, temporarily
 
 _EPS = {"tf32": 2.0**-10, "bf16": 2.0**-7}
 _HAS_NEW_SWITCHES = hasattr(torch.backends.cudnn, "conv")  # from torch 2.9
 _MATMULS = [("cuda", "matmul"), ("mkldnn", "matmul")]
 _ON_CPU = [("mkldnn", "matmul"), ("mkldnn", "conv"), ("mkldnn", "rnn")]
 _CUDNN = [("cuda", "conv"), ("cuda", "rnn")]
-
-
-class Shared:
-    """A change to the process that several threads may need. The last to leave undoes it."""
-
-    def __init__(self, change: Callable[[], AbstractContextManager[Any]]) -> None:
-        self._change, self._undo = change, ExitStack()
-        self._lock, self._users = threading.Lock(), 0
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._users:
-                self._undo.enter_context(self._change())
-            self._users += 1
-
-    def __exit__(self, *error: object) -> None:
-        with self._lock:
-            self._users -= 1
-            if not self._users:
-                self._undo.close()
-
-
-@contextmanager
-def temporarily(owner: Any, name: str, value: Any) -> Iterator[None]:
-    before = getattr(owner, name)
-    setattr(owner, name, value)
-    try:
-        yield
-    finally:
-        setattr(owner, name, before)
 
 
 def product_eps(on_gpu: bool) -> float:
@@ -55,7 +26,7 @@ def product_eps(on_gpu: bool) -> float:
     return max(_EPS.get(_get(*switch), 0) for switch in switches)
 
 
-@Shared
+@ProcessWide
 @contextmanager
 def full_precision_products() -> Iterator[None]:
     with ExitStack() as undo:
@@ -72,7 +43,7 @@ def full_precision_products() -> Iterator[None]:
         yield
 
 
-@Shared
+@ProcessWide
 @contextmanager
 def full_precision_cudnn() -> Iterator[None]:
     """Only for a model on a GPU: torch cannot go back to cuDNN's defaults, just to their values."""
@@ -80,7 +51,8 @@ def full_precision_cudnn() -> Iterator[None]:
         if _HAS_NEW_SWITCHES:
             undo.enter_context(_put_back(_CUDNN))
         for switch in _CUDNN if _HAS_NEW_SWITCHES else ():
-            _set(*switch, "tf32")  # so that the old switch can be read if it is on
+            # The old switch must go off too, and can be read only while the new ones agree with it.
+            _set(*switch, "tf32")
         with suppress(RuntimeError):
             undo.enter_context(temporarily(torch.backends.cudnn, "allow_tf32", False))
         for switch in _CUDNN if _HAS_NEW_SWITCHES else ():
@@ -88,7 +60,7 @@ def full_precision_cudnn() -> Iterator[None]:
         yield
 
 
-without_cudnn = Shared(lambda: temporarily(torch.backends.cudnn, "enabled", False))
+without_cudnn = ProcessWide(lambda: temporarily(torch.backends.cudnn, "enabled", False))
 
 
 @contextmanager
@@ -111,8 +83,20 @@ def _put_back(switches: list[tuple[str, str]]) -> Iterator[None]:
 
 
 def _get(backend: str, operation: str) -> str:
-    return torch._C._get_fp32_precision_getter(backend, operation)
+    return _owner(backend, operation).fp32_precision
 
 
 def _set(backend: str, operation: str, precision: str) -> None:
-    torch._C._set_fp32_precision_setter(backend, operation, precision)
+    mkldnn: Any = torch.backends.mkldnn
+    if (backend, operation) == ("mkldnn", "all"):  # its `fp32_precision` would set the generic one
+        mkldnn.set_flags(None, None, None, precision)
+    else:
+        _owner(backend, operation).fp32_precision = precision
+
+
+def _owner(backend: str, operation: str) -> Any:
+    if backend == "generic":
+        return torch.backends
+    is_cudnn = backend == "cuda" and operation != "matmul"
+    module = getattr(torch.backends, "cudnn" if is_cudnn else backend)
+    return module if operation == "all" else getattr(module, operation)

@@ -1,7 +1,6 @@
 """Keep a pass in at least float32, or float64, whatever the model and its loss ask for."""
 
-from collections.abc import Callable, Collection, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any
 
@@ -10,40 +9,13 @@ from torch import Tensor
 from torch.nn.functional import multi_head_attention_forward
 from torch.overrides import TorchFunctionMode
 
-from landscape.probing.numerics.eager import eagerly, is_eager
-from landscape.probing.numerics.masks import Masks, inside_multi_head_attention, masked_input
-from landscape.probing.numerics.switches import full_precision_products
-from landscape.probing.tensors.within_modes import grad_within_modes
-
-UNWIDENED = torch.float16
-"""As `least`, it leaves every type as it is."""
+from landscape.probing.numerics.masks import Masks, masked_input
+from landscape.probing.tensors.dtypes import at_least
+from landscape.probing.tensors.within_modes import grad_within_modes, works_in_place
+from landscape.torch_internals import inside_multi_head_attention, is_autocast_on, without_autocast
 
 _CASTS = {Tensor.half: torch.float16, Tensor.bfloat16: torch.bfloat16, Tensor.float: torch.float32}
 _DRAWS = {"rand", "randn", "rand_like", "randn_like", "uniform_", "normal_"}
-
-
-def at_least(dtype: torch.dtype, least: torch.dtype = torch.float32) -> torch.dtype:
-    return least if dtype.is_floating_point and dtype.itemsize < least.itemsize else dtype
-
-
-def clone_at_least(tensor: Tensor, least: torch.dtype = torch.float32) -> Tensor:
-    """A detached copy, in `least` if the tensor is in a narrower floating type."""
-    return tensor.detach().to(at_least(tensor.dtype, least), copy=True)
-
-
-@contextmanager
-def eager_full_precision() -> Iterator[None]:
-    """Turn off compilation, TF32, inference mode and the autocast that is on now."""
-    with ExitStack() as stack:
-        if not is_eager():
-            stack.enter_context(eagerly())
-            stack.enter_context(full_precision_products)
-        if torch.is_inference_mode_enabled():
-            stack.enter_context(torch.inference_mode(False))
-        for device in ("cpu", "cuda"):
-            if torch.is_autocast_enabled(device):
-                stack.enter_context(torch.autocast(device, enabled=False))
-        yield
 
 
 class AtLeast(TorchFunctionMode):
@@ -84,10 +56,10 @@ class AtLeast(TorchFunctionMode):
                 with self:
                     return inside_multi_head_attention(*args, **kwargs)
             function = partial(self._masks.call, function)
-        if not torch._C._is_any_autocast_enabled():
+        if not is_autocast_on():
             return function(*args, **kwargs)
         self.has_acted = True
-        with torch._C._DisableAutocast():
+        with without_autocast():
             return function(*args, **kwargs)
 
     def _wide(self, value: Any) -> Any:
@@ -109,11 +81,3 @@ def _drawn_in_float32(function: Callable[..., Any], args: Any, kwargs: Any) -> T
     if function.__name__.endswith("_"):
         return args[0].copy_(function(args[0].float(), *args[1:], **kwargs))
     return function(*args, **kwargs | {"dtype": torch.float32}).double()
-
-
-def works_in_place(name: str) -> bool:
-    if name in ("__set__", "__setitem__"):
-        return True
-    if name.startswith("__"):
-        return name in ("__iadd__", "__isub__", "__imul__", "__idiv__", "__itruediv__", "__ipow__")
-    return name.endswith("_")

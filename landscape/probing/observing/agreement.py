@@ -8,9 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from landscape.probing.observing.observer import Observer
-from landscape.probing.observing.sketches import pooled, sample_in, sketch
-from landscape.probing.placement.shards import local, split_like
+from landscape.probing.observing.observer import StepObserver
+from landscape.probing.observing.sketches import sample_in, sketch
 from landscape.probing.placement.vectors import Vector
 from landscape.probing.replay.objective import Objective
 
@@ -27,10 +26,10 @@ class Disagreement(NamedTuple):
     """Those that differ most come first."""
 
 
-class Comparison:
-    """Of the loop's gradient with `grad`, which is the objective's at w."""
+class GradientComparison:
+    """A comparison of the loop's gradient with `grad`, which is the objective's at w."""
 
-    def __init__(self, observer: Observer, objective: Objective, grad: Vector) -> None:
+    def __init__(self, observer: StepObserver, objective: Objective, grad: Vector) -> None:
         self._observer, self._objective, self._grad = observer, objective, grad
         self._sketches = self._sketched(grad)
         seen = {
@@ -83,16 +82,21 @@ class Comparison:
         That may be far more than the rounding itself: one ReLU that flips changes whole rows.
         """
         jitter = max(self._eps(), 64 * self._eps_of_weights())
+        placement = self._objective.placement
         generator, moved = torch.Generator().manual_seed(0), {}
         for name in self._grad:
             value = self._objective.values[name]
-            signs = torch.randint(2, value.shape, generator=generator).to(local(value)) * 2 - 1
-            moved[name] = value * split_like(signs.mul_(jitter).add_(1), value)
+            signs = (
+                torch.randint(2, value.shape, generator=generator).to(placement.local(value)) * 2
+                - 1
+            )
+            moved[name] = value * placement.laid_out(signs.mul_(jitter).add_(1), value)
         grad = self._objective.evaluate(moved, list(moved)).grad
         return 4 * self._error(_joined(self._sketched(grad)))
 
     def _sketched(self, grad: Vector) -> dict[str, Tensor]:
-        return pooled({name: sketch(part) for name, part in grad.items()}, self._objective)
+        placement = self._objective.placement
+        return placement.pooled({n: sketch(placement.local(part)) for n, part in grad.items()})
 
     def _error(self, other: np.ndarray) -> float:
         gap = float(np.linalg.norm(other - self._ours))
@@ -106,8 +110,8 @@ class Comparison:
 
     def _eps(self) -> float:
         """Of the narrowest type that the loop computed in."""
-        types = {self._objective.live[name].dtype for name in self._grad}
-        types |= self._objective.tracked.parallelism.compute_types
+        types = {self._objective.replay.live[name].dtype for name in self._grad}
+        types |= self._objective.placement.compute_types
         for kind in (torch.float16, torch.bfloat16):  # autocast leaves gradients that fit its type
             if any(
                 _fits(sample_in(theirs), kind) and not _fits(sample_in(self._sketches[name]), kind)
@@ -140,7 +144,7 @@ class Comparison:
         if divisor is None:
             return scale if scale >= _LEAST_SURE_LOSS_SCALE else 0
         # Clipping would also hide a loop that adds up its microbatches' losses.
-        is_sum = scale == len(self._objective.microbatches)
+        is_sum = scale == len(self._objective.batches)
         return scale if divisor >= 0.99 * scale and not is_sum else 0
 
 

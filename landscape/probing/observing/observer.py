@@ -10,25 +10,27 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from landscape.probing.numerics.switches import product_eps
-from landscape.probing.observing.sketches import pooled, sketch
+from landscape.probing.observing.sketches import sketch
 from landscape.probing.optimizers import settings_in
-from landscape.probing.placement.shards import is_sharded, local
 from landscape.probing.replay.objective import Objective
 from landscape.probing.replay.snapshot import Flags
 from landscape.probing.replay.tracked_model import rates_in
+from landscape.torch_internals import run_newest_hooks_first, takes_step_hooks
 
 _WITNESSES = 3  # parameters whose gradient is read again when the optimiser steps
 
 
-class Observer:
-    """The gradient that counts is the sum of the loop's backward passes at w since it last zeroed
+class StepObserver:
+    """Hooks that see one step's gradient, modes and learning rates.
+
+    The gradient that counts is the sum of the loop's backward passes at w since it last zeroed
     `.grad`. It is read before the loop's own hooks, clipping and unscaling.
     """
 
     def __init__(self, objective: Objective, keeps_gradient: bool = False) -> None:
         self._objective, self._keeps_gradient = objective, keeps_gradient
-        self.rates = objective.tracked.learning_rates(objective.live)
-        self._live = {name: objective.live[name] for name in self.rates}
+        self.rates = objective.tracked.learning_rates(objective.replay.live)
+        self._live = {name: objective.replay.live[name] for name in self.rates}
         groups = [group for each in objective.tracked.optimizers for group in each.param_groups]
         self.settings = settings_in(groups, self._live)
         self.flags: Flags | None = None
@@ -70,9 +72,10 @@ class Observer:
         on_accumulated = partial(self._on_accumulated, name)
         hooks.callback(parameter.register_post_accumulate_grad_hook(on_accumulated).remove)
         parameter.requires_grad_(was_trained)
-        for registered in (parameter._backward_hooks, parameter._post_accumulate_grad_hooks):
-            for key in list(registered)[:-1]:  # the loop's own go after ours
-                registered[key] = registered.pop(key)
+        run_newest_hooks_first(parameter)  # the loop's own go after ours
+
+    def _sketch(self, gradient: Tensor) -> Tensor:
+        return sketch(self._objective.placement.local(gradient))
 
     def _on_gradient(self, name: str, gradient: Tensor | None) -> None:
         if gradient is None or self._has_moved_on or name in self._updated:
@@ -83,14 +86,14 @@ class Observer:
                 return
         if self.flags is None:
             self._note_conditions()
-        self._latest[name] = part = sketch(gradient)
+        self._latest[name] = part = self._sketch(gradient)
         self._taken[name] = self._taken[name] + part if name in self._taken else part
         self.single_sketches[name] = part
         if self._keeps_gradient:
             self.whole_gradient[name] = gradient.detach().to_dense().clone()
 
     def _on_accumulated(self, name: str, parameter: Tensor) -> None:
-        if is_sharded(parameter):
+        if self._objective.placement.gathers_weights:
             self._on_reduced(name, parameter)
         elif (part := self._latest.pop(name, None)) is not None:
             so_far = self._accumulated.get(name)
@@ -104,20 +107,21 @@ class Observer:
             return
         if self.flags is None:
             self._note_conditions()
-        self._accumulated[name] = self.single_sketches[name] = sketch(parameter.grad)
+        self._accumulated[name] = self.single_sketches[name] = self._sketch(parameter.grad)
 
     def _is_at_start(self, name: str) -> bool:
+        local = self._objective.placement.local
         start = local(self._objective.values[name])
         return torch.equal(local(self._live[name].detach()).to(start.dtype), start)
 
     def pool(self) -> None:
         """After the step: from now on, the sketches are those of all ranks' gradient."""
-        objective = self._objective
-        if objective.ranks.count > 1:
-            self._accumulated = pooled(self.sketches, objective, are_means=False)
-            self.at_update = pooled(self.at_update, objective)
-            self.single_sketches = pooled(self.single_sketches, objective)
-            self.has_stepped = objective.ranks.any(self.has_stepped)
+        placement = self._objective.placement
+        if placement.ranks.count > 1:
+            self._accumulated = placement.pooled(self.sketches, are_means=False)
+            self.at_update = placement.pooled(self.at_update)
+            self.single_sketches = placement.pooled(self.single_sketches)
+            self.has_stepped = placement.ranks.any(self.has_stepped)
 
     def _was_zeroed(self, name: str) -> bool:
         grad = self._live[name].grad
@@ -132,8 +136,8 @@ class Observer:
         self.flags = None
 
     def _note_conditions(self) -> None:
-        self.flags = self._objective.snapshot.present_flags()
-        self.product_eps = product_eps(self._objective.is_on_gpu)
+        self.flags = self._objective.replay.snapshot.present_flags()
+        self.product_eps = product_eps(self._objective.numerics.is_on_gpu)
         for optimizer in self._objective.tracked.optimizers:
             self._note_rates(optimizer)
 
@@ -146,7 +150,7 @@ class Observer:
     def _before_update(self, optimizer: Optimizer, *_: Any) -> None:
         self.has_stepped = True
         if self.flags is None and self.flags_at_update is None:
-            self.flags_at_update = self._objective.snapshot.present_flags()
+            self.flags_at_update = self._objective.replay.snapshot.present_flags()
         self._note_rates(optimizer)
         own = rates_in(optimizer.param_groups, self._live).keys() - self._updated
         loss_scale = getattr(optimizer, "grad_scale", None)  # a fused optimiser unscales by itself
@@ -154,7 +158,7 @@ class Observer:
             :_WITNESSES
         ]:
             if (grad := self._live[name].grad) is not None:
-                part = sketch(grad)
+                part = self._sketch(grad)
                 self.at_update[name] = part if loss_scale is None else part / loss_scale.to(part)
 
     def _after_update(self, optimizer: Optimizer, *_: Any) -> None:
@@ -167,4 +171,4 @@ def _with_those_they_wrap(optimizers: Sequence[Any]) -> list[Optimizer]:
     for optimizer in found:
         held = getattr(optimizer, "__dict__", {}).values()
         found += [part for part in held if isinstance(part, Optimizer) and part not in found]
-    return [each for each in found if "_optimizer_step_pre_hooks" in getattr(each, "__dict__", ())]
+    return [each for each in found if takes_step_hooks(each)]

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from landscape.probing.placement.ranks import Ranks
+from landscape.torch_internals import without_subclasses
 
 _NUMBER_BY_NUMBER = """
     add sub mul div neg add_ sub_ mul_ div_ __radd__ __rsub__ __rmul__ zeros_like clone to double
@@ -29,7 +29,7 @@ def flat_shard_class(ranks: Ranks) -> type[Tensor]:
             is_whole = len(args) == 1 and kwargs.keys() <= {"dtype"}
             if name in _LOCAL:
                 return super().__torch_function__(function, types, args, kwargs)
-            with torch._C.DisableTorchFunctionSubclass():
+            with without_subclasses():
                 if name in ("dot", "matmul") or (name == "sum" and is_whole):
                     return ranks.sum(function(*args, **kwargs))
                 if name in ("linalg_vector_norm", "vector_norm") and is_whole:
@@ -42,5 +42,5 @@ def flat_shard_class(ranks: Ranks) -> type[Tensor]:
 
 
 def plain(flat: Tensor) -> Tensor:
-    with torch._C.DisableTorchFunctionSubclass():
+    with without_subclasses():
         return flat.as_subclass(Tensor) if type(flat).__name__ == "FlatShard" else flat

@@ -6,11 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 from torch.overrides import TorchFunctionMode
-from torch.utils._pytree import tree_any, tree_map
 
 from landscape.probing.placement.ranks import Ranks
 from landscape.probing.placement.shards import METADATA, is_sharded
 from landscape.results.rows import Labelled
+from landscape.torch_internals import replicates_implicitly, tree_any, tree_map
 
 _WITHOUT_EXCHANGE = METADATA | {"detach", "__hash__"}
 # Of a sum over shards, torch would read this rank's part alone.
@@ -23,7 +23,7 @@ def sharded_arithmetic(ranks: Ranks) -> Iterator[None]:
     from torch.distributed.tensor import DTensor
     from torch.distributed.tensor.experimental import implicit_replication
 
-    if DTensor._op_dispatcher._allow_implicit_replication:  # that context does not nest
+    if replicates_implicitly(DTensor):  # that context does not nest
         yield
     else:
         with implicit_replication(), _Meeting(ranks):

@@ -14,11 +14,10 @@ from typing import Any
 import torch
 from torch import Tensor, distributed, nn
 from torch.overrides import TorchFunctionMode
-from torch.utils._pytree import tree_map_only
 
-from landscape.probing.numerics.widening import works_in_place
 from landscape.probing.placement.ranks import ALONE, Group, Ranks, ranks_of
-from landscape.probing.tensors.within_modes import grad_within_modes
+from landscape.probing.tensors.within_modes import grad_within_modes, works_in_place
+from landscape.torch_internals import local_shard, tree_map_only
 
 METADATA = {"__get__", "__set__", "__len__", "size", "dim", "numel", "is_floating_point"}
 _VALUE_PROPERTIES = (Tensor.T, Tensor.mT, Tensor.data)
@@ -35,7 +34,7 @@ def ranks_holding(tensor: Any) -> Ranks:
 
 def local(tensor: Any) -> Tensor:
     """This rank's shard of a parameter's shape, or a plain tensor itself."""
-    return tensor._local_tensor if is_sharded(tensor) else tensor
+    return local_shard(tensor) if is_sharded(tensor) else tensor
 
 
 def sharded_like(shard: Tensor, like: Any) -> Tensor:
@@ -63,15 +62,14 @@ def stand_in(leaf: Tensor, like: Any) -> Tensor:
     if not is_sharded(like):
         return leaf
     parameter: Any = nn.Parameter(sharded_like(leaf.detach(), like), leaf.requires_grad)
-    parameter.gather = lambda: _Gather.apply(leaf, like)
-    parameter.is_stand_in = True
+    parameter.whole_weight = lambda: _Gather.apply(leaf, like)
     return parameter
 
 
-def gathered(arguments: Any) -> Any:
-    """With each stand-in replaced by its whole weight."""
+def with_whole_weights(arguments: Any) -> Any:
+    """The arguments, with each stand-in replaced by its whole weight."""
     return tree_map_only(
-        nn.Parameter, lambda p: p.gather() if hasattr(p, "is_stand_in") else p, arguments
+        nn.Parameter, lambda p: p.whole_weight() if hasattr(p, "whole_weight") else p, arguments
     )
 
 
@@ -99,7 +97,7 @@ class _Gathering(TorchFunctionMode):
                 "would change only a gathered copy"
             )
         if name not in METADATA or getattr(function, "__self__", None) in _VALUE_PROPERTIES:
-            args, kwargs = gathered((args, kwargs))
+            args, kwargs = with_whole_weights((args, kwargs))
         return function(*args, **(kwargs or {}))
 
 
@@ -151,7 +149,7 @@ def _source_of(tensor: Any) -> Any:
 
 
 def _is_gathered(value: Any) -> bool:
-    return hasattr(value, "is_stand_in") or _source_of(value) is not None
+    return hasattr(value, "whole_weight") or _source_of(value) is not None
 
 
 def _pack(tensor: Tensor) -> Any:

@@ -11,9 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from landscape.probing.placement.flat_shards import flat_shard_class, plain
-from landscape.probing.placement.ranks import ALONE, Ranks
-from landscape.probing.placement.shards import local, ranks_holding, sharded_like, split_like
+from landscape.probing.placement.base import Placement
+from landscape.probing.placement.choice import placement_of_tensor
 
 Vector = Mapping[str, Tensor]
 
@@ -22,28 +21,47 @@ _CPU_PIECE, _GPU_PIECE = 2**16, 2**24  # numbers; a CPU's pieces stay in its cac
 
 def flatten(vector: Vector, like: Vector | None = None) -> Tensor:
     """One long tensor, in the order of `like`'s names."""
-    flat = torch.cat([_own(vector, name, like).reshape(-1) for name in like or vector])
-    return _as_shard(flat, vector)
+    flat = torch.cat([part.reshape(-1) for part in _local_parts(vector, like)])
+    return _placement(like or vector).flat_from_local(flat)
 
 
 def unflatten(flat: Tensor, like: Vector) -> dict[str, Tensor]:
-    shapes = [local(tensor).shape for tensor in like.values()]
-    parts = zip(like, plain(flat).split([shape.numel() for shape in shapes]), shapes, strict=True)
-    return {name: sharded_like(part.view(shape), like[name]) for name, part, shape in parts}
+    """Views of one long tensor, with the names and shapes of `like`."""
+    placement = _placement(like)
+    shapes = [placement.local(tensor).shape for tensor in like.values()]
+    parts = placement.flat_local(flat).split([shape.numel() for shape in shapes])
+    return {
+        name: placement.from_local(part.view(shape), like[name])
+        for name, part, shape in zip(like, parts, shapes, strict=True)
+    }
 
 
 def flat_draw(draw: Callable[[int], np.ndarray], like: Vector) -> Tensor:
     """`draw(count)` for all the numbers of a vector, flattened. It is the same on any number of
     ranks, though none of them holds more than one parameter's worth beyond its shard.
     """
-    parts, rest = [], draw(0)
+    placement, parts, rest = _placement(like), [], draw(0)
     for tensor in like.values():
         count = tensor.numel()
         # NumPy makes small integers four at a time, and drops those that a call does not use.
         numbers = np.concatenate([rest, draw(-((len(rest) - count) // 4) * 4)])
         whole, rest = torch.from_numpy(numbers[:count]).view(tensor.shape), numbers[count:]
-        parts.append(local(split_like(whole.to(tensor.device), tensor)).reshape(-1).clone())
-    return _as_shard(torch.cat(parts), like)
+        parts.append(placement.local_like(whole.to(tensor.device), tensor).reshape(-1).clone())
+    return placement.flat_from_local(torch.cat(parts))
+
+
+def checked_vector(vector: Vector, params: Vector) -> dict[str, Tensor]:
+    """A user's vector, with the types, devices and placement of the `params` that it names."""
+    for name, part in vector.items():
+        if name not in params:
+            raise ValueError(f"{name!r} is not one of the trained parameters")
+        if part.shape != (shape := params[name].shape):
+            raise ValueError(f"{name!r} has shape {tuple(shape)}, not {tuple(part.shape)}")
+    placement = _placement(params)
+    return {
+        name: placement.laid_out(part.to(params[name].device, params[name].dtype), params[name])
+        for name, part in vector.items()
+    }
 
 
 def dot(a: Vector, b: Vector) -> Tensor:
@@ -81,7 +99,7 @@ class Reference:
         for x, y in zip(_pieces(other, like=self._vector), self._pieces, strict=True):
             sums += [(gap := x - y) @ gap, gap @ y]
         both = torch.stack(sums).view(-1, 2).sum(0, dtype=torch.float64)
-        square, overlap = _ranks(self._vector).sum(both).tolist()
+        square, overlap = _placement(self._vector).sum_of_parts(both).tolist()
         own = self.norm * self.norm
         # In this form, rounding cancels where it matters most: in a cosine near 1.
         others = own + 2 * overlap + square
@@ -96,28 +114,23 @@ def _is_ordinary(square: float) -> bool:
 
 
 def _total(terms: list[Tensor], vector: Vector) -> Tensor:
-    return _ranks(vector).sum(torch.stack(terms).sum(dtype=torch.float64))
+    return _placement(vector).sum_of_parts(torch.stack(terms).sum(dtype=torch.float64))
 
 
-def _ranks(vector: Vector) -> Ranks:
-    return ranks_holding(next(iter(vector.values())))
+def _placement(vector: Vector) -> Placement:
+    return placement_of_tensor(next(iter(vector.values())))
 
 
-def _own(vector: Vector, name: str, like: Vector | None) -> Tensor:
-    part = vector[name]
-    return local(split_like(part, like[name])) if like else local(part)
-
-
-def _as_shard(flat: Tensor, vector: Vector) -> Tensor:
-    ranks = _ranks(vector)
-    return flat if ranks is ALONE else flat.as_subclass(flat_shard_class(ranks))
+def _local_parts(vector: Vector, like: Vector | None) -> Iterator[Tensor]:
+    placement = _placement(like := like or vector)
+    return (placement.local_like(vector[name], part) for name, part in like.items())
 
 
 def _pieces(vector: Vector, like: Vector | None = None) -> Iterator[Tensor]:
     """Flat stretches, in the order of `like`: small tensors joined, and large ones split."""
     small, count = [], 0
-    for name in like or vector:
-        flat = part if (part := _own(vector, name, like)).ndim == 1 else part.reshape(-1)
+    for part in _local_parts(vector, like):
+        flat = part if part.ndim == 1 else part.reshape(-1)
         size = _CPU_PIECE if flat.is_cpu else _GPU_PIECE
         if flat.numel() > size // 8:
             yield from flat.split(size) if flat.numel() > 4 * size else [flat]

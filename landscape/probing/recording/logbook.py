@@ -6,13 +6,13 @@ from typing import Any
 from torch import Tensor
 
 from landscape.errors import InputError
-from landscape.results import RunWriter
+from landscape.probing.recording.sinks import Sink
 
 _MOST_UNWRITTEN_ROWS = 2000
 
 
 class Logbook:
-    def __init__(self, writer: RunWriter) -> None:
+    def __init__(self, writer: Sink) -> None:
         self._writer = writer
         self._on_device: list[tuple[str, int, dict[str, Any]]] = []
         self._flushed_at = time.monotonic()

@@ -13,7 +13,7 @@ _SILENT_SECONDS = 3
 _SECONDS_BETWEEN_LINES = 30  # in a log, where a line cannot be overwritten
 
 
-class Progress(Costs):
+class ProgressLine(Costs):
     """A thread writes the line, so that it moves on during a single long pass too."""
 
     def __init__(self) -> None:

@@ -5,25 +5,21 @@ import inspect
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import torch
 
-from landscape.probing.metric import Measure, MetricError
+from landscape.probing.metric import Measure, MetricError, is_built_in
 from landscape.probing.notices import Usage
-from landscape.probing.numerics.switches import temporarily
-from landscape.probing.placement.sharded_arithmetic import in_full
 from landscape.probing.probe import Probe
 from landscape.probing.recording.costs import Costs
+from landscape.probing.recording.sinks import Sink
+from landscape.probing.tensors.scopes import temporarily
 from landscape.results.rows import as_row
 from landscape.results.table import Table
 from landscape.results.withholding import withhold_rows
 
 _OWN_DRAWS = {True: "the step's own", False: "shared by the probes, but maybe not the step's own"}
-
-
-class Rows(Protocol):
-    def add_row(self, group: str, row: Table, /) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -36,12 +32,15 @@ class _Result:
     """The metric, if it has yielded, and wants to see the next step."""
 
 
-class Recorder:
-    """If a metric fails, the others still run, and the first failure is raised afterwards."""
+class MetricRunner:
+    """Runs metrics on probes, and sends their rows to a sink.
+
+    If a metric fails, the others still run, and the first failure is raised afterwards.
+    """
 
     def __init__(
         self,
-        writer: Rows,
+        writer: Sink,
         measures: Mapping[str, Measure],
         fixed_batch: Any,
         costs: Costs,
@@ -78,7 +77,7 @@ class Recorder:
             for name, found in results.items():
                 if name in on_the_step:
                     found.row.attrs["draws"] = _OWN_DRAWS[has_own_draws]
-                found.usage.has_failed = probe.objective.tracked.notices.withholds(found.usage)
+                found.usage.has_failed = probe.context.facts.notices.withholds(found.usage)
                 if found.metric:
                     self._waiting[name] = found
                 else:
@@ -100,7 +99,7 @@ class Recorder:
                     waiting.metric.close()
                     raise ValueError("it yielded twice; a metric can see one next step only")
             if results:
-                usage.has_failed = probe.objective.tracked.notices.withholds(usage)
+                usage.has_failed = probe.context.facts.notices.withholds(usage)
                 self._store(name, results[name])
         self._raise_first_failure()
 
@@ -121,8 +120,13 @@ class Recorder:
             views[name] = view.in_mode(measure.mode) if measure.mode else view
             if announce := getattr(measure.metric, "announce", None):
                 announce(views[name])
+        last_with_curvature = {
+            view: name for name, view in views.items() if _may_use_curvature(self._measures[name])
+        }
         for name, view in views.items():
             yield name, view
+            if last_with_curvature.get(view) == name:
+                view.free_curvature()
             if probe.objective.ranks.any(view.was_modified()):
                 return  # the remaining metrics would read wrong numbers
 
@@ -133,7 +137,7 @@ class Recorder:
         try:
             together = probe.objective.ranks.together()
             with self._costs.metric(name, step == probe.step), together, torch.enable_grad():
-                counting = temporarily(probe.objective.tracked.notices, "usage", usage)
+                counting = temporarily(probe.context.facts.notices, "usage", usage)
                 with guarded(self._measures[name].metric, probe), counting:
                     yield
                 _check_unmodified(probe)
@@ -163,14 +167,17 @@ def guarded(metric: Any, probe: Probe) -> Iterator[None]:
     The built-in metrics use nothing but the probe, and are spared that copy.
     """
     with ExitStack() as stack:
-        if not type(metric).__module__.startswith("landscape.metrics."):
-            stack.enter_context(temporarily(probe.objective.tracked, "draws_between_passes", True))
+        if not is_built_in(metric):
             stack.enter_context(probe.model())
             for optimizer in probe.objective.tracked.optimizers:  # a look-up adds an entry
                 if isinstance(state := getattr(optimizer, "state", None), dict):
                     with suppress(AttributeError):  # a wrapper's may be read-only
                         stack.enter_context(temporarily(optimizer, "state", copy.copy(state)))
         yield
+
+
+def _may_use_curvature(measure: Measure) -> bool:
+    return getattr(measure.metric, "uses_curvature", not is_built_in(measure.metric))
 
 
 def _first_row(metric: Generator[Any, Any, Any], probe: Probe) -> Any:
@@ -191,7 +198,7 @@ def _if_waiting(result: Any) -> Generator[Any, Any, Any] | None:
 
 
 def _as_table(step: int, row: Any, attrs: dict[str, Any], usage: Usage, probe: Probe) -> Table:
-    whole = in_full(row) if probe.objective.tracked.parallelism.is_sharded else row
+    whole = probe.objective.placement.in_full(row)
     chosen = {key: v for key, v in usage.attrs.items() if attrs.get(key, "auto") == "auto"}
     return as_row(step, whole, attrs | chosen)
 

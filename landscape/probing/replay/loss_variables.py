@@ -13,7 +13,7 @@ from landscape.probing.replay.references import LONGEST_CONTAINER, is_from_a_lib
 
 
 @contextmanager
-def leftovers_kept(reached: Sequence[Any]) -> Iterator[None]:
+def variables_restored(reached: Sequence[Any]) -> Iterator[None]:
     """Afterwards, each variable that held tensors, an array or a float holds the same again."""
     undo = [put_back for holder in reached for put_back in _put_backs(holder)]
     try:

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from landscape.probing.placement.shards import local
 from landscape.probing.placement.vectors import Vector
-from landscape.probing.tensors.workspace import copy_all
+from landscape.probing.tensors.copies import copy_all
+from landscape.torch_internals import foreach_add_, foreach_lerp_
 
 _MOST_CACHED = 2**14  # numbers; a CPU would read a larger tensor twice from memory
 
@@ -19,11 +19,12 @@ class Shift(NamedTuple):
     """The weights w + by · vector, or with `is_target`, w + by · (vector − w)."""
 
     vector: Vector
+    """This rank's part of each tensor."""
     by: Mapping[str, float]
     is_target: bool = False
 
     def write(self, name: str, start: Tensor, out: Tensor) -> Tensor:
-        part = local(self.vector[name])
+        part = self.vector[name]
         if not start.dtype == part.dtype == out.dtype:
             start, part = start.to(out.dtype), part.to(out.dtype)
         if self.is_target:
@@ -44,8 +45,8 @@ class Shift(NamedTuple):
                 self.write(name, start, out)
         for by, names in groups.items():
             outs = copy_all([starts_and_outs[name] for name in names])
-            parts = [local(self.vector[name]) for name in names]
+            parts = [self.vector[name] for name in names]
             if self.is_target:
-                torch._foreach_lerp_(outs, parts, by)
+                foreach_lerp_(outs, parts, by)
             else:
-                torch._foreach_add_(outs, parts, alpha=by)
+                foreach_add_(outs, parts, alpha=by)

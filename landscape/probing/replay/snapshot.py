@@ -3,20 +3,21 @@
 import copy
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from landscape.probing.numerics.widening import UNWIDENED, at_least, clone_at_least
-from landscape.probing.placement.choice import is_fsdp_hook
-from landscape.probing.placement.shards import local
+from landscape.probing.placement.base import Placement
 from landscape.probing.replay.state import SavedState, can_be_swapped
-from landscape.probing.tensors.copies import copy_if_possible, is_constant
-from landscape.probing.tensors.workspace import buffer_like, copy_all
+from landscape.probing.tensors.copies import copy_all, copy_if_possible, is_constant
+from landscape.probing.tensors.dtypes import UNWIDENED, clone_at_least
+from landscape.probing.tensors.workspace import Workspace
+from landscape.torch_internals import HOOKS
 
 _BOOKKEEPING = frozenset(vars(nn.Module()))  # hooks, children, parameters, buffers and the mode
-HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
+_is_swapped_in = ContextVar("is_swapped_in", default=False)
 
 
 class Flags(NamedTuple):
@@ -28,7 +29,7 @@ class Flags(NamedTuple):
     """By the id of the live parameter."""
 
 
-class Belongings(NamedTuple):
+class Dependencies(NamedTuple):
     """All that a loss depends on, beside its batch."""
 
     modules: Sequence[nn.Module]
@@ -48,24 +49,27 @@ class ModuleSnapshot:
     the same objects, so hooks and closures that refer to them keep working.
     """
 
-    def __init__(self, belongings: Belongings) -> None:
-        self._modules = modules = belongings.modules
+    def __init__(
+        self, dependencies: Dependencies, placement: Placement, workspace: Workspace
+    ) -> None:
+        self._owns_hook = placement.owns_hook
+        self._modules = modules = dependencies.modules
         self.live = {id(p): p for m in modules for p in m._parameters.values() if p is not None}
-        shards = [local(parameter.detach()) for parameter in self.live.values()]
-        copies = copy_all([(shard, buffer_like(shard, at_least(shard.dtype))) for shard in shards])
-        self.values = dict(zip(self.live, copies, strict=True))
+        parts = {key: placement.local(parameter.detach()) for key, parameter in self.live.items()}
+        self.values = workspace.like(parts, torch.float32)
         """Each parameter's copy, or that of its shard, by the id of the live one."""
+        copy_all([(parts[key], value) for key, value in self.values.items()])
         self.flags = self.present_flags()
-        self.reached = belongings.reached
+        self.reached = dependencies.reached
         self._inherits_hooks = True
         self._variable_keys = [variable_keys(module) for module in modules]
-        holders = [part for part in belongings.declared if can_be_swapped(part)]
-        uncopied = [*modules, *belongings.generators, *belongings.shared]
+        holders = [part for part in dependencies.declared if can_be_swapped(part)]
+        uncopied = [*modules, *dependencies.generators, *dependencies.shared]
         memo = self._capture([*uncopied, *holders])
         # A copy of what a hook writes to would never be written to.
         if aliased := [
             part
-            for part in belongings.reached
+            for part in dependencies.reached
             if memo.get(id(part), part) is not part and _is_written_by_reference(part)
         ]:
             holders += aliased
@@ -106,19 +110,19 @@ class ModuleSnapshot:
             )
         states = self._copies(self._states, memo, least)
         outside = [vars(module) for module in self._modules]
+        token = _is_swapped_in.set(True)
         try:
             for module, state, present in zip(self._modules, states, outside, strict=True):
                 for kind in HOOKS:
                     state[kind] = hooks = (present if self._inherits_hooks else state)[kind].copy()
-                    for key in (
-                        [key for key, hook in hooks.items() if is_fsdp_hook(hook)] if hooks else ()
-                    ):
+                    for key in [k for k in hooks if self._owns_hook(hooks[k])] if hooks else ():
                         del hooks[key]
                 state["training"] = self.flags.training[id(module)]
                 object.__setattr__(module, "__dict__", state)
             with self._outside.swapped_in(memo, least):
                 yield
         finally:
+            _is_swapped_in.reset(token)
             for module, state in zip(self._modules, outside, strict=True):
                 object.__setattr__(module, "__dict__", state)
 
@@ -152,6 +156,25 @@ class ModuleSnapshot:
             duplicate["_modules"] = state["_modules"].copy()
             copies.append(duplicate)
         return copies
+
+
+def is_swapped_in() -> bool:
+    """Whether a snapshot stands in for a model's state now."""
+    return _is_swapped_in.get()
+
+
+@contextmanager
+def disposable_buffers(model: nn.Module) -> Iterator[None]:
+    """Afterwards, each module has its own buffers and attributes back."""
+    own = {module: vars(module) for module in model.modules()}
+    try:
+        for module, state in own.items():
+            buffers = {n: b if b is None else b.clone() for n, b in state["_buffers"].items()}
+            object.__setattr__(module, "__dict__", state | {"_buffers": buffers})
+        yield
+    finally:
+        for module, state in own.items():
+            object.__setattr__(module, "__dict__", state)
 
 
 def variable_keys(module: nn.Module) -> list[str]:

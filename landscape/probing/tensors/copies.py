@@ -1,14 +1,16 @@
 """Copy batches and other values that hold tensors."""
 
 import copy
-from collections.abc import Callable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from landscape.probing.numerics.widening import clone_at_least
+from landscape.probing.tensors.dtypes import clone_at_least
+from landscape.torch_internals import base_of, foreach_copy_
 
 _CONSTANTS = {bool, int, float, str, bytes, type(None), torch.dtype, torch.device}
 
@@ -38,6 +40,7 @@ def is_constant(value: Any) -> bool:
 
 
 def tensors_in(value: Any) -> Iterator[Tensor]:
+    """Every tensor in `value`, which may be one, or nested lists, tuples and dicts."""
     if isinstance(value, Tensor):
         yield value
     elif isinstance(value, list | tuple | Mapping):
@@ -64,10 +67,24 @@ def _tensor_copy(tensor: Tensor, least: torch.dtype) -> Tensor:
     if not tensor.requires_grad:
         return clone_at_least(tensor, least)
     # A copy would silently cut its gradient. Left live, it is refused if the loss uses it.
-    if isinstance(tensor._base, nn.Parameter):
+    if isinstance(base_of(tensor), nn.Parameter):
         return tensor
     return clone_at_least(tensor, least).requires_grad_()
 
 
 def _are_distinct_tensors(values: Any) -> bool:
     return all(type(v) is Tensor for v in values) and len(set(map(id, values))) == len(values)
+
+
+def copy_all(sources_and_outs: Sequence[tuple[Tensor, Tensor]]) -> list[Tensor]:
+    """Copy each source into its out, in few calls, and return the outs."""
+    # Not across types, which some versions of the CUDA kernel mix up.
+    groups = defaultdict(list)
+    for source, out in sources_and_outs:
+        if type(out) is Tensor and source.dtype == out.dtype:
+            groups[out.dtype].append((source, out))
+        else:
+            out.copy_(source)
+    for pairs in groups.values():
+        foreach_copy_([out for _, out in pairs], [source for source, _ in pairs])
+    return [out for _, out in sources_and_outs]

@@ -33,3 +33,12 @@ def grad_within_modes(
 
 def _edges(places: Sequence[Any]) -> Any:
     return [get_gradient_edge(place) if isinstance(place, Tensor) else place for place in places]
+
+
+def works_in_place(name: str) -> bool:
+    """Whether the torch function of this name writes to its first argument."""
+    if name in ("__set__", "__setitem__"):
+        return True
+    if name.startswith("__"):
+        return name in ("__iadd__", "__isub__", "__imul__", "__idiv__", "__itruediv__", "__ipow__")
+    return name.endswith("_")

@@ -1,0 +1,21 @@
+"""What one measurement learns about a model, for the next."""
+
+from dataclasses import dataclass, field
+
+from torch import nn
+
+from landscape.probing.notices import Notices
+
+
+@dataclass
+class ModelFacts:
+    """All that outlasts a measurement."""
+
+    notices: Notices = field(default_factory=Notices)
+    normalisers: dict[nn.Module, bool] = field(default_factory=dict)
+    checked_operations: set[str] = field(default_factory=set)
+    """Those whose second derivatives have been compared with finite differences."""
+    changes_own_weights: bool | None = None
+    """Whether the first forward pass did."""
+    reads_layers: bool = True
+    """Whether to look for the layers during the pass at w, which saves a pass if one asks."""
