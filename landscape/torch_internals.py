@@ -1,5 +1,6 @@
 """The private names of torch that landscape needs. If a new torch breaks one, mend it here."""
 
+import math
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from types import FunctionType
@@ -58,6 +59,25 @@ def is_in_custom_function() -> bool:
 def custom_function_of(node: Any) -> type | None:
     """The `autograd.Function` that made this node of a graph."""
     return getattr(node, "_forward_cls", None)
+
+
+def output_bytes_of(node: Any) -> int:
+    """The size of the tensors that this node of a graph made in the forward pass."""
+    outputs = getattr(node, "_input_metadata", ())
+    return sum(math.prod(each.shape) * each.dtype.itemsize for each in outputs)
+
+
+def is_transformed() -> bool:
+    """Whether a transform of `torch.func`, or forward-mode differentiation, is under way."""
+    is_dual = torch.autograd.forward_ad._current_level >= 0
+    return is_dual or torch._C._are_functorch_transforms_active()
+
+
+def backward_within_modes(loss: Tensor, seed: Tensor) -> None:
+    """`loss.backward(seed)`, which would turn this thread's function modes off first."""
+    torch.autograd.graph._engine_run_backward(
+        (loss,), (seed,), False, False, (), allow_unreachable=True, accumulate_grad=True
+    )
 
 
 def run_newest_hooks_first(parameter: Any) -> None:

@@ -8,32 +8,38 @@ import numpy as np
 
 from landscape.metrics.settings import check_count, layer_names
 from landscape.probing import CurvatureOperator, Probe
+from landscape.probing.probe import check_curvature
 
 
 @dataclass(kw_only=True)
 class Curvature:
-    """`layers` names modules, and restricts the Hessian to the block of their parameters.
+    """The settings of every metric of the Hessian.
 
-    `matrix="gauss_newton"` takes the Gauss-Newton matrix in the Hessian's place: that of the
-    model's outputs, or of those of the module `output`.
+    Args:
+        layers: Modules, parameters or patterns such as `"blocks.*.attn"`. The Hessian is then the
+            block of their parameters.
+        matrix: `gauss_newton` takes that matrix in the Hessian's place.
+        output: For `gauss_newton`, the module that gives the logits; by default the model.
+        method: `exact` is double backward, and `finite_difference` needs only gradients. `auto`
+            takes the first that passes its checks, and the result says which.
     """
 
     layers: Sequence[str] | None = None
     matrix: str = "hessian"
     output: str | None = None
+    method: str = "auto"
     uses_curvature: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         self.layers = layer_names(self.layers)
-        if self.matrix not in ("hessian", "gauss_newton"):
-            raise ValueError(f"matrix must be hessian or gauss_newton, not {self.matrix!r}")
-        if self.output is not None and self.matrix == "hessian":
-            raise ValueError("output is for matrix='gauss_newton'")
+        check_curvature(self.matrix, self.output, self.method)
 
     def operator(self, probe: Probe) -> CurvatureOperator:
         """The matrix that this metric is about."""
         output = None if self.output is None else str(self.output)
-        return probe.curvature(self.matrix, self.layers, output)
+        return probe.curvature(
+            self.matrix, self.layers, output, self.method, getattr(self, "tol", 0.01)
+        )
 
 
 @dataclass(kw_only=True)

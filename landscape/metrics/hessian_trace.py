@@ -4,10 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from landscape.memory import total_bytes
 from landscape.metrics.curvature import RandomisedCurvature
 from landscape.metrics.settings import check_count
-from landscape.probing import Probe
-from landscape.spectra.operator import inner
+from landscape.probing import CurvatureOperator, Probe
+from landscape.spectra.trace import trace_samples
+
+_MANY, _MOST_DEFLATED = 100, 60
 
 
 @dataclass
@@ -25,8 +28,11 @@ class HessianTrace(RandomisedCurvature):
 
     def __call__(self, probe: Probe) -> dict[str, Any]:
         hessian, generator = self.operator(probe), self.generator(probe)
-        vectors = (hessian.signs(generator) for _ in range(self.samples))
-        estimates = np.array([inner(z, hessian @ z) for z in vectors])
+        estimates = trace_samples(hessian, generator, self.samples, self._deflated(hessian))
         with np.errstate(invalid="ignore"):
-            error = estimates.std(ddof=1) / math.sqrt(self.samples)
+            error = estimates.std(ddof=1) / math.sqrt(len(estimates))
             return {"value": estimates.mean(), "standard_error": error}
+
+    def _deflated(self, hessian: CurvatureOperator) -> int:
+        fitting = total_bytes(hessian.device) // (4 * hessian.size * hessian.dtype.itemsize)
+        return min(self.samples // 6, _MOST_DEFLATED, fitting) if self.samples >= _MANY else 0

@@ -36,7 +36,9 @@ class Rescaling(EigenvalueMetric):
         rescaled = {name: self.factor * probe.params[name] for name in normalised_parameters(probe)}
         found = self.search(probe, self.operator(probe)).ends(both=False)
         if rescaled:
-            there = probe.hvp_at(rescaled).block(probe.params_in(self.layers))
+            there = probe.hvp_at(rescaled, self.method, self.tol).block(
+                probe.params_in(self.layers)
+            )
             found += self.search(probe, there).ends(both=False)
         else:
             probe.warn(

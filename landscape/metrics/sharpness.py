@@ -1,11 +1,12 @@
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from landscape.errors import MismatchWarning
+from landscape.memory import total_bytes
 from landscape.metrics.curvature import RandomisedCurvature
 from landscape.metrics.settings import check_count, check_fraction
 from landscape.probing import CurvatureOperator, Probe
@@ -27,21 +28,30 @@ class EigenvalueMetric(RandomisedCurvature):
     epsilon times the largest eigenvalue in size. After `max_products` Hessian-vector products for
     one eigenvalue, it reads as NaN, `converged` is false, and the estimate is kept in a field such
     as `unchecked.largest`.
+
+    Several eigenvalues, or an eigenvector, come from one run that keeps a copy of the weights for
+    each product. Past `max_vectors` of them, by default half of the device's memory, each is found
+    by itself, with several times the products and little memory.
     """
 
     tol: float = 0.01
     risk: float = 0.01
     max_products: int = 200
+    max_vectors: int | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_fraction("tol", self.tol)
         check_fraction("risk", self.risk)
         check_count("max_products", self.max_products)
+        if self.max_vectors is not None:
+            check_count("max_vectors", self.max_vectors)
 
     def search(self, probe: Probe, operator: CurvatureOperator) -> Search:
         """A search for the operator's eigenvalues, with this metric's settings."""
-        return Search(operator, self.generator(probe), self.tol, self.risk, self.max_products)
+        fitting = total_bytes(operator.device) // (2 * operator.size * operator.dtype.itemsize)
+        limits = self.max_products, self.max_vectors or fitting
+        return Search(operator, (self.seed, probe.step), self.tol, self.risk, *limits)
 
     def certified(
         self, probe: Probe, row: dict[str, Any], converged: Mapping[str, ArrayLike]
@@ -49,7 +59,7 @@ class EigenvalueMetric(RandomisedCurvature):
         """The row, without the values that rest on an eigenvalue which has not `converged`."""
         if all(np.all(each) for each in converged.values()):
             return row | {"converged": True}
-        failed = {field: np.logical_not(each) for field, each in converged.items()}
+        failed = {name: np.logical_not(each) for name, each in converged.items()}
         withheld = withhold_in(row := row | {"converged": False}, failed)
         if withheld.keys() == row.keys():  # they are NaN anyway
             return row

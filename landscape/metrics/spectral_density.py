@@ -32,7 +32,9 @@ class SpectralDensity(RandomisedCurvature):
         hessian, generator = self.operator(probe), self.generator(probe)
         eigenvalues, weights = np.full((2, self.samples, self.nodes), np.nan)
         for sample in range(self.samples):
-            *_, matrix = islice(lanczos(hessian, hessian.signs(generator)), self.nodes)
+            steps = islice(lanczos(hessian, hessian.signs(generator)), self.nodes)
+            *_, matrix = (matrix for matrix, _ in steps)
+            del steps  # and its vectors
             if matrix.is_finite:
                 values, vectors = matrix.ritz
                 padding = (0, self.nodes - len(values))

@@ -15,7 +15,7 @@ class ModelFacts:
     normalisers: dict[nn.Module, bool] = field(default_factory=dict)
     checked_operations: set[str] = field(default_factory=set)
     """Those whose second derivatives have been compared with finite differences."""
-    changes_own_weights: bool | None = None
-    """Whether the first forward pass did."""
+    watches_weights: bool = True
+    """Whether to look for changes to the weights during the pass at w, which reads them all."""
     reads_layers: bool = True
     """Whether to look for the layers during the pass at w, which saves a pass if one asks."""

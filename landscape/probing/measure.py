@@ -18,9 +18,9 @@ from landscape.probing.probe import Probe, ProbeContext
 from landscape.probing.recording.progress import ProgressLine
 from landscape.probing.recording.recorder import MetricRunner
 from landscape.probing.recording.sinks import MemorySink
-from landscape.probing.replay.loss_variables import variables_restored
 from landscape.probing.replay.microbatches import LossFunction
 from landscape.probing.replay.objective import Objective
+from landscape.probing.replay.side_effects import side_effects_undone
 from landscape.probing.replay.tracked_model import TrackedModel
 from landscape.probing.standalone import probe_of
 from landscape.results.measurements import Measurements
@@ -69,7 +69,7 @@ def measure(
         held = hold_still(batches, progress.note_batch)
         objective = on_all(Objective.capture(tracked, []), held, context.size_of)
         progress.begin("checking the loss")
-        with variables_restored(objective.replay.snapshot.reached), objective.conditions():
+        with side_effects_undone(objective.replay), objective.conditions():
             probe = probe_of(objective, context, 0)
             _check(probe, is_one_batch=_looks_like_one_batch(batches))
             runner = MetricRunner(sink, measures, None, progress)

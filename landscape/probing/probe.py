@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from fnmatch import fnmatchcase
+from functools import cached_property, partial
 from itertools import islice
 from types import MappingProxyType
 from typing import Any
@@ -18,9 +19,8 @@ from landscape.errors import MismatchWarning
 from landscape.probing.batches.global_batch import shared_if_alike, whole
 from landscape.probing.batches.held_batches import HeldBatches, examples_in
 from landscape.probing.batches.training_data import TrainingData
-from landscape.probing.curvature.gauss_newton import gauss_newton
-from landscape.probing.curvature.hessian import Hessian
 from landscape.probing.curvature.operator import CurvatureOperator
+from landscape.probing.curvature.products import METHODS, CheckedProducts
 from landscape.probing.facts import ModelFacts
 from landscape.probing.layers import activations, prefix, running_statistics
 from landscape.probing.layers.base_pass import BasePass, Structure, find_structure, run_base_pass
@@ -32,6 +32,7 @@ from landscape.probing.placement.vectors import Vector, checked_vector
 from landscape.probing.rays import Change, PointsAlong
 from landscape.probing.replay.microbatches import checked_weights
 from landscape.probing.replay.objective import Objective, Point
+from landscape.probing.replay.plain_pass import PlainPass
 from landscape.probing.replay.snapshot import is_swapped_in
 from landscape.probing.tensors.copies import copy_of
 from landscape.probing.tensors.hooks import After, Before, hooked
@@ -51,6 +52,8 @@ class ProbeContext:
     size_of: Callable[[Any], Any] = examples_in
     """How many terms a batch's loss averages."""
     facts: ModelFacts = field(default_factory=ModelFacts)
+    keeps_gradient: bool = True
+    """False if no metric is expected to read the gradient at w, so that a sketch will do."""
 
 
 class Probe:
@@ -81,8 +84,8 @@ class Probe:
         self._rays: dict[str, PointsAlong] = {}
         self._expected: dict[str, set[float]] = defaultdict(set)
         self._activations: dict[Any, Mapping[str, Tensor]] = {}
-        self._curvatures: dict[tuple[str, str | None], CurvatureOperator] = {}
-        self._has_taken_curvature = False
+        self._curvatures: dict[Any, tuple[CheckedProducts, CurvatureOperator]] = {}
+        self._gradient_was_read = False
         self._modes: dict[tuple[str, bool], Probe] = {}
         self._read_only = ReadOnlyTensors()
         self._share = self._read_only.share
@@ -112,13 +115,13 @@ class Probe:
     def loss(self) -> Tensor:
         """The step's loss, before its update."""
         self._rely_on(Use.LOSS)
-        return self.base_pass.point.loss
+        return self._share({"loss": self.base_pass.loss})["loss"]
 
     @property
     def grad(self) -> Vector:
         """The gradient of `loss`, unclipped."""
         self._rely_on(Use.LOSS)
-        return self.base_pass.point.grad
+        return self.base_point.grad
 
     @cached_property
     def update(self) -> Vector:
@@ -213,53 +216,93 @@ class Probe:
         matrix: str = "hessian",
         layers: Sequence[str] | None = None,
         output: str | None = None,
+        method: str = "auto",
+        tol: float = 0.01,
     ) -> CurvatureOperator:
         """A curvature matrix at w, as a linear operator.
 
         Args:
             matrix: `hessian` or `gauss_newton`.
-            layers: Names of modules. Only the block of their parameters is taken.
+            layers: Only the block of these parameters is taken: see `params_in`.
             output: For `gauss_newton`, the module that gives the logits; by default the model.
+            method: `exact`, `finite_difference`, or `auto` for the first of them that passes its
+                checks.
+            tol: The relative accuracy that finite differences must reach.
         """
-        if matrix not in MATRICES:
-            raise ValueError(f"matrix must be one of {MATRICES}, not {matrix!r}")
+        check_curvature(matrix, output, method)
         self._rely_on(Use.OTHER_WEIGHTS)
         block = self.params_in(layers)
-        if (matrix, output) not in self._curvatures:
-            names = list(self.params)
-            if matrix == "hessian":
-                product = Hessian(self.objective, names, facts=self._facts)
-            else:
-                module = self.objective.tracked.model if output is None else self.module(output)
-                product = gauss_newton(self.objective, names, module, self._facts)
-            self._curvatures[matrix, output] = CurvatureOperator(product, self.params)
-            self._has_taken_curvature = True
-        return self._curvatures[matrix, output].block(block)
+        products, operator = self._curvatures.get(
+            key := (matrix, output, method, *block), (None, None)
+        )
+        if not (products and operator) or (products.method != "exact" and tol < products.tol):
+            outputs = None
+            if matrix == "gauss_newton":
+                outputs = self.objective.tracked.model if output is None else self.module(output)
+            self._facts.watches_weights = True  # so that the Hessian can do without a copy
+            plain = self.plain_pass
+            if not (self._gradient_was_read or self._expected or self._given_pass):
+                self.base_pass.grad = None  # for its memory
+            products = CheckedProducts(plain, list(block), self._facts, method, tol, outputs)
+            operator = CurvatureOperator(products, block, self.objective.replay.workspace)
+            self._curvatures[key] = products, operator
+        products.note_use()
+        return operator
 
     def hvp(self, vector: Vector) -> Vector:
         """The Hessian times `vector`; for a vector of only some parameters, their block of it."""
         return self.curvature() @ vector
 
-    def hvp_at(self, params: Vector) -> CurvatureOperator:
+    def hvp_at(self, params: Vector, method: str = "auto", tol: float = 0.01) -> CurvatureOperator:
         """The Hessian at other weights. Keep the result while you multiply: it holds the graph."""
         self._rely_on(Use.OTHER_WEIGHTS)
-        product = Hessian(self.objective, list(self.params), self._checked(params), self._facts)
-        return CurvatureOperator(product, self.params)
+        at, names = {n: w.detach() for n, w in self._checked(params).items()}, list(self.params)
+        plain = PlainPass(self.objective, self.objective.sketch(at, names), at=at)
+        products = CheckedProducts(plain, names, self._facts, method, tol)
+        return CurvatureOperator(products, self.params, self.objective.replay.workspace)
 
     def gauss_newton(self, output: str | None = None) -> CurvatureOperator:
         """The Gauss-Newton matrix of the model's outputs, or of those of the module `output`."""
         return self.curvature("gauss_newton", output=output)
 
     def params_in(self, layers: Sequence[str] | None) -> Vector:
-        """Those of `params` that belong to the named modules; all of them for `None`."""
+        """Those of `params` in the named layers; all of them for `None`.
+
+        A name is that of a module or a parameter, or a pattern such as `"blocks.*.attn"`.
+        """
         if layers is None:
             return self.params
         chosen: set[str] = set()
+        for layer in self.matching(layers, parameters=True):
+            chosen.update(
+                [layer] if layer in self.params else self.parameters_of(self.module(layer))
+            )
         for layer in layers:
-            if not (own := self.parameters_of(self.module(layer))):
+            if layer in self.modules and not self.parameters_of(self.modules[layer]):
                 raise ValueError(f"the module {layer!r} has no trained parameter")
-            chosen.update(own)
+        if not chosen:
+            raise ValueError(f"there is no trained parameter in {list(layers)}")
         return {name: value for name, value in self.params.items() if name in chosen}
+
+    def matching(self, layers: Sequence[str], parameters: bool = False) -> list[str]:
+        """The names, with each pattern replaced by the modules, or `parameters`, that it matches.
+
+        A `*` stands for any part of a name between two dots.
+        """
+        names, found = [*self.modules, *(self.params if parameters else ())], []
+        for layer in [layers] if isinstance(layers, str) else layers:
+            if layer in names or not any(sign in layer for sign in "*?["):
+                found.append(layer)
+                continue
+            dots = layer.count(".")
+            if not (
+                matches := [
+                    n for n in names if n and n.count(".") == dots and fnmatchcase(n, layer)
+                ]
+            ):
+                raise ValueError(f"nothing matches {layer!r}; the layers are {list(self.layers)}")
+            found += matches
+        return list(dict.fromkeys(found))
 
     def shifted_grads(self, layers: Sequence[str]) -> Iterator[tuple[str, Vector]]:
         """For each layer, its weights' gradient once all that acts before it has been updated."""
@@ -428,7 +471,11 @@ class Probe:
         """Inside `with probe.model()`: replace the running statistics by those of the batches of
         `on`, by default this probe's. Returns whether the model has any.
         """
-        return running_statistics.recompute(self.with_running_statistics, (on or self).losses)
+        normalisers, source = self.with_running_statistics, (on or self)._whole
+        self._rely_on(Use.LOSS)
+        return running_statistics.recompute(
+            normalisers, partial(source.losses, carried=normalisers)
+        )
 
     def note(self, **attrs: Any) -> None:
         """Store these JSON values among the attributes of the metric's table."""
@@ -452,16 +499,28 @@ class Probe:
 
     @cached_property
     def base_pass(self) -> BasePass:
-        base = self._given_pass or run_base_pass(self.objective, list(self.params), self._facts)
-        return replace(base, point=self._share_point(base.point))
+        return self._given_pass or self._run_base_pass(self.context.keeps_gradient)
+
+    @property
+    def base_point(self) -> Point:
+        self._gradient_was_read = True
+        if not self.has_base_pass and not self._given_pass:
+            self.base_pass = self._run_base_pass(keeps_gradient=True)
+        if (base := self.base_pass).grad is None:
+            base.grad = self.objective.evaluate({}, list(self.params)).grad
+        return self._share_point(Point(base.loss, base.grad))
+
+    @cached_property
+    def plain_pass(self) -> PlainPass:
+        base = self.base_pass
+        sketches = base.sketches or self.objective.sketch_of(base.grad or {})
+        return PlainPass(
+            self.objective, Point(base.loss, sketches), base.may_change_weights is False
+        )
 
     @property
     def has_base_pass(self) -> bool:
         return "base_pass" in vars(self)
-
-    @property
-    def has_taken_gradient(self) -> bool:
-        return self.has_base_pass or self._has_taken_curvature
 
     @property
     def has_read_layers(self) -> bool:
@@ -475,6 +534,10 @@ class Probe:
     def _structure(self) -> Structure:
         self._facts.reads_layers = True
         return self.base_pass.structure or find_structure(self.objective, self._facts)
+
+    def _run_base_pass(self, keeps_gradient: bool) -> BasePass:
+        names, watches = list(self.params), self._facts.watches_weights
+        return run_base_pass(self.objective, names, self._facts, keeps_gradient, watches)
 
     def _with_its_modes(self) -> Iterator["Probe"]:
         yield self
@@ -492,7 +555,7 @@ class Probe:
             self.on(*data.some(self.step, running_statistics.BATCHES)) if data else self
         )._whole
         with source.model_at(), torch.enable_grad():
-            running_statistics.recompute(normalisers, source.losses)
+            running_statistics.recompute(normalisers, partial(source.losses, carried=normalisers))
             statistics = [(m, dict(m.named_buffers(recurse=False))) for m in normalisers]
         return self._view(self.objective.with_replay(statistics=statistics))
 
@@ -527,7 +590,12 @@ class Probe:
             updated = (lambda: me._known_update().to_read()) if direction == "update" else None
             lrs = {name: self.lrs[name] for name in self.params}
             self._rays[direction] = PointsAlong(
-                self.objective, self._notices, lambda: me.base_pass.point, lrs, updated
+                self.objective,
+                self._notices,
+                lambda: me.base_point,
+                lambda: me.plain_pass,
+                lrs,
+                updated,
             )
         ray = self._rays[direction]
         ray.expected |= self._expected[direction]
@@ -551,6 +619,17 @@ class Probe:
     def _share_point(self, point: Point) -> Point:
         self._share({"loss": point.loss})
         return Point(point.loss, self._share(point.grad))
+
+
+def check_curvature(matrix: str, output: str | None, method: str) -> None:
+    """Raise unless these are arguments for `Probe.curvature`."""
+    for name, value, choices in (("matrix", matrix, MATRICES), ("method", method, METHODS)):
+        if value not in choices:
+            raise ValueError(f"{name} must be {' or '.join(choices)}, not {value!r}")
+    if output is not None and matrix == "hessian":
+        raise ValueError("output is for matrix='gauss_newton'")
+    if method == "finite_difference" and matrix != "hessian":
+        raise ValueError("method='finite_difference' is for matrix='hessian'")
 
 
 def _checked_direction(direction: str) -> str:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,13 +9,15 @@ import torch
 from torch import Tensor
 
 from landscape.probing.notices import Notices
-from landscape.probing.placement.vectors import Reference, Vector, distance, norm
+from landscape.probing.placement.vectors import Baseline, Vector, distance, dot, norm
 from landscape.probing.replay.objective import Objective, Point
+from landscape.probing.replay.plain_pass import PlainPass
 from landscape.probing.replay.shifts import Shift
 from landscape.probing.tensors.dtypes import at_least
 
 _MOST_ROUNDING = 0.005  # of the step's length
 _LEAST_CHANGE = 256  # in units of the gradient's own rounding
+_MAGNIFIED = (512, 4096, 32768)  # lengths of a step, in units of the weights' rounding
 
 
 class Change(NamedTuple):
@@ -38,11 +39,12 @@ class PointsAlong:
         objective: Objective,
         notices: Notices,
         base: Callable[[], Point],
+        plain: Callable[[], PlainPass],
         lrs: Mapping[str, float],
         updated: Callable[[], Vector] | None,
     ) -> None:
         self._objective, self._base, self._lrs, self._updated = objective, base, lrs, updated
-        self._notices = notices
+        self._notices, self._plain = notices, plain
         self._params = {name: objective.values[name] for name in lrs}
         types = {at_least(value.dtype, objective.numerics.least) for value in self._params.values()}
         self._eps = max(torch.finfo(kind).eps for kind in types)
@@ -88,13 +90,32 @@ class PointsAlong:
         if (wide := self._in_float64) is not None:
             loss, difference, cosine, _ = wide.change(multiple)
             return Change(loss.to(self._base().loss.dtype), difference, cosine, length)
+        loss = self._objective.loss(self._shift(multiple))
+        if (slope := self._slope) is not None:
+            return Change(loss, *_linear_change(self._gradient.norm, *slope, multiple), length)
         self._notices.warn(
             "rounded step",
-            "a probe's step is too small for the precision of the weights, and it cannot be "
-            "taken in a wider type, so the change of the gradient is stored as NaN. Use larger "
-            "multiples",
+            "a probe's step is too small for the precision of the weights. It cannot be taken in "
+            "a wider type, and the gradient is not linear over a longer one, so its change is "
+            "stored as NaN. Use larger multiples",
         )
-        return Change(self._objective.loss(self._shift(multiple)), math.nan, math.nan, length)
+        return Change(loss, math.nan, math.nan, length)
+
+    @cached_property
+    def _slope(self) -> tuple[float, float] | None:
+        """‖s‖ and s · g, if the gradient is g + m·s out to steps that rounding can resolve."""
+        grad, names = self._base().grad, list(self._lrs)
+
+        def slope_to(multiple: float) -> Vector:
+            there = self._objective.evaluate(self._shift(multiple), names).grad
+            return {name: (there[name] - grad[name]) / multiple for name in names}
+
+        for roundings in _MAGNIFIED if self._length and self._weight_norm else ():
+            multiple = roundings * self._eps * self._weight_norm / self._length
+            near, far = slope_to(multiple), slope_to(2 * multiple)
+            if distance(near, far) < _MOST_ROUNDING * norm(near):
+                return float(norm(near)), float(dot(near, grad))
+        return None
 
     def _evaluate(self, multiple: float) -> Point:
         point = self._objective.evaluate(self._shift(multiple), list(self._lrs))
@@ -125,15 +146,11 @@ class PointsAlong:
     @cached_property
     def _in_float64(self) -> "PointsAlong | None":
         """None where the loss does not run in float64, or is then another function."""
-        if self._is_float64:
+        if self._is_float64 or (wide := self._plain().in_float64) is None:
             return None
-        wide = self._objective.with_numerics(least=torch.float64)
-        with suppress(RuntimeError, TypeError):
-            base = wide.evaluate({}, list(self._lrs))
-            is_wide = base.loss.dtype == torch.float64
-            if is_wide and distance(base.grad, self._base().grad) <= 0.01 * self._gradient.norm:
-                return PointsAlong(wide, self._notices, lambda: base, self._lrs, self._updated)
-        return None
+        base = wide.objective.evaluate({}, list(self._lrs))
+        parts = (wide.objective, self._notices, lambda: base, lambda: wide)
+        return PointsAlong(*parts, self._lrs, self._updated)
 
     @property
     def _is_float64(self) -> bool:
@@ -143,17 +160,26 @@ class PointsAlong:
     def _length(self) -> float:
         """‖d‖₂"""
         if self._updated:
-            return Reference(self._params).distance_and_cosine(self._updated())[0]
+            return Baseline(self._params).distance_and_cosine(self._updated())[0]
         rates, grad = set(self._lrs.values()), self._base().grad
         if len(rates) == 1 or any(map(math.isnan, rates)):
             return abs(sum(rates)) * self._gradient.norm
         groups = {rate: {n: grad[n] for n in grad if self._lrs[n] == rate} for rate in rates}
-        return math.hypot(*(rate * Reference(groups[rate]).norm for rate in sorted(rates)))
+        return math.hypot(*(rate * Baseline(groups[rate]).norm for rate in sorted(rates)))
 
     @cached_property
-    def _gradient(self) -> Reference:
-        return Reference(self._base().grad)
+    def _gradient(self) -> Baseline:
+        return Baseline(self._base().grad)
 
     @cached_property
     def _weight_norm(self) -> float:
-        return Reference(self._params).norm
+        return Baseline(self._params).norm
+
+
+def _linear_change(
+    size: float, slope: float, overlap: float, multiple: float
+) -> tuple[float, float]:
+    """The distance and the cosine between g and g + m·s, from ‖g‖, ‖s‖ and s · g."""
+    along = size + multiple * overlap / size if size else math.nan
+    other = math.sqrt(max(0, size**2 + 2 * multiple * overlap + (multiple * slope) ** 2))
+    return abs(multiple) * slope, min(along / other, 1.0) if other else math.nan

@@ -1,14 +1,15 @@
 """The Lanczos iteration, one product at a time. SciPy's cannot stop between its restarts."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import torch
 from scipy.linalg import eigh_tridiagonal
 from torch import Tensor
 
+from landscape.spectra.basis import Basis
 from landscape.spectra.operator import Operator, inner, length
 
 
@@ -35,6 +36,10 @@ class Tridiagonal:
         """Its eigenvalues, ascending, and its eigenvectors as columns."""
         return eigh_tridiagonal(self.alphas, self.betas[:-1])
 
+    def bordered(self, corner: float) -> np.ndarray:
+        """Its eigenvalues, ascending, with one more row whose diagonal entry is `corner`."""
+        return eigh_tridiagonal(np.append(self.alphas, corner), self.betas, eigvals_only=True)
+
     def rules_out(self, level: float, share: float) -> bool:
         """Whether less than `share` of the start's squared length lies on eigenvalues ≥ `level`.
 
@@ -53,38 +58,41 @@ class Tridiagonal:
 
 
 def lanczos(
-    operator: Operator, start: Tensor, basis: list[Tensor] | None = None
-) -> Iterator[Tridiagonal]:
-    """Yield after each product, until nothing is left over or a product is not finite.
+    operator: Operator, vector: Tensor, basis: Basis | None = None, grows: bool = False
+) -> Iterator[tuple[Tridiagonal, Tensor]]:
+    """After each product, yield the matrix so far and the unit vector that was multiplied.
 
-    Only the last two vectors are kept. Rounding then repeats eigenvalues that have converged,
-    which harms neither the extreme ones nor a quadrature. Given an orthonormal `basis`, the
-    iteration stays orthogonal to it instead, and appends its own vectors.
+    It works in place in `vector` and one other, and waits for the device once a product. Rounding
+    then repeats eigenvalues that have converged, which harms neither the extreme ones nor a
+    quadrature. It ends when nothing is left over, or a product is not finite.
+
+    Args:
+        basis: The iteration stays orthogonal to it.
+        grows: Whether to append each of its own vectors to the basis.
     """
     alphas: list[float] = []
     betas: list[float] = []
-    previous = None
-    vector = _orthogonal_to(basis or [], start)
-    vector = vector / length(vector)
+    room = operator.size - len(basis or ())
+    if basis:
+        basis.remove_from(vector)
+        basis.remove_from(vector)  # since the first time leaves rounding errors of its own
+    vector.div_(length(operator, vector))
+    rest = operator.empty().zero_()
     while True:
-        rest = operator @ vector
-        if previous is not None:
-            rest.sub_(previous, alpha=betas[-1])
-        alphas.append(inner(rest, vector))
-        if math.isfinite(alphas[-1]):
-            rest.sub_(vector, alpha=alphas[-1])
-        if basis is not None:
+        operator.add_to(rest, vector)
+        alpha = inner(operator, rest, vector)
+        rest.addcmul_(vector, alpha.to(vector.dtype), value=-1)
+        if basis is not None and grows:
             basis.append(vector)
-            rest = _orthogonal_to(basis, rest)
-        betas.append(0.0 if len(basis or []) == operator.size else length(rest))
+        removed = basis.remove_from(rest) if basis else torch.zeros_like(alpha)
+        diagonal, square, lost = torch.stack([alpha, inner(operator, rest, rest), removed]).tolist()
+        if basis and lost > square:
+            basis.remove_from(rest)
+            square = None
+        alphas.append(diagonal)
+        betas.append(0.0 if grows and len(alphas) == room else length(operator, rest, square))
         tridiagonal = Tridiagonal(np.array(alphas), np.array(betas))
-        yield tridiagonal
+        yield tridiagonal, vector
         if betas[-1] == 0 or not tridiagonal.is_finite:
             return
-        previous, vector = vector, rest.div_(betas[-1])
-
-
-def _orthogonal_to(basis: list[Tensor], vector: Tensor) -> Tensor:
-    for other in basis * 2:  # twice, because one pass leaves rounding errors of its own
-        vector = vector - inner(vector, other) * other
-    return vector
+        vector, rest = rest.div_(betas[-1]), vector.mul_(-betas[-1])

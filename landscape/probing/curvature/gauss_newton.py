@@ -12,8 +12,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from landscape.probing.curvature.hessian import Hessian
-from landscape.probing.facts import ModelFacts
+from landscape.probing.curvature.hessian import DoubleBackward
+from landscape.probing.curvature.hessian_check import times
 from landscape.probing.replay.microbatches import LossFunction
 from landscape.probing.replay.objective import Objective
 from landscape.torch_internals import tree_map_only
@@ -22,24 +22,22 @@ _ADVICE = "Name the module that gives the logits or predictions, as in output='l
 
 
 def gauss_newton(
-    objective: Objective, names: Sequence[str], module: nn.Module, facts: ModelFacts
-) -> Hessian:
+    objective: Objective, names: Sequence[str], module: nn.Module, copies: bool
+) -> DoubleBackward:
     """The Gauss-Newton matrix's products, for the outputs of `module`.
 
     What reaches the loss past the module, such as a weight penalty, keeps its own Hessian.
     """
-    failure = Hessian(objective, names, facts=facts).failure  # the same second derivatives
     cut = _Cut(module)
     batches = objective.batches.wrapped(lambda loss_fn: partial(cut.loss, loss_fn))
-    matrix = Hessian(replace(objective, batches=batches), names)
+    matrix = DoubleBackward(replace(objective, batches=batches), names, copies=copies)
     with objective.replay.random_state.replayed():
-        matrix({name: torch.randn_like(objective.values[name]) for name in names})
+        times(matrix, {name: torch.randn_like(objective.values[name]) for name in names})
     if not cut.has_curvature:
         raise ValueError(
             "the loss does not curve in the outputs, as when the model ends in log_softmax, or "
             f"loss_fn does not call it as a module. So the Gauss-Newton matrix is 0. {_ADVICE}"
         )
-    matrix.facts, matrix.failure = facts, failure
     return matrix
 
 

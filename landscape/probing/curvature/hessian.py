@@ -1,161 +1,135 @@
 """Hessian-vector products by double backward; forward-mode ones are wrong through BN."""
 
-import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
+from torch.autograd.graph import GradientEdge, get_gradient_edge
 
-from landscape.memory import is_out_of_memory
-from landscape.probing.curvature import hessian_check
-from landscape.probing.curvature.known_operations import unknown_operations
+from landscape.memory import free_bytes, is_out_of_memory
+from landscape.probing.curvature.known_operations import graph_bytes, unknown_operations
 from landscape.probing.curvature.second_order import FastSecondOrder, Replacing, ThirdOrder
-from landscape.probing.facts import ModelFacts
-from landscape.probing.notices import Use, listed
 from landscape.probing.placement.vectors import Vector
-from landscape.probing.replay.objective import Objective, total
+from landscape.probing.replay.objective import UNMOVED, Objective, Point, total
+from landscape.probing.tensors.sketches import sketch
+
+Graph = dict[str, GradientEdge]
+"""Where one microbatch's gradient ends, for each parameter. The gradient itself is not kept."""
+
+_FEW = 8  # microbatches
 
 
-class Hessian:
+class DoubleBackward:
     """The Hessian's products for the parameters in `names`, at w but for the weights in `at`.
 
-    It keeps the gradient's graph, so that each product costs one backward pass. For a data set,
-    each product builds the graphs again, one batch at a time. Without `facts`, it is not checked.
+    It keeps the gradients' graphs if they fit, so that a product costs one backward pass. Otherwise
+    each product builds them again, one microbatch at a time, and gives the same bits.
+
+    Args:
+        copies: False if the forward pass is known to leave the weights alone.
     """
 
     def __init__(
-        self,
-        objective: Objective,
-        names: Sequence[str],
-        at: Vector | None = None,
-        facts: ModelFacts | None = None,
+        self, objective: Objective, names: Sequence[str], at: Vector = UNMOVED, copies: bool = True
     ) -> None:
-        self._objective, self._names = objective, names
-        self._at = at = {name: part.detach() for name, part in (at or {}).items()}
-        self._streams = objective.batches.is_data_set and len(objective.batches) > 1
-        self._unknown: set[str] = set()
-        with self._naming_missing_derivatives():
-            try:
-                with objective.ranks.together():
-                    shares = self._differentiate(FastSecondOrder)
-            except RuntimeError as error:
-                # A gradient penalty or torch.func needs a third derivative.
-                if is_out_of_memory(error):
-                    raise
-                with objective.ranks.together():
-                    shares = self._differentiate(ThirdOrder)
-        self.loss = objective.placement.mean(total(shares))
-        self.failure: tuple[str, str] | None = None
-        """The cause and the text, if the products failed their check."""
-        self.facts = facts
-        if facts:
-            self._check(facts)
-
-    def __call__(self, vector: Vector) -> dict[str, Tensor]:
-        """The block of the Hessian for the parameters that `vector` names, times `vector`."""
-        placement, live = self._objective.placement, self._objective.replay.live
-        if self.facts:
-            self.facts.notices.note_use(Use.OTHER_WEIGHTS)
-            if self.failure:
-                self.facts.notices.fail_running_metric(*self.failure)
-        vector = {name: placement.local_like(part, live[name]) for name, part in vector.items()}
-        with placement.ranks.together():
-            own = self._streamed(vector) if self._streams else self._times(vector)
-        return placement.mean_vector(own, live)
-
-    def _streamed(self, vector: Vector) -> dict[str, Tensor]:
-        summed: dict[str, Tensor] = {}
-
-        def add_product() -> None:
-            for name, part in self._times(vector).items():
-                summed[name] = summed[name] + part if name in summed else part
-
-        self._differentiate(type(self._forms), add_product)
-        return summed
-
-    def _times(self, vector: Vector) -> dict[str, Tensor]:
-        objective = self._objective
-        pairs = [
-            (gradient[name], part.to(gradient[name]))
-            for gradient in self._gradients
-            for name, part in vector.items()
-            if gradient[name].requires_grad
-        ]
-        leaves = [self._leaves[name] for name in vector]
-        product: Sequence[Tensor | None] = [None] * len(leaves)
-        if pairs:
-            outputs, directions = zip(*pairs, strict=True)
-            # Activation checkpointing runs modules again, and must find them as they were.
-            mode = self._forms if self._forms.recomputes else None
-            running = objective.running(self._parameters)
-            with self._naming_missing_derivatives(), running, torch.enable_grad():
-                product = objective.numerics.gradient(
-                    outputs, leaves, directions, mode, retain_graph=True
-                )
-        return {
-            name: torch.zeros_like(leaf) if part is None else part.detach().to_dense()
-            for name, leaf, part in zip(vector, leaves, product, strict=True)
-        }
-
-    def _differentiate(
-        self, kind: type[Replacing], with_each_graph: Callable[[], None] = lambda: None
-    ) -> list[Tensor]:
-        objective, shares = self._objective, []
-        self._forms = forms = kind(objective.numerics.masks, objective.placement)
-        self._gradients: list[Vector] = []
-        self._unknown = set()
-        self._parameters = objective.parameters_at(self._at, self._names)
-        self._leaves = objective.leaves(self._parameters, self._names)
-        with objective.running(self._parameters), torch.enable_grad():
-            for loss, gradient in objective.linearise(self._leaves, forms.forward, forms.backward):
-                self._unknown |= unknown_operations([loss])
-                self._gradients.append(gradient)
-                shares.append(loss.detach())
-                if self._streams:
-                    with_each_graph()
-                    self._gradients.clear()
-                    del loss, gradient
-            start = objective.replay.random_state
-            self._drew = bool(start.current().moved_since(start))
-        return shares
-
-    @contextmanager
-    def _naming_missing_derivatives(self) -> Iterator[None]:
+        self._objective, self._names, self._at, self._copies = objective, names, at, copies
         try:
-            yield
-        except RuntimeError as error:
-            missing = re.search(r"derivative for '?(?:aten::)?([\w.]+)'? is not impl", str(error))
-            if is_out_of_memory(error) or not (missing or self._unknown):
+            self._start(FastSecondOrder)
+        except RuntimeError as error:  # a gradient penalty or torch.func needs a third derivative
+            if is_out_of_memory(error):
                 raise
-            named = (
-                missing[1].removesuffix("_backward") if missing else listed(sorted(self._unknown))
-            )
-            raise ValueError(
-                f"torch has no second derivative of {'' if missing else 'one of '}{named}, so "
-                "this loss has no Hessian here. Write that operation with simpler ones, or leave "
-                f"out the metrics of curvature ({error!s:.200})"
-            ) from error
+            self._start(ThirdOrder)
 
-    def _check(self, facts: ModelFacts) -> None:
-        objective = self._objective
-        if objective.ranks.any(self._drew and self._forms.has_replaced_attention):
-            _check_same_loss(self.loss, objective.loss(self._at))
-        operations = set().union(
-            *objective.ranks.each(self._unknown | self._forms.hooked_operations)
-        )
-        if unchecked := operations - facts.checked_operations:
-            if text := hessian_check.check(objective, self._names, unchecked, Hessian):
-                self.failure = f"Hessian of {sorted(unchecked)}", text
+    def __call__(self, vector: Vector, out: Vector) -> None:
+        """Add to `out` the block for the parameters that `vector` names, times `vector`."""
+        objective, placement = self._objective, self._objective.placement
+        vector = {name: placement.local(part) for name, part in vector.items()}
+        is_alone = placement.ranks.count == 1
+        own = out if is_alone else {n: torch.zeros_like(part) for n, part in vector.items()}
+        with placement.ranks.together():
+            if self._graphs is None:
+                self._each_gradient(lambda point: self._add([_graph_of(point)], vector, own))
             else:
-                facts.checked_operations |= unchecked
+                self._add(self._graphs, vector, own)
+        if not is_alone:
+            for name, mean in placement.mean_vector(dict(own), objective.replay.live).items():
+                placement.local(out[name]).add_(placement.local(mean))
 
+    def _start(self, kind: type[Replacing]) -> None:
+        objective, shares = self._objective, list[Tensor]()
+        self._forms = kind(objective.numerics.masks, objective.placement)
+        self._graphs: list[Graph] | None = []
+        sketches: dict[str, Tensor] = {}
+        unknown: set[str] = set()
 
-def _check_same_loss(found: Tensor, trained: Tensor) -> None:
-    """In case a fused kernel's mask could not be read from it."""
-    if (found - trained).abs() > 64 * torch.finfo(found.dtype).eps * trained.abs().clamp_min(1):
-        raise ValueError(
-            "the Hessian needs attention's math backend, and with it the loss changes, as when "
-            "a fused kernel draws another dropout mask. Measure with mode='eval', or train "
-            "under torch.nn.attention.sdpa_kernel(SDPBackend.MATH)"
+        def note(point: Point) -> None:
+            if not shares and objective.ranks.any(not self._graphs_fit(point.loss)):
+                self._graphs = None
+            shares.append(point.loss.detach())
+            unknown.update(unknown_operations(point.loss))
+            for name, part in point.grad.items():
+                sketches[name] = sketch(part) + sketches.get(name, 0)
+            if self._graphs is not None:
+                self._graphs.append(_graph_of(point))
+
+        with objective.ranks.together():
+            self._make_parameters()
+            self._each_gradient(note)
+        for name in self._leaves.keys() - sketches.keys():
+            sketches[name] = sketch(torch.zeros_like(self._leaves[name]))
+        pooled = objective.placement.pooled({n: sketches[n] for n in self._names}, are_means=False)
+        self.point = Point(objective.placement.mean(total(shares)), pooled)
+        """The loss that this pass had, and a sketch of its gradient."""
+        self.suspects = set().union(*objective.ranks.each(unknown | self._forms.suspects))
+        """The operations whose second derivative is not known to be right."""
+
+    def _make_parameters(self) -> None:
+        self._parameters = self._objective.parameters_at(self._at, self._names, self._copies)
+        self._leaves = self._objective.leaves(self._parameters, self._names)
+        if not self._forms.allows_gradients:  # the other parameters then need no graph
+            wanted = set(map(id, self._leaves.values()))
+            for parameter in self._parameters.values():
+                parameter.requires_grad_(id(parameter) in wanted)
+
+    def _each_gradient(self, use: Callable[[Point], None]) -> None:
+        objective, forms = self._objective, self._forms
+        if self._copies and self._graphs is None:
+            self._make_parameters()  # the last pass may have changed them
+        with objective.running(self._parameters), torch.enable_grad():
+            for point in objective.linearise(self._leaves, forms.forward, forms.backward):
+                use(point)
+                del point
+
+    def _graphs_fit(self, first_loss: Tensor) -> bool:
+        """A few may take half of the free memory, and many only a hundredth."""
+        if (count := len(self._objective.batches)) == 1:
+            return True
+        share = 0.5 if count <= _FEW else 0.01
+        return count * graph_bytes(first_loss) <= share * free_bytes(first_loss.device)
+
+    def _add(self, graphs: list[Graph], vector: Vector, out: Vector) -> None:
+        leaves, forms = {name: self._leaves[name] for name in vector}, self._forms
+        forms.buffers.update(
+            {id(leaf): out[n] for n, leaf in leaves.items() if out[n].dtype == leaf.dtype}
         )
+        mode, inputs = forms if forms.recomputes else None, list(leaves.values())
+        try:
+            # Activation checkpointing runs modules again, and must find them as they were.
+            with self._objective.running(self._parameters), torch.enable_grad():
+                for graph in graphs:
+                    if names := [name for name in vector if name in graph]:
+                        ends = [graph[name] for name in names]
+                        directions = [vector[name].to(leaves[name].dtype) for name in names]
+                        parts = self._objective.numerics.gradient(
+                            ends, inputs, directions, mode, retain_graph=True
+                        )
+                        for name, part in zip(leaves, parts, strict=True):
+                            if part is not None:
+                                out[name].add_(part.detach())
+                        del parts
+        finally:
+            forms.buffers.clear()
+
+
+def _graph_of(point: Point) -> Graph:
+    return {name: get_gradient_edge(g) for name, g in point.grad.items() if g.requires_grad}

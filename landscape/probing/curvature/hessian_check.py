@@ -1,7 +1,8 @@
 """Compare one Hessian-vector product with a finite difference of the gradient, in float64."""
 
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -10,49 +11,43 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from landscape.probing.notices import listed
+from landscape.probing.curvature.finite_differences import FiniteDifferences
+from landscape.probing.curvature.hessian import DoubleBackward
 from landscape.probing.placement.vectors import Vector, distance, norm
 from landscape.probing.replay.objective import Objective
+from landscape.probing.replay.plain_pass import PlainPass
 from landscape.probing.tensors.copies import tensors_in
 from landscape.torch_internals import is_in_custom_function
 
 # Relative steps, each with its tolerance. The first crosses no kink, and the last suits a function
 # that works in float32 inside. A wrong product agrees with none.
 _TRIALS = ((1e-9, 1e-4), (1e-7, 1e-4), (1e-5, 1e-4), (1e-3, 3e-3))
+_NARROW_TOLERANCE = 0.005
 _JITTER = 1e-3  # off the kinks on which weights of exactly 0 sit
 
 
-def check(
-    objective: Objective,
-    names: Sequence[str],
-    operations: Collection[str],
-    hessian_at: Callable[[Objective, Sequence[str], Vector], Callable[[Vector], Vector]],
-) -> str | None:
-    """Why the products cannot be trusted, naming the `operations` that may be at fault."""
-    suspects = listed(sorted(operations))
-    try:
-        error = _least_error(objective.with_numerics(least=torch.float64), names, hessian_at)
-    except (RuntimeError, TypeError) as reason:
-        return (
-            f"the Hessian goes through {suspects}, whose second derivative could not be checked, "
-            f"since the loss does not run in float64 ({str(reason).partition('.')[0]:.100})"
-        )
-    if error is None:
-        return None
-    return (
-        f"the Hessian's products differ by {error:.2%} from finite differences of the "
-        "gradient, so the metrics of curvature are wrong. The second derivative is wrong or "
-        f"cut off in one of: {suspects}. A custom autograd function's backward must be "
-        "differentiable, and computed from the function's saved inputs or outputs"
-    )
+def error_of(hessian: DoubleBackward, plain: PlainPass, names: Sequence[str]) -> float | None:
+    """How far a product is from finite differences: 0 if it agrees, None if they cannot tell."""
+    if (wide := plain.in_float64) is not None:
+        with suppress(RuntimeError, TypeError):  # such as a second derivative without float64
+            return _least_error(wide.objective, names)
+    differences = FiniteDifferences(plain, names, _NARROW_TOLERANCE)
+    objective = plain.objective
+    with objective.replay.random_state.replayed():
+        vector = {name: torch.randn_like(objective.values[name]) for name in names}
+    estimate, product = differences.times(vector), times(hessian, vector)
+    error = float(distance(product, estimate) / norm(estimate).clamp_min(1e-300))
+    return None if differences.failure else error if error > 2 * _NARROW_TOLERANCE else 0
 
 
-def _least_error(
-    objective: Objective,
-    names: Sequence[str],
-    hessian_at: Callable[[Objective, Sequence[str], Vector], Callable[[Vector], Vector]],
-) -> float | None:
-    """None if the product agrees, or if there are no finite numbers to compare."""
+def times(hessian: DoubleBackward, vector: Vector) -> Vector:
+    """One product, as a new vector."""
+    hessian(vector, product := {name: torch.zeros_like(part) for name, part in vector.items()})
+    return product
+
+
+def _least_error(objective: Objective, names: Sequence[str]) -> float:
+    """0 if the product agrees in float64, or if there are no finite numbers to compare."""
     generator = np.random.default_rng(0)
 
     def draw(name: str) -> Tensor:
@@ -63,7 +58,7 @@ def _least_error(
 
     at = {name: objective.values[name] + _JITTER * draw(name) for name in names}
     vector = {name: draw(name) for name in names}
-    product = hessian_at(objective, names, at)(vector)
+    product = times(DoubleBackward(objective, names, at), vector)
     held = _HoldDetached()
     size = norm(objective.evaluate(at, names, partial(objective.losses, lambda: held)).grad)
     errors = []
@@ -80,7 +75,7 @@ def _least_error(
             estimate = {name: (ahead[name] - behind[name]) / (2 * step) for name in names}
             gap, scale = distance(product, estimate), torch.maximum(norm(product), norm(estimate))
             if not gap > tolerance * scale + 1e-14 * size / step:
-                return None
+                return 0
             errors.append(float(gap / scale))
     return min(errors)
 

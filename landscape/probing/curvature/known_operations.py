@@ -5,11 +5,11 @@ time, and an operation belongs in it once the tests hold it to finite difference
 """
 
 import re
-from collections.abc import Iterable
 
 from torch import Tensor
 
-from landscape.torch_internals import custom_function_of
+from landscape.probing.tensors.graphs import is_users_function, nodes_of, operation_of
+from landscape.torch_internals import custom_function_of, output_bytes_of
 
 _NAMES = """
     AccumulateGrad Add Sub Rsub Mul Div Neg Addcmul Pow Sqrt Rsqrt Exp Log Sin Cos Abs Reciprocal
@@ -25,22 +25,19 @@ _NAMES = """
     NllLoss NllLoss2D MseLoss BinaryCrossEntropyWithLogits
 """
 _KNOWN = frozenset(_NAMES.split())
-_OWN_KERNELS = ("landscape.kernels.", "landscape.probing.")
+_VIEWS = re.compile("AccumulateGrad|T|.*View|Transpose|Permute|Expand|Select|Slice|.*queeze")
 
 
-def unknown_operations(losses: Iterable[Tensor]) -> set[str]:
-    """Their names. A custom autograd function is unknown, whatever it is called."""
-    seen = {loss.grad_fn for loss in losses if loss.grad_fn is not None}
-    waiting, unknown = list(seen), set()
-    while waiting:
-        node = waiting.pop()
-        name = re.sub(r"Backwards?\d*$", "", node.name().rpartition("::")[2])
-        if custom := custom_function_of(node):
-            if not custom.__module__.startswith(_OWN_KERNELS):
-                unknown.add(name)
-        elif name not in _KNOWN:
-            unknown.add(name)
-        earlier = {other for other, _ in node.next_functions if other is not None} - seen
-        seen |= earlier
-        waiting += earlier
-    return unknown
+def unknown_operations(loss: Tensor) -> set[str]:
+    """Their names. A user's autograd function is unknown, whatever it is called."""
+    return {
+        operation_of(node)
+        for node in nodes_of(loss)
+        if is_users_function(node) or not (custom_function_of(node) or operation_of(node) in _KNOWN)
+    }
+
+
+def graph_bytes(loss: Tensor) -> int:
+    """Roughly the memory that the graph of the loss's gradient keeps."""
+    made = (node for node in nodes_of(loss) if not _VIEWS.fullmatch(operation_of(node)))
+    return 2 * sum(map(output_bytes_of, made))

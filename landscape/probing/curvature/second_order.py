@@ -8,24 +8,33 @@ from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
 from landscape.kernels.batch_norm import batch_norm, scale_and_shift
 from landscape.kernels.convolution import conv2d
+from landscape.kernels.linear import Buffers, linear
 from landscape.kernels.piecewise_linear import max_pool2d, relu
 from landscape.probing.curvature.equivalents import FOR_SECOND_DERIVATIVES, FOR_THIRD_DERIVATIVES
 from landscape.probing.numerics.masks import Masks, masked_input
 from landscape.probing.placement.base import Placement
-from landscape.probing.tensors.within_modes import grad_within_modes
-from landscape.torch_internals import inside_multi_head_attention
+from landscape.probing.tensors.within_modes import can_keep_modes, grad_within_modes
+from landscape.torch_internals import inside_multi_head_attention, is_transformed
+
+_HIDDEN = {
+    Tensor.register_hook: "a hook on an activation",
+    **dict.fromkeys((Tensor.backward, torch.autograd.backward), "a backward pass inside the loss"),
+}
+_LEAST_LARGE = 2**17  # numbers; for a smaller weight, a function in Python costs more than it saves
 
 
 class Replacing(TorchFunctionMode):
     """A function mode that calls other `forms` in place of some of torch's functions."""
 
     forms: Mapping[Any, Any]
+    allows_gradients = False
+    """Whether the loss may take a gradient itself."""
 
     def __init__(self, masks: Masks | None = None, placement: Placement | None = None) -> None:
         super().__init__()
@@ -33,9 +42,10 @@ class Replacing(TorchFunctionMode):
         self._is_in_backward = False
         self.recomputes = False
         """Whether a backward pass has run a replaced function, as checkpointing does."""
-        self.has_replaced_attention = False
-        self.hooked_operations: set[str] = set()
-        """A hook on an activation may change its gradient in a way that has no derivative."""
+        self.suspects: set[str] = set()
+        """What the graph does not show, and may have no second derivative or a wrong one."""
+        self.buffers: Buffers = {}
+        """Where large linear layers add their weights' parts of a product."""
 
     def forward(self) -> Self:
         """Itself, for a forward pass."""
@@ -54,19 +64,32 @@ class Replacing(TorchFunctionMode):
         if function is functional.multi_head_attention_forward:
             with self:
                 return inside_multi_head_attention(*args, **kwargs)
-        if function is Tensor.register_hook:
-            self.hooked_operations.add("a hook on an activation")
-        if function is torch.autograd.grad and function not in self.forms:
+        if function in _HIDDEN:
+            self.suspects.add(_HIDDEN[function])
+        if is_transformed():
+            self.suspects.add("a transform of torch.func")
+            if not self.allows_gradients:
+                _refuse()
+        if can_keep_modes(function):
+            if not (self.allows_gradients or self._is_in_backward):
+                _refuse()
             with self:
                 return grad_within_modes(*args, **kwargs)
+        if function is functional.linear and self._takes_linear(*args, **kwargs):
+            self.recomputes |= self._is_in_backward
+            return linear(args[0], args[1], (*args, kwargs.get("bias"))[2], self.buffers)
         if function not in self.forms:
             return function(*args, **kwargs)
         self.recomputes |= self._is_in_backward
-        self.has_replaced_attention |= function is functional.scaled_dot_product_attention
         args, kwargs = self._placement.whole_weights((args, kwargs))  # a custom function would not
         if self._masks and masked_input(function, args, kwargs) is not None:
             return self._masks.plain_attention(*args, **kwargs)
         return self.forms[function](*args, **kwargs)
+
+    def _takes_linear(self, *args: Any, **kwargs: Any) -> bool:
+        if self.allows_gradients or len(args) < 2 or type(weight := args[1]) is not nn.Parameter:
+            return False
+        return weight.requires_grad and weight.ndim == 2 and weight.numel() >= _LEAST_LARGE
 
 
 def _refuse(*args: Any, **kwargs: Any) -> None:
@@ -137,11 +160,11 @@ class FastSecondOrder(Replacing):
         functional.batch_norm: _batch_norm,
         functional.relu: _relu,
         functional.max_pool2d: _max_pool2d,
-        torch.autograd.grad: _refuse,
     }
 
 
 class ThirdOrder(Replacing):
     """The forms for a loss that takes a gradient itself."""
 
+    allows_gradients = True
     forms = FOR_THIRD_DERIVATIVES | {batch_norm: _plain_batch_norm}

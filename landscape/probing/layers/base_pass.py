@@ -11,7 +11,8 @@ from landscape.probing.facts import ModelFacts
 from landscape.probing.layers import prefix
 from landscape.probing.layers.normalisers import is_normaliser
 from landscape.probing.layers.trace import Layer, Trace
-from landscape.probing.replay.objective import Objective, Point
+from landscape.probing.placement.vectors import Vector
+from landscape.probing.replay.objective import Objective
 from landscape.probing.tensors.copies import tensors_in
 from landscape.probing.tensors.randomness import RandomState
 
@@ -21,14 +22,26 @@ class Structure(NamedTuple):
     is_chain: bool
 
 
-@dataclass(frozen=True)
+@dataclass
 class BasePass:
-    point: Point
+    """What the pass at w gave. It has the gradient, or else its sketches."""
+
+    loss: Tensor
+    grad: Vector | None
     structure: Structure | None
     random_state_after: RandomState
+    sketches: Vector | None = None
+    may_change_weights: bool | None = None
+    """Whether the forward pass changed a weight, or could have. None if nobody looked."""
 
 
-def run_base_pass(objective: Objective, trained: Sequence[str], facts: ModelFacts) -> BasePass:
+def run_base_pass(
+    objective: Objective,
+    trained: Sequence[str],
+    facts: ModelFacts,
+    keeps_gradient: bool,
+    watches_weights: bool,
+) -> BasePass:
     """Evaluate the loss and its gradient at w, and watch the model while it runs."""
     seen: dict[str, Any] = {"structure": None}
 
@@ -39,13 +52,14 @@ def run_base_pass(objective: Objective, trained: Sequence[str], facts: ModelFact
             seen["structure"] = structure_of(objective, trace, facts)
         else:
             yield from objective.losses()
-        if facts.changes_own_weights is None:
-            can_change = not objective.placement.gathers_weights
-            has_changed = can_change and _has_changed_weights(objective, trained)
-            facts.changes_own_weights = objective.ranks.any(has_changed)
+        if watches_weights and not objective.placement.gathers_weights:
+            seen["may_change_weights"] = objective.ranks.any(_has_changed_weights(objective))
         seen["random_state_after"] = objective.replay.random_state.current()
 
-    return BasePass(objective.evaluate({}, trained, watched_losses), **seen)
+    if keeps_gradient:
+        return BasePass(*objective.evaluate({}, trained, watched_losses), **seen)
+    loss, sketches = objective.sketch({}, trained, watched_losses)
+    return BasePass(loss, None, sketches=sketches, **seen)
 
 
 def find_structure(objective: Objective, facts: ModelFacts) -> Structure:
@@ -57,13 +71,12 @@ def find_structure(objective: Objective, facts: ModelFacts) -> Structure:
         return structure_of(objective, trace, facts)
 
 
-def _has_changed_weights(objective: Objective, trained: Sequence[str]) -> bool:
+def _has_changed_weights(objective: Objective) -> bool:
     """Or could have, from a tensor that a parameter carries."""
     present = objective.tracked.named_parameters()
     return any(
-        not present[name].equal(objective.values[name])
-        or any(True for _ in tensors_in(vars(present[name])))
-        for name in trained
+        not present[name].equal(value) or any(True for _ in tensors_in(vars(present[name])))
+        for name, value in objective.values.items()
     )
 
 

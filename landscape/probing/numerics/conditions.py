@@ -21,6 +21,7 @@ from landscape.probing.numerics.switches import (
 from landscape.probing.numerics.widening import AtLeast
 from landscape.probing.tensors.dtypes import UNWIDENED, at_least
 from landscape.probing.tensors.within_modes import grad_within_modes
+from landscape.torch_internals import backward_within_modes
 
 _UNSUPPORTED_DEVICES = ("mps", "xpu", "xla", "hpu", "npu", "mtia")
 
@@ -80,10 +81,26 @@ class Numerics:
         Activation checkpointing runs modules again in there, and they must compute as before. So
         the widening, and the forward pass's other function `mode`, stay on if they had any effect.
         """
-        if mode is None and not (self.always_keeps_modes or self._widening.has_acted):
+        if mode is None and not self._needs_modes:
             return torch.autograd.grad(outputs, inputs, directions, allow_unused=True, **options)
         with mode or nullcontext(), self._widening:
             return grad_within_modes(outputs, inputs, directions, allow_unused=True, **options)
+
+    def backward(self, loss: Tensor, seed: float, others: Sequence[Tensor]) -> None:
+        """`loss.backward()`, of `seed` times the loss. The `.grad` of the `others` stays."""
+        before = [leaf.grad for leaf in others]
+        try:
+            for leaf in others:
+                leaf.grad = None
+            with self._widening if self._needs_modes else nullcontext():
+                backward_within_modes(loss, torch.full_like(loss, seed))
+        finally:
+            for leaf, grad in zip(others, before, strict=True):
+                leaf.grad = grad
+
+    @property
+    def _needs_modes(self) -> bool:
+        return self.always_keeps_modes or self._widening.has_acted
 
     @cached_property
     def masks(self) -> Masks:

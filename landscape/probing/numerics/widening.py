@@ -11,11 +11,12 @@ from torch.overrides import TorchFunctionMode
 
 from landscape.probing.numerics.masks import Masks, masked_input
 from landscape.probing.tensors.dtypes import at_least
-from landscape.probing.tensors.within_modes import grad_within_modes, works_in_place
+from landscape.probing.tensors.within_modes import can_keep_modes, grad_within_modes, works_in_place
 from landscape.torch_internals import inside_multi_head_attention, is_autocast_on, without_autocast
 
 _CASTS = {Tensor.half: torch.float16, Tensor.bfloat16: torch.bfloat16, Tensor.float: torch.float32}
 _DRAWS = {"rand", "randn", "rand_like", "randn_like", "uniform_", "normal_"}
+_DRAWS |= {"bernoulli", "bernoulli_", "exponential_"}
 
 
 class AtLeast(TorchFunctionMode):
@@ -37,7 +38,7 @@ class AtLeast(TorchFunctionMode):
         self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         name = getattr(function, "__name__", "")
-        if function is torch.autograd.grad and self.has_acted:
+        if can_keep_modes(function) and self.has_acted:
             with self:
                 return grad_within_modes(*args, **kwargs)
         if name in ("__get__", "__set__", "grad", "backward", "register_hook", "data_ptr"):
@@ -79,5 +80,8 @@ class AtLeast(TorchFunctionMode):
 def _drawn_in_float32(function: Callable[..., Any], args: Any, kwargs: Any) -> Tensor:
     """In float64, the same state of a generator would give other numbers than the step had."""
     if function.__name__.endswith("_"):
-        return args[0].copy_(function(args[0].float(), *args[1:], **kwargs))
+        narrow = [x.float() if isinstance(x, Tensor) and x.is_floating_point() else x for x in args]
+        return args[0].copy_(function(*narrow, **kwargs))
+    if function.__name__ == "bernoulli":
+        return function(args[0].float(), *args[1:], **kwargs).double()
     return function(*args, **kwargs | {"dtype": torch.float32}).double()

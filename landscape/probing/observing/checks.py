@@ -25,7 +25,7 @@ def run_checks(probe: Probe, trained_loss: Tensor | None = None) -> None:
 def check_checkpoint(probe: Probe) -> None:
     """`run_checks`, and what only `measure` asks."""
     run_checks(probe)
-    if not norm(probe.grad) and not _has_graph(probe):
+    if not norm(probe.plain_pass.point.grad) and not _has_graph(probe):
         raise InputError(
             "the loss does not depend on the parameters: loss_fn must call the model that it is "
             "given, outside torch.no_grad(), and return its loss undetached"
@@ -59,7 +59,8 @@ def _check_overwritten_weights(probe: Probe) -> None:
     """A binary net sets its weights in its forward pass, and so undoes every probe's step."""
     objective, facts = probe.objective, probe.context.facts
     facts.notices.clear(_OVERWRITTEN)
-    if not facts.changes_own_weights:
+    facts.watches_weights = bool(probe.base_pass.may_change_weights)
+    if not probe.base_pass.may_change_weights:
         return
     moved = {name: value * 1.001 for name, value in probe.params.items()}
     after_moved = _changed_by_forward_pass(objective, moved)

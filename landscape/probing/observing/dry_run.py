@@ -39,7 +39,7 @@ def nearer_to_the_loop(
     """Of two probes with different masks, the one whose gradient is nearer to the loop's."""
     if not probe.objective.numerics.layouts or not observer.sketches:
         return probe
-    angle = GradientComparison(observer, probe.objective, probe.grad).angle
+    angle = GradientComparison(observer, probe.objective, probe.plain_pass.point.grad).angle
     if angle < _SAME_DIRECTION:
         return probe
     other = make_other()
@@ -48,7 +48,9 @@ def nearer_to_the_loop(
     if math.isnan(angle):  # the step overflowed, as one in float16 does
         return max(probe, other, key=_narrow_draws)
     return (
-        other if GradientComparison(observer, other.objective, other.grad).angle < angle else probe
+        other
+        if GradientComparison(observer, other.objective, other.plain_pass.point.grad).angle < angle
+        else probe
     )
 
 

@@ -1,5 +1,7 @@
 """What the loop really did in one step, seen through hooks on its parameters and optimisers."""
 
+import inspect
+import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -7,14 +9,15 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.amp import GradScaler
 from torch.optim import Optimizer
 
 from landscape.probing.numerics.switches import product_eps
-from landscape.probing.observing.sketches import sketch
 from landscape.probing.optimizers import settings_in
 from landscape.probing.replay.objective import Objective
 from landscape.probing.replay.snapshot import Flags
 from landscape.probing.replay.tracked_model import rates_in
+from landscape.probing.tensors.sketches import sketch
 from landscape.torch_internals import run_newest_hooks_first, takes_step_hooks
 
 _WITNESSES = 3  # parameters whose gradient is read again when the optimiser steps
@@ -42,6 +45,8 @@ class StepObserver:
         self.whole_gradient: dict[str, Tensor] = {}
         self.at_update: dict[str, Tensor] = {}
         """Sketches of some of the gradients that the optimiser was given."""
+        self.loss_scale = 1.0
+        """That of the `GradScaler` which stepped the optimiser, if one did."""
         self.has_stepped = False
         self._accumulated: dict[str, Tensor] = {}
         self._taken: dict[str, Tensor] = {}  # by torch.autograd.grad as well
@@ -58,7 +63,7 @@ class StepObserver:
     def watching(self) -> Iterator[None]:
         with ExitStack() as hooks:
             for name, parameter in self._live.items():
-                if parameter.is_floating_point():
+                if name in self._objective.values and parameter.is_floating_point():
                     self._hook(name, parameter, hooks)
             for optimizer in _with_those_they_wrap(self._objective.tracked.optimizers):
                 hooks.callback(optimizer.register_step_pre_hook(self._before_update).remove)
@@ -129,7 +134,7 @@ class StepObserver:
 
     def _start_again(self) -> None:
         """A pass at other weights, as SAM and L-BFGS make, ends the watch instead."""
-        if not all(map(self._is_at_start, self._live)):
+        if not all(map(self._is_at_start, self._live.keys() & self._objective.values)):
             self._has_moved_on = True
             return
         self._accumulated = {n: s for n, s in self._accumulated.items() if not self._was_zeroed(n)}
@@ -148,21 +153,32 @@ class StepObserver:
         self.settings |= {name: settings[name] for name in settings.keys() - self._updated}
 
     def _before_update(self, optimizer: Optimizer, *_: Any) -> None:
-        self.has_stepped = True
+        if (scaler := _scaler_that_calls()) is not None:
+            self.loss_scale = scaler.get_scale()
+        # A scaler lets a fused optimiser skip its own step.
+        self.has_stepped |= not getattr(optimizer, "found_inf", False)
         if self.flags is None and self.flags_at_update is None:
             self.flags_at_update = self._objective.replay.snapshot.present_flags()
         self._note_rates(optimizer)
         own = rates_in(optimizer.param_groups, self._live).keys() - self._updated
-        loss_scale = getattr(optimizer, "grad_scale", None)  # a fused optimiser unscales by itself
+        by_itself = getattr(optimizer, "grad_scale", None)  # a fused optimiser unscales by itself
         for name in [n for n in reversed(self._live) if n in own and n in self._accumulated][
             :_WITNESSES
         ]:
             if (grad := self._live[name].grad) is not None:
                 part = self._sketch(grad)
-                self.at_update[name] = part if loss_scale is None else part / loss_scale.to(part)
+                self.at_update[name] = part if by_itself is None else part / by_itself.to(part)
 
     def _after_update(self, optimizer: Optimizer, *_: Any) -> None:
         self._updated |= rates_in(optimizer.param_groups, self._live).keys()
+
+
+def _scaler_that_calls() -> GradScaler | None:
+    """The scaler whose `step` is on the stack. It tells neither the optimiser nor a hook."""
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
+        if frame.f_code.co_name == "step" and isinstance(frame.f_locals.get("self"), GradScaler):
+            return frame.f_locals["self"]
+    return None
 
 
 def _with_those_they_wrap(optimizers: Sequence[Any]) -> list[Optimizer]:

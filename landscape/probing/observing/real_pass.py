@@ -12,7 +12,7 @@ from landscape.probing.facts import ModelFacts
 from landscape.probing.layers.base_pass import BasePass, new_trace, structure_of
 from landscape.probing.layers.trace import Trace
 from landscape.probing.placement.ranks import ALONE
-from landscape.probing.replay.objective import Objective, Point
+from landscape.probing.replay.objective import Objective
 from landscape.probing.tensors.randomness import RandomState
 
 
@@ -49,7 +49,7 @@ class RealPass(TorchFunctionMode):
             return None
         ((loss, trace, random_state),) = self._passes
         structure = structure_of(self._objective, trace, self._facts) if trace else None
-        return BasePass(Point(loss, grad), structure, random_state)
+        return BasePass(loss, grad, structure, random_state)
 
     def __torch_function__(
         self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None

@@ -37,7 +37,7 @@ class CheckSchedule:
         """None if the loop's gradient was not seen, or is meant to differ."""
         if not (self.check_loss and observer.sketches):
             return None
-        return GradientComparison(observer, probe.objective, probe.base_pass.point.grad)
+        return GradientComparison(observer, probe.objective, probe.plain_pass.point.grad)
 
     def disagreement(self, comparison: GradientComparison | None) -> Disagreement | None:
         if comparison is None:

@@ -21,9 +21,9 @@ from landscape.probing.observing.real_pass import RealPass
 from landscape.probing.observing.schedule import GRADIENT, CheckSchedule
 from landscape.probing.optimizers import are_plain_sgd, optimizer_state
 from landscape.probing.probe import Probe, ProbeContext
-from landscape.probing.replay.loss_variables import variables_restored
 from landscape.probing.replay.microbatches import LossFunction
 from landscape.probing.replay.objective import Objective
+from landscape.probing.replay.side_effects import side_effects_undone
 from landscape.probing.replay.snapshot import Flags
 from landscape.probing.update import Update, is_gradient_step
 
@@ -78,7 +78,7 @@ class StepWatch:
         """Around all work with this step's probes."""
         objective, replay = self._objective, self._objective.replay
         self._after_step = replay.random_state.current()
-        restored = variables_restored(replay.snapshot.reached)
+        restored = side_effects_undone(replay)
         try:
             with restored, objective.ranks.together(), objective.conditions():
                 yield
@@ -108,7 +108,7 @@ class StepWatch:
         probe = self._probe(objective)
         try:
             with objective.ranks.together():
-                run_checks(probe, real_pass.point.loss if real_pass else None)
+                run_checks(probe, real_pass.loss if real_pass else None)
                 return self._compared(self._with_the_loops_masks(probe))
         except (InputError, Warning):
             raise
@@ -132,7 +132,7 @@ class StepWatch:
                 return True
             at_w = alive() or again()
             comparison = schedule.comparison(at_w, observer)
-            grad, error = at_w.base_pass.point.grad, comparison.angle if comparison else 0
+            grad, error = at_w.base_point.grad, comparison.angle if comparison else 0
             return is_gradient_step(update, at_w.objective, grad, at_w.lrs, error)
 
         self.update.was_gradient_step = was_gradient_step
@@ -140,7 +140,7 @@ class StepWatch:
     def compare_if_free(self, probe: Probe) -> None:
         """Compare the probe's gradient with the loop's, if a metric has taken it anyway."""
         schedule = self._schedule
-        if probe.has_taken_gradient and not self._is_compared:
+        if probe.has_base_pass and not self._is_compared:
             comparison = schedule.comparison(probe, self._observer)
             self._report(probe, comparison, schedule.disagreement(comparison))
 
@@ -170,7 +170,7 @@ class StepWatch:
                 tried.append(other.objective.replay.snapshot.flags)
                 with suppress(ValueError):  # such as BN's refusal to train on one example
                     if not GradientComparison(
-                        self._observer, other.objective, other.grad
+                        self._observer, other.objective, other.plain_pass.point.grad
                     ).disagreement():
                         probe, found, schedule.modes = other, None, modes
                         break
@@ -241,9 +241,8 @@ class StepWatch:
         return rates
 
     def _made_no_update(self) -> bool:
-        """A loop may also move the weights by hand, and a fused optimiser may skip in its step."""
-        defaults = (getattr(optimizer, "defaults", {}) for optimizer in self._tracked.optimizers)
-        if self._observer.has_stepped and not any(each.get("fused") for each in defaults):
+        """A loop may also move the weights by hand."""
+        if self._observer.has_stepped or not any(self._rates.values()):
             return False
         before = self._objective.values
         after, local = self.update.to_read(), self._objective.placement.local

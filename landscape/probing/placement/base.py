@@ -58,14 +58,6 @@ class Placement:
         """`local` after `laid_out`."""
         return tensor
 
-    def flat_from_local(self, flat: Tensor) -> Tensor:
-        """This rank's parts in one row, as a tensor whose sums are those of the whole vector."""
-        return flat
-
-    def flat_local(self, flat: Tensor) -> Tensor:
-        """The inverse of `flat_from_local`."""
-        return flat
-
     def sum_of_parts(self, own: Tensor) -> Tensor:
         """A sum over a whole tensor, from that over this rank's part."""
         return own
@@ -105,10 +97,6 @@ class Placement:
     def bypassed(self) -> AbstractContextManager[None]:
         """A block in which the model runs without its wrappers, whose state stays as it is."""
         return nullcontext()
-
-    def held_whole(self, parameters: Iterable[Tensor]) -> list[Tensor]:
-        """Those of the live parameters that are not split."""
-        return list(parameters)
 
     def mean(self, own: Tensor) -> Tensor:
         """The mean of the ranks' losses."""

@@ -1,6 +1,6 @@
 """A part of each parameter on each rank, under `fully_shard`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Self
 
@@ -10,7 +10,6 @@ from torch import Tensor, nn
 from landscape.errors import InputError
 from landscape.probing.placement import shards
 from landscape.probing.placement.base import Placement, compute_types_in
-from landscape.probing.placement.flat_shards import flat_shard_class, plain
 from landscape.probing.placement.sharded_arithmetic import in_full, sharded_arithmetic
 from landscape.torch_internals import mixed_precision_of, without_function_modes
 
@@ -54,12 +53,6 @@ class Sharded(Placement):
     def local_like(self, tensor: Tensor, like: Tensor) -> Tensor:
         return shards.local(shards.split_like(tensor, like))
 
-    def flat_from_local(self, flat: Tensor) -> Tensor:
-        return flat.as_subclass(flat_shard_class(self.ranks))
-
-    def flat_local(self, flat: Tensor) -> Tensor:
-        return plain(flat)
-
     def sum_of_parts(self, own: Tensor) -> Tensor:
         return self.ranks.sum(own)
 
@@ -88,9 +81,6 @@ class Sharded(Placement):
 
     def bypassed(self) -> AbstractContextManager[None]:
         return shards.gathering()
-
-    def held_whole(self, parameters: Iterable[Tensor]) -> list[Tensor]:
-        return []
 
     def mean_vector(self, own: dict[str, Tensor], live: Mapping[str, Any]) -> dict[str, Tensor]:
         # The backward pass of each gather has taken the mean already.

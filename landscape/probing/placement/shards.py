@@ -16,7 +16,7 @@ from torch import Tensor, distributed, nn
 from torch.overrides import TorchFunctionMode
 
 from landscape.probing.placement.ranks import ALONE, Group, Ranks, ranks_of
-from landscape.probing.tensors.within_modes import grad_within_modes, works_in_place
+from landscape.probing.tensors.within_modes import can_keep_modes, grad_within_modes, works_in_place
 from landscape.torch_internals import local_shard, tree_map_only
 
 METADATA = {"__get__", "__set__", "__len__", "size", "dim", "numel", "is_floating_point"}
@@ -84,7 +84,7 @@ class _Gathering(TorchFunctionMode):
         self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         name = getattr(function, "__name__", "")
-        if function is torch.autograd.grad:
+        if can_keep_modes(function):
             with self:
                 return grad_within_modes(*args, **kwargs)
         if name == "backward":

@@ -5,9 +5,8 @@ widened piece by piece, so none is ever copied whole. Under `fully_shard`, sums 
 """
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -20,34 +19,19 @@ _CPU_PIECE, _GPU_PIECE = 2**16, 2**24  # numbers; a CPU's pieces stay in its cac
 
 
 def flatten(vector: Vector, like: Vector | None = None) -> Tensor:
-    """One long tensor, in the order of `like`'s names."""
-    flat = torch.cat([part.reshape(-1) for part in _local_parts(vector, like)])
-    return _placement(like or vector).flat_from_local(flat)
+    """This rank's parts as one long tensor, in the order of `like`'s names."""
+    return torch.cat([part.reshape(-1) for part in _local_parts(vector, like)])
 
 
 def unflatten(flat: Tensor, like: Vector) -> dict[str, Tensor]:
     """Views of one long tensor, with the names and shapes of `like`."""
     placement = _placement(like)
     shapes = [placement.local(tensor).shape for tensor in like.values()]
-    parts = placement.flat_local(flat).split([shape.numel() for shape in shapes])
+    parts = flat.split([shape.numel() for shape in shapes])
     return {
         name: placement.from_local(part.view(shape), like[name])
         for name, part, shape in zip(like, parts, shapes, strict=True)
     }
-
-
-def flat_draw(draw: Callable[[int], np.ndarray], like: Vector) -> Tensor:
-    """`draw(count)` for all the numbers of a vector, flattened. It is the same on any number of
-    ranks, though none of them holds more than one parameter's worth beyond its shard.
-    """
-    placement, parts, rest = _placement(like), [], draw(0)
-    for tensor in like.values():
-        count = tensor.numel()
-        # NumPy makes small integers four at a time, and drops those that a call does not use.
-        numbers = np.concatenate([rest, draw(-((len(rest) - count) // 4) * 4)])
-        whole, rest = torch.from_numpy(numbers[:count]).view(tensor.shape), numbers[count:]
-        parts.append(placement.local_like(whole.to(tensor.device), tensor).reshape(-1).clone())
-    return placement.flat_from_local(torch.cat(parts))
 
 
 def checked_vector(vector: Vector, params: Vector) -> dict[str, Tensor]:
@@ -65,15 +49,18 @@ def checked_vector(vector: Vector, params: Vector) -> dict[str, Tensor]:
 
 
 def dot(a: Vector, b: Vector) -> Tensor:
+    """The inner product, over the parameters that `a` names."""
     pairs = zip(_pieces(a), _pieces(b, like=a), strict=True)
     return _total([x.double() @ y.double() for x, y in pairs], a)
 
 
 def norm(vector: Vector) -> Tensor:
+    """The ℓ2 norm."""
     return _total([(wide := x.double()) @ wide for x in _pieces(vector)], vector).sqrt()
 
 
 def distance(a: Vector, b: Vector) -> Tensor:
+    """‖a − b‖₂, over the parameters that `a` names."""
     pairs = zip(_pieces(a), _pieces(b, like=a), strict=True)
     return _total([(gap := x.double() - y) @ gap for x, y in pairs], a).sqrt()
 
@@ -83,7 +70,7 @@ def cosine(a: Vector, b: Vector) -> Tensor:
     return (dot(a, b) / norm(a) / norm({name: b[name] for name in a})).clamp(-1, 1)
 
 
-class Reference:
+class Baseline:
     """A vector that others are compared with, at the cost of reading each of them once.
 
     Pieces are summed in their own type and then added in float64, unless they would overflow.
@@ -95,9 +82,13 @@ class Reference:
         self.norm = math.sqrt(square) if _is_ordinary(square) else float(norm(vector))
 
     def distance_and_cosine(self, other: Vector) -> tuple[float, float]:
-        sums = []
+        """The distance from this vector to `other`, and the cosine between them."""
+        sums, scratch = [], None
         for x, y in zip(_pieces(other, like=self._vector), self._pieces, strict=True):
-            sums += [(gap := x - y) @ gap, gap @ y]
+            if scratch is None or len(scratch) < len(y) or scratch.dtype != y.dtype:
+                scratch = torch.empty_like(y)  # reused, since fresh memory costs more than the sums
+            gap = torch.sub(x, y, out=scratch[: len(y)])
+            sums += [gap @ gap, gap @ y]
         both = torch.stack(sums).view(-1, 2).sum(0, dtype=torch.float64)
         square, overlap = _placement(self._vector).sum_of_parts(both).tolist()
         own = self.norm * self.norm

@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import zlib
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from landscape.probing.notices import Usage
 from landscape.probing.probe import Probe
 from landscape.probing.recording.costs import Costs
 from landscape.probing.recording.sinks import Sink
+from landscape.probing.tensors.randomness import seed_all
 from landscape.probing.tensors.scopes import temporarily
 from landscape.results.rows import as_row
 from landscape.results.table import Table
@@ -138,7 +140,10 @@ class MetricRunner:
             together = probe.objective.ranks.together()
             with self._costs.metric(name, step == probe.step), together, torch.enable_grad():
                 counting = temporarily(probe.context.facts.notices, "usage", usage)
-                with guarded(self._measures[name].metric, probe), counting:
+                with (
+                    _guarded(self._measures[name].metric, probe, f"{name} {step} {probe.step}"),
+                    counting,
+                ):
                     yield
                 _check_unmodified(probe)
         except Exception as error:
@@ -161,14 +166,16 @@ class MetricRunner:
 
 
 @contextmanager
-def guarded(metric: Any, probe: Probe) -> Iterator[None]:
+def _guarded(metric: Any, probe: Probe, seed: str) -> Iterator[None]:
     """Even a metric that reaches for the model by itself finds only a disposable copy.
 
-    The built-in metrics use nothing but the probe, and are spared that copy.
+    Its random numbers follow from `seed`, so they are new at each step and a resume repeats them.
+    The built-in metrics use nothing but the probe, and are spared all this.
     """
     with ExitStack() as stack:
         if not is_built_in(metric):
             stack.enter_context(probe.model())
+            seed_all(zlib.crc32(seed.encode()))
             for optimizer in probe.objective.tracked.optimizers:  # a look-up adds an entry
                 if isinstance(state := getattr(optimizer, "state", None), dict):
                     with suppress(AttributeError):  # a wrapper's may be read-only

@@ -55,6 +55,12 @@ class Microbatches:
             random_state.restore()
         return loss_fn
 
+    def share_of_data(self, index: int) -> float:
+        """A batch's share of a data set. It is 1 in a step, whose loop scales each loss itself."""
+        if not self.is_data_set:
+            return 1
+        return self.weights[index] if self.weights else 1 / len(self)
+
     def share(self, index: int, loss: Any) -> Tensor:
         """What the loss of one microbatch adds to the whole."""
         if not isinstance(loss, Tensor) or loss.numel() != 1:

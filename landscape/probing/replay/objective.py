@@ -1,6 +1,6 @@
 """The function being trained at one step: the loss on that step's batch, of the weights alone."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from types import MappingProxyType
@@ -14,11 +14,13 @@ from landscape.probing.numerics.conditions import Numerics
 from landscape.probing.placement.base import Placement
 from landscape.probing.placement.ranks import Ranks
 from landscape.probing.placement.vectors import Vector
+from landscape.probing.replay.gradients import Leaves, gradient_of
 from landscape.probing.replay.microbatches import LossFunction, Microbatches, MicrobatchStart
 from landscape.probing.replay.saved_step import Replay, Weights
 from landscape.probing.replay.tracked_model import TrackedModel
 from landscape.probing.tensors.copies import copy_of
 from landscape.probing.tensors.dtypes import UNWIDENED
+from landscape.probing.tensors.sketches import sketch
 
 
 class Point(NamedTuple):
@@ -55,9 +57,13 @@ class Objective:
         tracked: TrackedModel,
         microbatches: Sequence[Any],
         weights: Sequence[float] | None = None,
+        copies: bool = True,
     ) -> "Objective":
-        """The loss of these microbatches, around the model's present state."""
-        replay, placement = Replay.capture(tracked), tracked.placement
+        """The loss of these microbatches, around the model's present state.
+
+        Without `copies`, it reads the live weights, which then must not change while it is used.
+        """
+        replay, placement = Replay.capture(tracked, copies), tracked.placement
         items = [copy_of(batch, least=UNWIDENED) for batch in microbatches]
         weights_used = list(replay.snapshot.live.values())
         numerics = Numerics.of(tracked.model, weights_used, placement.gathers_weights)
@@ -110,31 +116,47 @@ class Objective:
 
     def evaluate(self, at: Weights, wrt: Sequence[str], losses: Losses | None = None) -> Point:
         """The loss, and its gradient for the parameters in `wrt`, as means over the ranks."""
-        shares = []
-        grad: dict[str, Tensor] = {}
-        with self._pass(at, wrt) as leaves:
-            for loss in (losses or self.losses)():
-                shares.append(loss.detach())
-                found = self._gradient(loss, leaves)
-                # One by one, so that there are never three gradients.
-                grad = {n: found.pop(n) + grad.pop(n) for n in wrt} if grad else found
-            own = total(shares)
-        return Point(self.placement.mean(own), self.placement.mean_vector(grad, self.replay.live))
+        loss, grad = self._with_gradient(at, wrt, losses, None)
+        return Point(loss, self.placement.mean_vector(grad, self.replay.live))
+
+    def sketch(self, at: Weights, wrt: Sequence[str], losses: Losses | None = None) -> Point:
+        """As `evaluate`, with a sketch in the place of each gradient, which is never kept whole."""
+        loss, sketches = self._with_gradient(at, wrt, losses, sketch)
+        return Point(loss, self.placement.pooled(sketches, are_means=False))
+
+    def sketch_of(self, grad: Vector) -> dict[str, Tensor]:
+        """What `sketch` gives for a gradient from `evaluate`."""
+        return self.placement.pooled({n: sketch(self.placement.local(g)) for n, g in grad.items()})
 
     def linearise(
         self, leaves: Vector, forward: Around, backward: Callable[[], TorchFunctionMode]
     ) -> Iterator[Point]:
         """Inside `running`: each of this rank's shares of the loss, and its gradient with a graph.
 
-        `forward()` and `backward()` give the function modes of the two passes.
+        `forward()` and `backward()` give the function modes of the two passes. A parameter that
+        the loss does not use is left out.
         """
         for loss in self.losses(forward):
-            yield Point(loss, self._gradient(loss, leaves, backward(), create_graph=True))
-            del loss  # and its graph, before the next one is built
+            found: Sequence[Tensor | None] = [None] * len(leaves)
+            if loss.requires_grad:
+                inputs = list(leaves.values())
+                found = self.numerics.gradient([loss], inputs, None, backward(), create_graph=True)
+            yield Point(loss, {n: g for n, g in zip(leaves, found, strict=True) if g is not None})
+            del loss, found  # and its graph, before the next one is built
 
-    def losses(self, around: Around = nullcontext) -> Iterator[Tensor]:
-        """Inside `running` or `model_at`: each of this rank's shares of the loss."""
+    def losses(
+        self, around: Around = nullcontext, carried: Container[nn.Module] = ()
+    ) -> Iterator[Tensor]:
+        """Inside `running` or `model_at`: each of this rank's shares of the loss.
+
+        A step's microbatches hand their buffers on. Each batch of a data set sees those that the
+        first saw, except in the `carried` modules.
+        """
+        is_reset = self.batches.is_data_set and len(self.batches) > 1
+        reset = self.replay.snapshot.resetter(carried) if is_reset else None
         for index, batch in enumerate(self.batches.items):
+            if reset and index:
+                reset()
             batch, loss_fn = copy_of(batch, least=self.numerics.least), self.batches.begin(index)
             with self.numerics.forward(), around():
                 loss = loss_fn(self.tracked.called, batch)
@@ -147,10 +169,12 @@ class Objective:
         with self.numerics.conditions(), self.placement.arithmetic():
             yield
 
-    def parameters_at(self, at: Weights, wrt: Sequence[str] = ()) -> dict[int, Tensor]:
-        """Copies of the parameters, for `running`."""
+    def parameters_at(
+        self, at: Weights, wrt: Sequence[str] = (), copies: bool = True
+    ) -> dict[int, Tensor]:
+        """Stand-ins for the parameters, for `running`. See `Replay.parameters_at`."""
         with self.conditions():
-            return self.replay.parameters_at(at, wrt, self.numerics.least)
+            return self.replay.parameters_at(at, wrt, self.numerics.least, copies)
 
     def leaves(self, parameters: Mapping[int, Tensor], wrt: Sequence[str]) -> dict[str, Tensor]:
         """Some of those copies, by name."""
@@ -169,30 +193,31 @@ class Objective:
             yield self.tracked.model
 
     @contextmanager
-    def _pass(self, at: Weights, wrt: Sequence[str] = ()) -> Iterator[dict[str, Tensor]]:
+    def _pass(self, at: Weights, wrt: Sequence[str] = ()) -> Iterator[Leaves]:
         with self.ranks.together(), self.conditions(), torch.enable_grad():
             parameters = self.replay.parameters_at(at, wrt, self.numerics.least)
             with self.replay.running(parameters, self.numerics.least):
-                yield self.leaves(parameters, wrt)
+                copies = set(map(id, parameters.values()))
+                yield Leaves(self.leaves(parameters, wrt), copies, self.replay.snapshot.live)
 
-    def _gradient(
-        self, loss: Tensor, leaves: Vector, mode: TorchFunctionMode | None = None, **options: Any
-    ) -> dict[str, Tensor]:
-        """Zero for parameters that the loss does not use."""
-        live = self.placement.held_whole(self.replay.live[name] for name in leaves)
-        inputs = [*leaves.values(), *(part for part in live if part.requires_grad)]
-        found: Sequence[Tensor | None] = [None] * len(inputs)
-        if loss.requires_grad:
-            found = self.numerics.gradient([loss], inputs, None, mode, **options)
-        if any(part is not None for part in found[len(leaves) :]):
-            raise ValueError(
-                "the loss uses parameters through a list or a view that was made earlier, so they "
-                "cannot be probed; take them from the model during the call"
-            )
-        return {
-            name: torch.zeros_like(leaf) if part is None else part.to_dense()
-            for (name, leaf), part in zip(leaves.items(), found, strict=False)
-        }
+    def _with_gradient(
+        self,
+        at: Weights,
+        wrt: Sequence[str],
+        losses: Losses | None,
+        reduce: Callable[[Tensor], Tensor] | None,
+    ) -> tuple[Tensor, dict[str, Tensor]]:
+        shares: list[Tensor] = []
+        grad: dict[str, Tensor] = {}
+        with self._pass(at, wrt) as leaves:
+            for loss in (losses or self.losses)():
+                share = self.batches.share_of_data(len(shares))
+                shares.append(loss.detach())
+                found = gradient_of(loss, leaves, self.numerics, share, reduce)
+                # One by one, so that there are never three gradients.
+                grad = {n: found.pop(n) + grad.pop(n) for n in wrt} if grad else found
+            own = total(shares)
+        return self.placement.mean(own), grad
 
 
 def total(shares: Iterable[Tensor]) -> Tensor:

@@ -29,7 +29,7 @@ class Replay:
     tracked: TrackedModel
     live: dict[str, nn.Parameter]
     values: dict[str, Tensor]
-    """Every parameter's value before the step, frozen ones included."""
+    """Every parameter's value before the step, frozen ones included unless they are quantised."""
     snapshot: ModuleSnapshot
     random_state: RandomState
     workspace: Workspace
@@ -37,8 +37,8 @@ class Replay:
     """Running statistics that take the place of these normalisers' own."""
 
     @classmethod
-    def capture(cls, tracked: TrackedModel) -> "Replay":
-        """Save the present state."""
+    def capture(cls, tracked: TrackedModel, copies: bool = True) -> "Replay":
+        """Save the present state. Without `copies`, the weights stay where they are."""
         placement, workspace = tracked.placement, Workspace()
         placement.settle()
         live = tracked.named_parameters()
@@ -46,9 +46,13 @@ class Replay:
             raise InputError("the model has lazy modules; call it once before the first step")
         refuse_unsafe_devices(tracked.model)  # it may have been moved since the last time
         dependencies = tracked.dependencies()
-        snapshot = ModuleSnapshot(dependencies, placement, workspace)
+        snapshot = ModuleSnapshot(dependencies, placement, workspace, copies)
         placement.sync_buffers(snapshot.buffers)
-        values = {n: placement.from_local(snapshot.values[id(p)], p) for n, p in live.items()}
+        values = {
+            n: placement.from_local(snapshot.values[id(p)], p)
+            for n, p in live.items()
+            if id(p) in snapshot.values
+        }
         return cls(tracked, live, values, snapshot, RandomState(dependencies.generators), workspace)
 
     def with_flags(self, flags: Flags) -> "Replay":
@@ -61,28 +65,35 @@ class Replay:
         return replace(self.with_flags(flags), statistics=())
 
     def parameters_at(
-        self, at: Weights, wrt: Sequence[str], least: torch.dtype
+        self, at: Weights, wrt: Sequence[str], least: torch.dtype, copies: bool = True
     ) -> dict[int, Tensor]:
         """Stand-ins for all parameters, by the id of the live ones. Those in `wrt` get gradients.
 
         Each is a copy, since a forward pass may change a parameter, as a momentum encoder's does.
-        Only a given tensor that is being differentiated goes in as it is.
+        Only a given tensor that is being differentiated goes in as it is. So do the unmoved weights
+        without `copies`, which is for a pass that is known to leave them alone.
         """
         placement, values = self.tracked.placement, self.snapshot.values
-        copies = self.workspace.like(values, least)
         moved = {name: id(self.live[name]) for name in (at.vector if isinstance(at, Shift) else at)}
-        copy_all([(values[key], copies[key]) for key in values.keys() - moved.values()])
+        unmoved = values.keys() - moved.values()
+        outs = self.workspace.like(
+            values if copies else {k: values[k] for k in moved.values()}, least
+        )
+        if copies:
+            copy_all([(values[key], outs[key]) for key in unmoved])
+        else:
+            outs |= {key: values[key].data for key in unmoved}
         given = {}
         if isinstance(at, Shift):
-            at.write_all({name: (values[key], copies[key]) for name, key in moved.items()})
+            at.write_all({name: (values[key], outs[key]) for name, key in moved.items()})
         else:
             for name, key in moved.items():
                 if at[name].requires_grad:
                     given[key] = placement.local(at[name])
                 else:
-                    copies[key].copy_(placement.local_like(at[name], self.live[name]))
+                    outs[key].copy_(placement.local_like(at[name], self.live[name]))
         is_trained = self.snapshot.flags.requires_grad
-        parameters = {k: nn.Parameter(copy, is_trained[k]) for k, copy in copies.items()} | given
+        parameters = {k: nn.Parameter(out, is_trained[k]) for k, out in outs.items()} | given
         for name in wrt:
             parameters[id(self.live[name])].requires_grad_()
         return parameters

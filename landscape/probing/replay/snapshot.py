@@ -1,7 +1,7 @@
 """A model's state at one moment, which can be evaluated again and again without changing."""
 
 import copy
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from landscape.probing.placement.base import Placement
 from landscape.probing.replay.state import SavedState, can_be_swapped
 from landscape.probing.tensors.copies import copy_all, copy_if_possible, is_constant
-from landscape.probing.tensors.dtypes import UNWIDENED, clone_at_least
+from landscape.probing.tensors.dtypes import UNWIDENED, at_least, clone_at_least
 from landscape.probing.tensors.workspace import Workspace
 from landscape.torch_internals import HOOKS
 
@@ -50,21 +50,32 @@ class ModuleSnapshot:
     """
 
     def __init__(
-        self, dependencies: Dependencies, placement: Placement, workspace: Workspace
+        self,
+        dependencies: Dependencies,
+        placement: Placement,
+        workspace: Workspace,
+        copies: bool = True,
     ) -> None:
         self._owns_hook = placement.owns_hook
         self._modules = modules = dependencies.modules
         self.live = {id(p): p for m in modules for p in m._parameters.values() if p is not None}
-        parts = {key: placement.local(parameter.detach()) for key, parameter in self.live.items()}
-        self.values = workspace.like(parts, torch.float32)
+        quantised = [p for p in self.live.values() if _is_quantised(p, placement)]
+        parts = {
+            key: placement.local(self.live[key].detach())
+            for key in self.live
+            if not _is_quantised(self.live[key], placement)
+        }
+        copied = {k: p for k, p in parts.items() if copies or at_least(p.dtype) != p.dtype}
+        outs = workspace.like(copied, torch.float32)
+        copy_all([(parts[key], out) for key, out in outs.items()])
+        self.values = parts | outs
         """Each parameter's copy, or that of its shard, by the id of the live one."""
-        copy_all([(parts[key], value) for key, value in self.values.items()])
         self.flags = self.present_flags()
-        self.reached = dependencies.reached
+        self.dependencies = dependencies
         self._inherits_hooks = True
         self._variable_keys = [variable_keys(module) for module in modules]
         holders = [part for part in dependencies.declared if can_be_swapped(part)]
-        uncopied = [*modules, *dependencies.generators, *dependencies.shared]
+        uncopied = [*modules, *quantised, *dependencies.generators, *dependencies.shared]
         memo = self._capture([*uncopied, *holders])
         # A copy of what a hook writes to would never be written to.
         if aliased := [
@@ -126,6 +137,18 @@ class ModuleSnapshot:
             for module, state in zip(self._modules, outside, strict=True):
                 object.__setattr__(module, "__dict__", state)
 
+    def resetter(self, skipped: Container[nn.Module]) -> Callable[[], None]:
+        """Inside `swapped_in`: a function that brings back the present buffers and attributes."""
+        states = [vars(module) for module in self._modules if module not in skipped]
+        saved = [(state, state.copy()) for state in states]
+        buffers = _cloned([state["_buffers"] for state in states])
+
+        def reset() -> None:
+            for (state, then), fresh in zip(saved, _cloned(buffers), strict=True):
+                state.update(then, _buffers=fresh)
+
+        return reset
+
     def _capture(self, uncopied: Sequence[Any]) -> dict[int, Any]:
         """The saved states still name the live parameters, for `swapped_in` to replace."""
         self._uncopied = {id(part): part for part in uncopied}
@@ -134,7 +157,7 @@ class ModuleSnapshot:
         self._parameter_attributes = {
             key: {name: copy_if_possible(value, memo) for name, value in vars(parameter).items()}
             for key, parameter in self.live.items()
-            if vars(parameter)
+            if vars(parameter) and key in self.values
         }
         return memo
 
@@ -169,7 +192,7 @@ def disposable_buffers(model: nn.Module) -> Iterator[None]:
     own = {module: vars(module) for module in model.modules()}
     try:
         for module, state in own.items():
-            buffers = {n: b if b is None else b.clone() for n, b in state["_buffers"].items()}
+            (buffers,) = _cloned([state["_buffers"]])
             object.__setattr__(module, "__dict__", state | {"_buffers": buffers})
         yield
     finally:
@@ -182,6 +205,18 @@ def variable_keys(module: nn.Module) -> list[str]:
     state = vars(module)
     keys = (key for key in state.keys() - _BOOKKEEPING if not key.startswith("__composable"))
     return [key for key in keys if not is_constant(state[key])]
+
+
+def _cloned(buffers: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """A buffer that several modules hold stays one."""
+    clones = {id(b): b.clone() for own in buffers for b in own.values() if b is not None}
+    return [{name: clones.get(id(b)) for name, b in own.items()} for own in buffers]
+
+
+def _is_quantised(parameter: Tensor, placement: Placement) -> bool:
+    """Whether it is frozen, and of a class of its own that may allow few operations."""
+    is_plain = type(placement.local(parameter)) in (nn.Parameter, Tensor)
+    return not (parameter.requires_grad or is_plain)
 
 
 def _is_written_by_reference(value: Any) -> bool:

@@ -44,18 +44,18 @@ class SavedState:
 
     def __init__(self, holders: Sequence[Any], memo: dict[int, Any]) -> None:
         self._holders = holders
-        self._saved = [_copied(_contents(holder), memo, torch.float32) for holder in holders]
+        self._saved = [_copied(contents_of(holder), memo, torch.float32) for holder in holders]
 
     @contextmanager
     def swapped_in(self, memo: dict[int, Any], least: torch.dtype) -> Iterator[None]:
-        outside = [_contents(holder) for holder in self._holders]
+        outside = [contents_of(holder) for holder in self._holders]
         try:
             for holder, saved in zip(self._holders, self._saved, strict=True):
-                _fill(holder, _copied(saved, memo, least))
+                fill(holder, _copied(saved, memo, least))
             yield
         finally:
             for holder, contents in zip(self._holders, outside, strict=True):
-                _fill(holder, contents)
+                fill(holder, contents)
 
 
 def _is_handled(value: Any) -> bool:
@@ -69,7 +69,8 @@ def _slots(value: Any) -> list[str]:
     return [name for name in names if not name.startswith("__")]
 
 
-def _contents(holder: Any) -> dict[Any, Any]:
+def contents_of(holder: Any) -> dict[Any, Any]:
+    """What a container or an object holds, without copying those values."""
     if isinstance(holder, Tensor):
         return {"data": holder.data}
     if isinstance(holder, np.ndarray):
@@ -86,7 +87,8 @@ def _copied(contents: dict[Any, Any], memo: dict[int, Any], least: torch.dtype) 
     return {key: copy_if_possible(value, memo, least) for key, value in contents.items()}
 
 
-def _fill(holder: Any, contents: dict[Any, Any]) -> None:
+def fill(holder: Any, contents: dict[Any, Any]) -> None:
+    """The inverse of `contents_of`."""
     if isinstance(holder, Tensor):
         holder.data = contents["data"]
     elif isinstance(holder, np.ndarray):
@@ -99,7 +101,7 @@ def _fill(holder: Any, contents: dict[Any, Any]) -> None:
             holder.clear()
         holder.update(contents)
     else:
-        for name in _contents(holder).keys() - contents.keys():
+        for name in contents_of(holder).keys() - contents.keys():
             object.__delattr__(holder, name)
         for name, value in contents.items():
             object.__setattr__(holder, name, value)

@@ -58,7 +58,7 @@ class TrackedModel:
         if not all(hasattr(each, "param_groups") for each in optimizers):
             raise InputError("optimizer must have param_groups, as torch's optimisers do")
         declared = declared_parts(state)
-        _refuse_unsupported(inner, placement)
+        _refuse_unsupported(inner)
         refuse_unsafe_devices(inner)
         tracked = cls(inner, called, list(optimizers), loss_fn, placement, declared, shared)
         tracked.learning_rates()
@@ -140,15 +140,20 @@ def _uncompiled(module: Any) -> Any:
     return getattr(module, COMPILED_CHILD, module)
 
 
-def _refuse_unsupported(model: nn.Module, placement: Placement) -> None:
+def _refuse_unsupported(model: nn.Module) -> None:
     if any(isinstance(module, torch.jit.ScriptModule) for module in model.modules()):
         raise InputError("a TorchScript module hides its state; pass the model before scripting")
     owners: dict[tuple[torch.device, int], str] = {}
     for name, parameter in model.named_parameters():
-        if nn.parameter.is_lazy(parameter) or placement.gathers_weights or not parameter.data_ptr():
+        if nn.parameter.is_lazy(parameter) or not _has_own_memory(parameter):
             continue
         if (other := owners.setdefault((parameter.device, parameter.data_ptr()), name)) != name:
             raise InputError(
                 f"{other} and {name} share memory but are two parameters; tie them by assigning "
                 "the parameter itself, not its .data"
             )
+
+
+def _has_own_memory(parameter: Tensor) -> bool:
+    """A subclass may only wrap other tensors, as shards and quantised weights do."""
+    return type(parameter) is nn.Parameter and bool(parameter.data_ptr())

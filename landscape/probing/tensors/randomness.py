@@ -66,6 +66,14 @@ class RandomState:
             outside.restore()
 
 
+def seed_all(seed: int) -> None:
+    """Seed the global generators that a `RandomState` saves, and no other."""
+    for generator in (torch.default_generator, *_cuda_generators()):
+        generator.manual_seed(seed)
+    np.random.seed(seed)
+    random.seed(seed)
+
+
 def _cuda_generators() -> Sequence[torch.Generator]:
     return torch.cuda.default_generators if torch.cuda.is_initialized() else ()
 

@@ -11,6 +11,13 @@ import torch
 from torch import Tensor
 from torch.autograd.graph import get_gradient_edge
 
+from landscape.torch_internals import is_transformed
+
+
+def can_keep_modes(function: Any) -> bool:
+    """Whether this is a call for `grad_within_modes`. The tensors of `torch.func` have no edges."""
+    return function is torch.autograd.grad and not is_transformed()
+
 
 def grad_within_modes(
     outputs: Sequence[Any],
@@ -19,6 +26,7 @@ def grad_within_modes(
     materialize_grads: bool = False,
     **options: Any,
 ) -> Sequence[Tensor | None]:
+    outputs, inputs = ([x] if isinstance(x, Tensor) else x for x in (outputs, inputs))
     given = [grad_outputs] if isinstance(grad_outputs, Tensor) else grad_outputs
     seeds = [
         torch.ones_like(output) if seed is None else seed
