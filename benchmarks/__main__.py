@@ -5,11 +5,23 @@ import argparse
 import torch
 
 from benchmarks import measuring, other_models, reading, steps, sweep
+from benchmarks.curvature_memory import curvature_memory
+from benchmarks.every_metric import every_metric
 from benchmarks.workload import Workload
 from landscape.probing.recording.provenance import describe_environment
 from landscape.training.device import choose_device
 
-_USUAL = ["step", "measurement", "models", "memory", "curvature", "frameworks", "sweep", "reading"]
+_USUAL = [
+    "step",
+    "measurement",
+    "models",
+    "memory",
+    "curvature",
+    "metrics",
+    "frameworks",
+    "sweep",
+    "reading",
+]
 _ON_REQUEST = ["profiles", "compile", "paper"]
 _NETS = [Workload(11, 8), Workload(11, 16), Workload(16, 8), Workload(11, 64)]
 
@@ -49,7 +61,11 @@ def main() -> None:
     if "curvature" in parts:
         from benchmarks.curvature import curvature  # needs the peers: pip install ".[bench]"
 
-        curvature(nets[0], budget)
+        curvature()
+        curvature_memory()
+    if "metrics" in parts:
+        for name in ("small VGG", "large transformer"):
+            every_metric(name)
     if "frameworks" in parts:
         from benchmarks.frameworks import idle_in_frameworks
 

@@ -1,102 +1,101 @@
-"""Hessian-vector products, and the largest eigenvalue beside the two usual tools."""
+"""The Hessian's metrics beside PyHessian and hessian-eigenthings, through their public interfaces.
 
-import copy
+All run in eval mode, the only one that PyHessian has.
+"""
+
 import warnings
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
-import hessian_eigenthings
+import hessian_eigenthings as eigenthings
+import numpy as np
 import pyhessian
 import torch
-from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
 
-from benchmarks.profiles import report_products
+from benchmarks.problems import Problem, classify, criterion, problem
 from benchmarks.timing import compare, report, seconds
-from benchmarks.workload import Workload
-from landscape.metrics import Sharpness
-from landscape.probing import Probe, probe_at
-from landscape.training.learner import Learner
+from landscape.metrics import HessianTrace, Sharpness, SpectralDensity
 
-Batch = tuple[Tensor, Tensor]
-_TRAINING_STEPS = 200
-_SEEDS = range(5)
+_SAMPLES = 8
 
 
-def curvature(workload: Workload, budget: float) -> None:
-    learner = workload.learner()
-    for step in range(_TRAINING_STEPS):
-        learner.update(step, learner.batches[step])
-    _product(learner, budget)
-    _eigenvalue(workload, learner)
+def curvature() -> None:
+    mlp, resnet, vgg = map(problem, ("MLP", "ResNet-18", "small VGG"))
+    for name, net, top in (("MLP", mlp, 1), ("MLP", mlp, 3), ("ResNet-18", resnet, 3)):
+        _eigenvalues(name, net, top)
+    _eigenvalues("small VGG on four batches", vgg, 1)
+    _samples(mlp)
+    for name, net in (("MLP", mlp), ("ResNet-18", resnet), ("small VGG", vgg)):
+        _default_trace(name, net)
+    _counts(problem("small transformer"))
 
 
-def _probe(learner: Learner) -> Probe:
-    return probe_at(learner.model, learner.loss, [learner.batches[0]])
+def _eigenvalues(name: str, net: Problem, top: int) -> None:
+    """hessian-eigenthings is told the fewest steps that reach 1%, which it could not know."""
+    truth = net.measure(Sharpness(top=top, tol=1e-3))["top"]
+
+    def error(values: Any) -> float:
+        return float(np.abs(np.sort(np.asarray(values))[::-1] / truth - 1).max())
+
+    def lanczos(steps: int) -> Any:
+        found = eigenthings.lanczos(_eigenthings(net), k=top, max_iter=steps, which="LA", seed=0)
+        return found.eigenvalues.cpu()
+
+    def power() -> Any:
+        return _pyhessian(net).eigenvalues(top_n=top)[0]
+
+    ours = partial(net.measure, Sharpness(top=top))
+    found = ours()
+    report(f"Top {top}, {name}", f"{found['products']} products, off by {error(found['top']):.2%}")
+    _race(f"PyHessian, off by {error(power()):.2%}", power, ours)
+    steps = next(n for n in (4, 6, 8, 12, 16, 24, 48) if n > top and error(lanczos(n)) < 0.01)
+    _race(f"hessian-eigenthings with {steps} steps", partial(lanczos, steps), ours)
 
 
-def _product(learner: Learner, budget: float) -> None:
-    probe, batch = _probe(learner), learner.batches[0]
-    vector = {name: torch.randn_like(weight) for name, weight in probe.params.items()}
-    model = copy.deepcopy(learner.model)
-
-    def gradient() -> object:
-        return torch.autograd.grad(learner.loss(model, batch), list(model.parameters()))
-
-    outcome = compare(lambda: seconds(lambda: probe.hvp(vector)), lambda: seconds(gradient), budget)
-    report("Hessian-vector product / our own gradient", outcome)
-
-
-def _eigenvalue(workload: Workload, learner: Learner) -> None:
-    """In eval mode, the only one that PyHessian has. Each peer gets its cheapest setting that is
-    within 1% from every start tried, which it could not know without the answer."""
-    textbook = workload.textbook(learner)
-    model, batch = textbook.model.eval(), (textbook.inputs, textbook.labels)
-
-    def ours(tol: float = 0.01) -> float:
-        return float(Sharpness(tol=tol)(_probe(learner).in_mode("eval"))["largest"])
-
-    truth = ours(tol=1e-4)
-    report("Largest eigenvalue in eval mode: our error at tol=0.01", f"{ours() / truth - 1:+.2%}")
-    defaults = [_pyhessian(1e-3, model, batch, seed) / truth - 1 for seed in _SEEDS]
-    outcome = f"{_race(partial(_pyhessian, 1e-3, model, batch), ours)}"
-    report("  PyHessian at its defaults / ours", outcome)
-    report("    its largest error", f"{max(defaults, key=abs):+.2%}")
-    report("    our products", Sharpness()(_probe(learner).in_mode("eval"))["products"])
-    report_products("PyHessian", partial(_pyhessian, 1e-3, model, batch, 0))
-    report_products("Ours", ours)
-    peers = {
-        "PyHessian": {f"tol={t}": partial(_pyhessian, t) for t in (1e-2, 1e-3, 1e-4)},
-        "hessian-eigenthings": {
-            f"max_iter={n}": partial(_eigenthings, n) for n in (4, 6, 8, 12, 20)
-        },
-    }
-    for peer, settings in peers.items():
-        for setting, solve in settings.items():
-            if all(abs(solve(model, batch, seed) / truth - 1) < 0.01 for seed in _SEEDS):
-                report(f"  {peer} ({setting}) / ours", _race(partial(solve, model, batch), ours))
-                break
-        else:
-            report(f"  {peer}", "not within 1% from every start, at any setting tried")
+def _samples(net: Problem) -> None:
+    print(f"{_SAMPLES} samples of the trace, MLP")  # fewer than its classes, so it is not exact
+    ours = partial(net.measure, HessianTrace(samples=_SAMPLES))
+    _race("PyHessian", lambda: _pyhessian(net).trace(_SAMPLES, tol=0), ours)
+    trace = partial(eigenthings.trace, num_matvecs=_SAMPLES, method="hutchinson")
+    _race("hessian-eigenthings", lambda: trace(_eigenthings(net)), ours)
+    print(
+        f"{_SAMPLES} steps of the density, MLP"
+    )  # PyHessian's needs a function that torch removed
+    density = partial(eigenthings.spectral_density, num_runs=1, lanczos_steps=_SAMPLES)
+    ours = partial(net.measure, SpectralDensity(nodes=_SAMPLES, samples=1))
+    _race("hessian-eigenthings", lambda: density(_eigenthings(net)), ours)
 
 
-def _race(peer: Callable[[int], float], ours: Callable[[], float]) -> object:
-    seeds = iter(_SEEDS)
-    return compare(
-        lambda: seconds(lambda: peer(next(seeds))), lambda: seconds(ours), 0, warm_up=False
-    )
+def _default_trace(name: str, net: Problem) -> None:
+    found = net.measure(HessianTrace())
+    report(f"The default trace, {name}", f"± {found['standard_error'] / found['value']:.2%}")
+    ours = partial(net.measure, HessianTrace())
+    _race("PyHessian with 32 samples", lambda: _pyhessian(net).trace(32, tol=0), ours)
 
 
-def _pyhessian(tol: float, model: nn.Module, batch: Batch, seed: int) -> float:
-    torch.manual_seed(seed)
-    model.zero_grad()
-    with warnings.catch_warnings(action="ignore"):  # about its backward(create_graph=True)
-        hessian = pyhessian.hessian(model, cross_entropy, data=batch, cuda=batch[0].is_cuda)
-    return hessian.eigenvalues(tol=tol)[0][0]
+def _counts(net: Problem) -> None:
+    for most in (None, 1):
+        found = net.measure(Sharpness(top=10, max_vectors=most))
+        report(f"Top 10, small transformer, max_vectors={most}", f"{found['products']} products")
+    for samples in (99, 400):
+        found = net.measure(HessianTrace(samples=samples))
+        error = found["standard_error"] / found["value"]
+        report(f"The trace from {samples} products, small transformer", f"± {error:.2%}")
 
 
-def _eigenthings(steps: int, model: nn.Module, batch: Batch, seed: int) -> float:
-    loss = hessian_eigenthings.supervised_loss(cross_entropy)
-    operator = hessian_eigenthings.HessianOperator(model, [batch], loss)
-    result = hessian_eigenthings.lanczos(operator, k=1, max_iter=steps, which="LA", seed=seed)
-    return float(result.eigenvalues[0])
+def _race(peer: str, theirs: Callable[[], object], ours: Callable[[], object]) -> None:
+    outcome = compare(partial(seconds, theirs), partial(seconds, ours), 0, warm_up=False)
+    report(f"  {peer} / ours", outcome)
+
+
+def _pyhessian(net: Problem) -> Any:
+    torch.manual_seed(0)
+    net.model.zero_grad()
+    warnings.filterwarnings("ignore", "Using backward.. with create_graph")
+    data = {"data": net.batches[0]} if len(net.batches) == 1 else {"dataloader": net.batches}
+    return pyhessian.hessian(net.model, criterion, cuda=net.batches[0][0].is_cuda, **data)
+
+
+def _eigenthings(net: Problem) -> Any:
+    return eigenthings.HessianOperator(net.model, net.batches, classify)

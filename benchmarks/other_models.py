@@ -76,10 +76,10 @@ def _resnet18() -> Loop:
     return Loop(model, batch, lambda model, batch: model(batch[0], labels=batch[1]).loss)
 
 
-def _transformer() -> Loop:
+def _transformer(batch: tuple[int, int] = (4, 64)) -> Loop:
     blocks = (nn.TransformerEncoderLayer(512, 8, batch_first=True) for _ in range(8))
     model = nn.Sequential(nn.Embedding(8000, 512), *blocks, nn.Linear(512, 8000))
-    return Loop(model, (torch.randint(8000, (4, 64)), torch.randint(8000, (4, 64))))
+    return Loop(model, (torch.randint(8000, batch), torch.randint(8000, batch)))
 
 
 def _distilgpt2() -> Loop:
@@ -95,6 +95,7 @@ LOOPS = {
     "ResNet-18": _resnet18,
     "large MLP": lambda: _mlp(4096, 4096, 4096, 4096, 10, batch_size=64),
     "transformer": _transformer,
+    "transformer, tiny batch": lambda: _transformer(batch=(2, 8)),
     "distilgpt2": _distilgpt2,
 }
 

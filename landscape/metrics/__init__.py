@@ -12,6 +12,7 @@ from landscape.metrics.eigenvectors import Eigenvectors
 from landscape.metrics.expected_batch_sharpness import ExpectedBatchSharpness
 from landscape.metrics.gradient_growth import GradientGrowth
 from landscape.metrics.gradient_predictiveness import GradientPredictiveness
+from landscape.metrics.hessian_diagonal import HessianDiagonal
 from landscape.metrics.hessian_trace import HessianTrace
 from landscape.metrics.interpolation import Interpolation
 from landscape.metrics.invariant_sharpness import InvariantSharpness
@@ -42,6 +43,7 @@ __all__ = [
     "ExpectedBatchSharpness",
     "GradientGrowth",
     "GradientPredictiveness",
+    "HessianDiagonal",
     "HessianTrace",
     "Interpolation",
     "InvariantSharpness",

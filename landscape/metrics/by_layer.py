@@ -25,7 +25,7 @@ class ByLayer:
             check_count("at_most", self.at_most, least=2)
 
     def names(self, probe: Probe) -> list[str]:
-        if not (names := list(self.layers or probe.layers)):
+        if not (names := probe.matching(self.layers) if self.layers else list(probe.layers)):
             raise ValueError("the model calls no layer with a weight of two or more dimensions")
         count = min(self.at_most or len(names), len(names))
         return [names[round(place)] for place in np.linspace(0, len(names) - 1, count)]

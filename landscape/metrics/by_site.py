@@ -21,7 +21,7 @@ class BySite:
 
     def sites(self, probe: Probe) -> dict[str, nn.Module]:
         own: dict[str, str] = getattr(probe.modules[""], "activation_sites", dict)()
-        if not (labels := self.layers or own or probe.layers):
+        if not (labels := (self.layers and probe.matching(self.layers)) or own or probe.layers):
             raise ValueError("the model calls no layer with a weight of two or more dimensions")
         return {label: probe.module(own.get(label, label)) for label in labels}
 

@@ -1,11 +1,12 @@
 """What the metrics of the Hessian share: which part of it they see, and their random numbers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 
 import numpy as np
 
+from landscape.metrics.per_layer import layer_parameters, stacked
 from landscape.metrics.settings import check_count, layer_names
 from landscape.probing import CurvatureOperator, Probe
 from landscape.probing.probe import check_curvature
@@ -18,8 +19,8 @@ class Curvature:
     Args:
         layers: Modules, parameters or patterns such as `"blocks.*.attn"`. The Hessian is then the
             block of their parameters.
-        matrix: `gauss_newton` takes that matrix in the Hessian's place.
-        output: For `gauss_newton`, the module that gives the logits; by default the model.
+        matrix: `gauss_newton` or `empirical_fisher` takes that matrix in the Hessian's place.
+        output: For those two, the module that gives the logits; by default the model.
         method: `exact` is double backward, and `finite_difference` needs only gradients. `auto`
             takes the first that passes its checks, and the result says which.
     """
@@ -54,3 +55,23 @@ class RandomisedCurvature(Curvature):
 
     def generator(self, probe: Probe) -> np.random.Generator:
         return np.random.default_rng([self.seed, probe.step])
+
+
+@dataclass(kw_only=True)
+class LayerwiseCurvature(RandomisedCurvature):
+    """With `per_layer=True`, each field has the axis `layer`, for that layer's block.
+
+    The layers are those in `layers`, or else each module that holds trained parameters.
+    """
+
+    per_layer: bool = False
+
+    def __call__(self, probe: Probe) -> dict[str, Any]:
+        if not self.per_layer:
+            return self.of_block(probe)
+        groups = layer_parameters(probe, self.layers).items()
+        return stacked({layer: replace(self, layers=own).of_block(probe) for layer, own in groups})
+
+    def of_block(self, probe: Probe) -> dict[str, Any]:
+        """The row for the one block of `layers`."""
+        raise NotImplementedError

@@ -1,9 +1,9 @@
-from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from landscape.metrics.per_layer import by_module
 from landscape.metrics.settings import check_count
 from landscape.metrics.sharpness import EigenvalueMetric
 from landscape.probing import Probe, Vector
@@ -60,9 +60,7 @@ class Eigenvectors(EigenvectorMetric):
 
     def __call__(self, probe: Probe) -> dict[str, Any]:
         vectors, row, converged = self.eigenpairs(probe, self.top)
-        ranks, owned = range(1, self.top + 1), defaultdict(list)
-        for name in vectors[0]:
-            owned[name.rpartition(".")[0] or name].append(name)
+        ranks, owned = range(1, self.top + 1), by_module(vectors[0])
         weights = [[norm({n: v[n] for n in own}) ** 2 for own in owned.values()] for v in vectors]
         row["weight"] = labelled(weights, rank=ranks, layer=list(owned))
         for name, part in vectors[0].items() if self.vectors else ():

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from landscape.errors import MismatchWarning
 from landscape.memory import total_bytes
-from landscape.metrics.curvature import RandomisedCurvature
+from landscape.metrics.curvature import LayerwiseCurvature, RandomisedCurvature
 from landscape.metrics.settings import check_count, check_fraction
 from landscape.probing import CurvatureOperator, Probe
 from landscape.results import labelled
@@ -72,7 +72,7 @@ class EigenvalueMetric(RandomisedCurvature):
 
 
 @dataclass
-class Sharpness(EigenvalueMetric):
+class Sharpness(EigenvalueMetric, LayerwiseCurvature):
     """`largest`, the algebraically largest eigenvalue λ of the Hessian H, by Lanczos iteration.
 
     `residual` is ‖Hv − λv‖ for its unit vector v, and `products` counts the Hessian-vector
@@ -88,7 +88,7 @@ class Sharpness(EigenvalueMetric):
         if self.top is not None:
             check_count("top", self.top)
 
-    def __call__(self, probe: Probe) -> dict[str, Any]:
+    def of_block(self, probe: Probe) -> dict[str, Any]:
         search = self.search(probe, self.operator(probe))
         if (self.top or 0) > search.operator.size:
             raise ValueError(f"top={self.top}, but there are {search.operator.size} parameters")

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from landscape.metrics.curvature import RandomisedCurvature
+from landscape.metrics.curvature import LayerwiseCurvature
 from landscape.metrics.settings import check_count
 from landscape.probing import Probe
 from landscape.results import labelled
@@ -12,7 +12,7 @@ from landscape.spectra.lanczos import lanczos
 
 
 @dataclass
-class SpectralDensity(RandomisedCurvature):
+class SpectralDensity(LayerwiseCurvature):
     """The distribution of the Hessian's eigenvalues, by stochastic Lanczos quadrature.
 
     For each sample, Σ `weight` · f(`eigenvalue`) over the nodes estimates the mean of f over the
@@ -28,7 +28,7 @@ class SpectralDensity(RandomisedCurvature):
         check_count("nodes", self.nodes)
         check_count("samples", self.samples)
 
-    def __call__(self, probe: Probe) -> dict[str, Any]:
+    def of_block(self, probe: Probe) -> dict[str, Any]:
         hessian, generator = self.operator(probe), self.generator(probe)
         eigenvalues, weights = np.full((2, self.samples, self.nodes), np.nan)
         for sample in range(self.samples):

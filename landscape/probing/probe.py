@@ -39,9 +39,10 @@ from landscape.probing.tensors.hooks import After, Before, hooked
 from landscape.probing.tensors.read_only import ReadOnlyTensors
 from landscape.probing.update import Update
 from landscape.results.directions import ALONG_THE_UPDATE
+from landscape.torch_internals import BatchNormBase
 
 DIRECTIONS = ("auto", "gradient", "update")
-MATRICES = ("hessian", "gauss_newton")
+MATRICES = ("hessian", "gauss_newton", "empirical_fisher")
 
 
 @dataclass(frozen=True)
@@ -222,9 +223,9 @@ class Probe:
         """A curvature matrix at w, as a linear operator.
 
         Args:
-            matrix: `hessian` or `gauss_newton`.
+            matrix: `hessian`, `gauss_newton` or `empirical_fisher`.
             layers: Only the block of these parameters is taken: see `params_in`.
-            output: For `gauss_newton`, the module that gives the logits; by default the model.
+            output: For the last two, the module that gives the logits; by default the model.
             method: `exact`, `finite_difference`, or `auto` for the first of them that passes its
                 checks.
             tol: The relative accuracy that finite differences must reach.
@@ -232,18 +233,24 @@ class Probe:
         check_curvature(matrix, output, method)
         self._rely_on(Use.OTHER_WEIGHTS)
         block = self.params_in(layers)
-        products, operator = self._curvatures.get(
-            key := (matrix, output, method, *block), (None, None)
-        )
+        key = matrix, output, method, None if len(block) == len(self.params) else tuple(block)
+        products, operator = self._curvatures.get(key, (None, None))
         if not (products and operator) or (products.method != "exact" and tol < products.tol):
-            outputs = None
-            if matrix == "gauss_newton":
-                outputs = self.objective.tracked.model if output is None else self.module(output)
+            # Of the blocks, only the latest keeps its graph.
+            self._curvatures = {k: kept for k, kept in self._curvatures.items() if not k[-1]}
+            outputs = self.objective.tracked.model if output is None else self.module(output)
+            if matrix == "empirical_fisher" and self._has_batch_statistics:
+                raise ValueError(
+                    "BN in train mode gives no example a gradient of its own, so there is no "
+                    "empirical Fisher. Measure in eval mode"
+                )
             self._facts.watches_weights = True  # so that the Hessian can do without a copy
             plain = self.plain_pass
             if not (self._gradient_was_read or self._expected or self._given_pass):
                 self.base_pass.grad = None  # for its memory
-            products = CheckedProducts(plain, list(block), self._facts, method, tol, outputs)
+            products = CheckedProducts(
+                plain, list(block), self._facts, method, tol, matrix, outputs
+            )
             operator = CurvatureOperator(products, block, self.objective.replay.workspace)
             self._curvatures[key] = products, operator
         products.note_use()
@@ -336,7 +343,7 @@ class Probe:
         if (key := (layers and tuple(layers), channel_axis)) not in self._activations:
             model = self.objective.tracked.model
             sites: dict[str, str] = getattr(model, "activation_sites", dict)()
-            labels = layers or sites or self.layers
+            labels = self.matching(layers) if layers else sites or self.layers
             modules = {label: self.module(sites.get(label, label)) for label in labels}
             recorded = activations.record(self._whole, modules, channel_axis)
             self._activations[key] = self._share(recorded)
@@ -535,6 +542,13 @@ class Probe:
         self._facts.reads_layers = True
         return self.base_pass.structure or find_structure(self.objective, self._facts)
 
+    @property
+    def _has_batch_statistics(self) -> bool:
+        training = self.objective.replay.snapshot.flags.training
+        norms = [m for m in self.modules.values() if isinstance(m, BatchNormBase)]
+        in_training = any(training[id(m)] for m in (*norms, *self.with_running_statistics))
+        return in_training or any(norm.running_mean is None for norm in norms)
+
     def _run_base_pass(self, keeps_gradient: bool) -> BasePass:
         names, watches = list(self.params), self._facts.watches_weights
         return run_base_pass(self.objective, names, self._facts, keeps_gradient, watches)
@@ -627,7 +641,7 @@ def check_curvature(matrix: str, output: str | None, method: str) -> None:
         if value not in choices:
             raise ValueError(f"{name} must be {' or '.join(choices)}, not {value!r}")
     if output is not None and matrix == "hessian":
-        raise ValueError("output is for matrix='gauss_newton'")
+        raise ValueError("output is for matrix='gauss_newton' or 'empirical_fisher'")
     if method == "finite_difference" and matrix != "hessian":
         raise ValueError("method='finite_difference' is for matrix='hessian'")
 

@@ -92,7 +92,11 @@ def test_a_wrong_second_derivative_withholds_the_curvature_alone():
             return gradient * ctx.slope
 
     model, batch = regression()
-    metrics = {"sharp": Sharpness(), "trace": HessianTrace(), "loss": lambda probe: probe.loss}
+    metrics = {
+        "sharp": Sharpness(method="exact"),
+        "trace": HessianTrace(method="exact"),
+        "loss": lambda probe: probe.loss,
+    }
     with pytest.warns(MismatchWarning, match="products differ"):
         found = measure(model, lambda m, b: Cut.apply(m(b)).square().mean(), [batch], metrics)
     assert np.isnan([found["sharp"]["largest"], found["trace"]["value"]]).all()
@@ -104,10 +108,10 @@ def test_a_wrong_second_derivative_withholds_the_curvature_alone():
     ("metric", "field"),
     [
         (Sharpness(max_products=2), "largest"),
-        (Sharpness(max_products=2, top=2), "top"),
+        (Sharpness(max_products=1, top=2), "top"),
         (Stability(max_products=2), "ratio"),
         (Eigenvectors(max_products=2), "vector.weight"),
-        (EigenSurface(max_products=2, points=3), "loss"),
+        (EigenSurface(max_products=1, points=3), "loss"),
     ],
 )
 def test_an_eigenvalue_that_did_not_converge_is_nan(metric, field):

@@ -99,3 +99,15 @@ def make_problem(middle, microbatches=1):
 @cache
 def problem(name):
     return make_problem(MIDDLES[name])
+
+
+def dense_hessian(model, loss):
+    """By torch's own double backward, one row at a time."""
+    weights = [weight for weight in model.parameters() if weight.requires_grad]
+
+    def slope(of, **options):
+        parts = torch.autograd.grad(of, weights, materialize_grads=True, **options)
+        return torch.cat([part.flatten() for part in parts])
+
+    rows = [slope(entry, retain_graph=True) for entry in slope(loss, create_graph=True)]
+    return torch.stack(rows).double().numpy()

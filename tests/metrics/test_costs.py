@@ -5,12 +5,12 @@ import pytest
 from torch import nn
 
 from landscape.metrics import BetaSmoothness, CovariateShift, LossLandscape
-from tests.probing.cases import Case, classify
+from tests.probing.cases import Case, classify, log_of_calls
 
 
 @pytest.mark.parametrize(("with_beta", "backward_passes"), [(False, 1), (True, 3)])
 def test_the_loss_band_takes_no_gradient_at_its_points(with_beta, backward_passes, tmp_path):
-    case, forward, backward = Case(tmp_path), [], []
+    case, forward, backward = Case(tmp_path), log_of_calls(), log_of_calls()
 
     def loss_fn(model, batch):
         forward.append(loss := classify(model, batch))

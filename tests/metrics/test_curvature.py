@@ -45,7 +45,7 @@ def test_batch_sharpness_of_huge_and_of_zero_gradients():
 
 @pytest.mark.parametrize("name", MIDDLES)
 def test_the_trace_and_its_error_match_a_dense_hessian(name):
-    hessian, samples = problem(name).hessian, 150
+    hessian, samples = problem(name).hessian, 99  # more would be deflated
     off_diagonal = hessian - np.diag(np.diag(hessian))
     error = math.sqrt(2 * (off_diagonal**2).sum() / samples)  # Hutchinson's variance
     row = HessianTrace(samples)(problem(name).probe())

@@ -1,5 +1,6 @@
 """One small classifier, tracked through a loop that a test writes."""
 
+import collections
 import copy
 import warnings
 from contextlib import contextmanager
@@ -67,6 +68,11 @@ class Case:
 def measured(run):
     """The first row's counterpart of `Case.expected`."""
     return [run["loss"]["base_loss"][0], run["loss"]["loss"][0, 0], run["beta"]["beta"][0]]
+
+
+def log_of_calls():
+    """A list to which a probe's calls stay appended: a library's objects are not put back."""
+    return collections.UserList()
 
 
 @contextmanager

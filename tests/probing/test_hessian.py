@@ -74,7 +74,7 @@ class Attending(nn.Module):
         return scaled_dot_product_attention(x, x, x, dropout_p=0.3)
 
 
-def test_a_backend_that_changes_the_draws_is_refused(monkeypatch):
+def test_a_backend_that_changes_the_draws_gives_way_to_finite_differences(monkeypatch):
     """CUDA's fused attention draws another mask than the math backend; a mock does so here."""
     math_backend = FastSecondOrder.forms[scaled_dot_product_attention]
 
@@ -84,5 +84,5 @@ def test_a_backend_that_changes_the_draws_is_refused(monkeypatch):
 
     monkeypatch.setitem(FastSecondOrder.forms, scaled_dot_product_attention, drawing_otherwise)
     net = make_problem(lambda: [Attending()])
-    with pytest.raises(ValueError, match="math backend"):
-        product(net.probe(), net.weights)
+    assert_matches_finite_differences(net, probe := net.probe())
+    assert probe.curvature().add_product.method == "finite_difference"

@@ -19,6 +19,7 @@ from landscape.metrics import Sharpness
 from landscape.probing.placement.vectors import flatten, unflatten
 from landscape.probing.recording import progress
 from tests.metrics.dense_hessian import MIDDLES, Problem, classify, make_problem
+from tests.probing.cases import log_of_calls
 
 
 def whole(count=23):
@@ -86,11 +87,12 @@ def test_a_loader_that_augments_from_any_source_is_held_still():
     np.testing.assert_array_equal(found["first"], found["second"])
 
 
-def test_neither_batches_nor_graphs_pile_up():
-    model, seen, most = whole().model, [], [0]
+def test_neither_batches_nor_graphs_pile_up(monkeypatch):
+    monkeypatch.setattr("landscape.probing.curvature.hessian.free_bytes", lambda device: 0)
+    model, seen, most = whole().model, log_of_calls(), log_of_calls()
 
     def loss_fn(model, batch):
-        most[0] = max(most[0], sum(each() is not None for each in seen))
+        most.append(sum(each() is not None for each in seen))
         seen.append(weakref.ref(batch[0]))  # which the graph holds
         return classify(model, batch)
 
@@ -100,7 +102,7 @@ def test_neither_batches_nor_graphs_pile_up():
             yield x, torch.randint(3, (4,))
 
     measure(model, loss_fn, loader(), {"n": numbers})
-    assert len(seen) > 48 and most[0] <= 2
+    assert len(seen) > 48 and max(most) <= 2
 
 
 def test_everything_is_left_as_it_was():
@@ -184,7 +186,10 @@ def test_a_wrong_second_derivative_is_reported():
     batches = cut(problem.batches[0], 12)
     with pytest.warns(MismatchWarning, match="Cube"):
         result = measure(
-            problem.model, lambda m, b: Cube.apply(m(b[0])).mean(), batches, {"s": Sharpness()}
+            problem.model,
+            lambda m, b: Cube.apply(m(b[0])).mean(),
+            batches,
+            {"s": Sharpness(method="exact")},
         )
     assert "Cube" in result.warnings[0] and "Cube" in repr(result)
 

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from landscape import MismatchWarning, open_run
 from landscape.errors import InputError
-from tests.probing.cases import Case, classify, measured
+from tests.probing.cases import Case, classify, log_of_calls, measured
 
 
 def trains(case, loss):
@@ -263,7 +263,7 @@ def test_honest_loops_get_no_warning(kind, tmp_path):
 
 
 def test_the_checks_call_no_loss_on_unmeasured_steps_and_grow_sparse(tmp_path):
-    case, calls = Case(tmp_path), []
+    case, calls = Case(tmp_path), log_of_calls()
     case.loss_fn = lambda model, batch: (calls.append(0), classify(model, batch))[1]
     case.metrics = {"step": lambda probe: probe.step}
     case.track(steps=40, every=2)

@@ -12,7 +12,7 @@ from torch.utils.checkpoint import checkpoint
 from landscape.errors import InputError
 from landscape.probing.numerics.conditions import recurrent_on_gpu
 from landscape.probing.replay.tracked_model import TrackedModel
-from tests.probing.cases import Case, classify
+from tests.probing.cases import Case, classify, log_of_calls
 
 
 def seen_by_a_new_thread():
@@ -37,7 +37,7 @@ def seen_by_a_new_thread():
 
 
 def test_other_threads_notice_nothing(tmp_path):
-    case, seen = Case(tmp_path), []
+    case, seen = Case(tmp_path), log_of_calls()
     case.metrics = {"product": lambda probe: probe.hvp(probe.grad)["0.bias"]}
 
     def loss_fn(model, batch):

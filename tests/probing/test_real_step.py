@@ -162,8 +162,15 @@ def test_a_step_below_the_rounding_is_taken_in_float64(lr, tmp_path):
     assert_measures(case, case.expected(lr), rtol=1e-3)
 
 
-def test_a_step_below_float64s_rounding_is_nan(tmp_path):
+def test_a_step_below_float64s_rounding_is_scaled_down_from_a_longer_one(tmp_path):
     case = Case(tmp_path)
+    expected, case.optimizer.param_groups[0]["lr"] = case.expected(1e-7)[2], 1e-16
+    assert case.track()["beta"]["beta"][0] == pytest.approx(expected, rel=0.01)
+
+
+def test_it_is_nan_if_the_gradient_is_not_linear_over_that(tmp_path):
+    case = Case(tmp_path)
+    case.loss_fn = lambda m, b: classify(m, b) + (1e13 * m[0].weight).sin().sum() / 1e13
     case.optimizer.param_groups[0]["lr"] = 1e-16
     assert np.isnan(case.track()["beta"]["beta"]).all()
     assert "too small for the precision" in case.warnings[0]

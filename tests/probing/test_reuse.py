@@ -6,6 +6,7 @@ from torch import nn
 from landscape import Tracker, open_run
 from landscape.metrics import CovariateShift, GradientPredictiveness, LossLandscape
 from landscape.models import Noise, batch_norm, vgg
+from tests.probing.cases import log_of_calls
 
 
 def tracked(path, reuse, autocast=False, backwards=1):
@@ -13,7 +14,7 @@ def tracked(path, reuse, autocast=False, backwards=1):
     torch.manual_seed(0)
     model = vgg(width=2, norm=batch_norm, noise=Noise)
     optimizer = torch.optim.SGD(model.parameters(), lr=0.1, momentum=0.9)
-    calls = []
+    calls = log_of_calls()
 
     def loss_fn(model, batch):
         calls.append(None)

@@ -229,7 +229,7 @@ CASES = {
     for name, case in CASES.items()
     if name[0].islower() or " " in name or hasattr(nn, name)
 }
-REFUSED = {"grid_sample": "grid_sampler_2d", "CrossMapLRN2d": "one of CrossMapLRN2d"}
+
 NOT_LAYERS = """
     Module Container Sequential ModuleList ModuleDict ParameterList ParameterDict DataParallel
     RNNBase RNNCellBase NLLLoss2d SyncBatchNorm TransformerEncoder TransformerDecoder
@@ -272,11 +272,10 @@ def finite_difference(model, x, vector):
 def test_layer_or_loss(name):
     model, x, vector = problem(*CASES[name])
     probe = probe_of(model, [x], loss_fn)
-    try:
-        with mismatches() as warnings:
-            product = probe.hvp(vector)
-    except ValueError as refusal:
-        assert name in REFUSED and f"no second derivative of {REFUSED[name]}" in str(refusal)
+    with mismatches() as warnings:
+        product = probe.hvp(vector)
+    if name == "CrossMapLRN2d":  # torch's gradient of it is that of no function
+        assert "symmetric" in warnings[0]
         return
     expected = finite_difference(model, x, vector)
     torch.testing.assert_close(dict(product), expected, rtol=1e-5, atol=1e-6)
@@ -347,12 +346,12 @@ def with_a_hook(x):
 def test_an_operation_that_was_never_met_is_checked(function, suspect, dtype):
     model, x, vector = problem(lambda: Calling(function), (5, 4))
     with mismatches() as warnings:
-        probe_of(model.to(dtype), [x.to(dtype)], loss_fn).hvp(vector)
+        probe_of(model.to(dtype), [x.to(dtype)], loss_fn).curvature(method="exact") @ vector
     assert [suspect in text for text in warnings] == ([True] if suspect else [])
 
 
 def test_the_usual_layers_are_spared_the_check(monkeypatch):
-    monkeypatch.setattr(hessian_check, "check", lambda *a: pytest.fail(str(a[2])))
+    monkeypatch.setattr(hessian_check, "error_of", lambda *a: pytest.fail(str(a[0].suspects)))
     for name in ("TransformerEncoderLayer", "BatchNorm2d", "Conv2d", "CrossEntropyLoss"):
         model, x, vector = problem(*CASES[name])
         assert probe_of(model, [x], loss_fn).hvp(vector).keys() == vector.keys()

@@ -37,6 +37,7 @@ class FiniteDifferences:
         count = sum(part.numel() for part in self._weights.values())
         self._scale = float(norm(self._weights)) or 0.01 * math.sqrt(count)
         self._typical: float | None = None  # ‖Hu‖, for a random unit vector u
+        self._unfrozen: Vector | None = None
         self._work_in(plain)
         self.failure: str | None = None
         """Why the products so far cannot be trusted."""
@@ -50,6 +51,8 @@ class FiniteDifferences:
 
     def times(self, vector: Vector) -> Vector:
         """The product, as a new vector."""
+        if self._unfrozen:
+            vector = {name: part * self._unfrozen[name] for name, part in vector.items()}
         if not 0 < (length := float(norm(vector))) < math.inf:
             return {name: part * 0 for name, part in vector.items()}
         best = self._best(vector, length)
@@ -72,6 +75,8 @@ class FiniteDifferences:
             name: placement.laid_out(torch.randn(w.shape, generator=generator).to(w.device), w)
             for name, w in self._weights.items()
         }
+        if self._unfrozen:
+            u = {name: part * self._unfrozen[name] for name, part in u.items()}
         hu = self.times(u)
         size, length = float(norm(hu)), float(norm(u))
         if self.failure or not 0 < size < math.inf:
@@ -81,7 +86,7 @@ class FiniteDifferences:
         asymmetry = abs(float(dot(u, self.times(hu))) / size**2 - 1)  # uᵀH(Hu) is ‖Hu‖²
         if gap <= 3 * self._tol and asymmetry <= 3 * self._tol:
             return
-        if self._widen():
+        if self._freeze_entries(u, self._step / length) or self._widen():
             self._check()
         elif gap > 3 * self._tol:
             self.failure = f"finite differences at two step sizes differ by {gap:.2%}"
@@ -90,6 +95,16 @@ class FiniteDifferences:
                 f"finite differences are {asymmetry:.2%} from symmetric, so the gradient is not "
                 "that of one function, as after detach() or with a straight-through estimator"
             )
+
+    def _freeze_entries(self, u: Vector, h: float) -> bool:
+        """Hold fixed the entries that get no gradient, as an embedding's padding row does."""
+        if self._unfrozen is not None:
+            return False
+        self._unfrozen = {name: part != 0 for name, part in self._gradient_at(u, h).items()}
+        local = self._plain.objective.placement.local
+        return self._plain.objective.ranks.any(
+            not all(local(m).all() for m in self._unfrozen.values())
+        )
 
     def _work_in(self, plain: PlainPass) -> None:
         self._plain = plain

@@ -2,6 +2,8 @@
 
 The Hessian is that, plus Σ rₖ∇²zₖ for r = ∂L/∂z. So the first backward pass sends r − detach(r)
 into the module. Its value is 0, which removes the sum, and its derivative is that of r.
+
+The empirical Fisher is the same with H₀ = N·rᵢrᵢᵀ for each of the N examples.
 """
 
 from collections.abc import Sequence
@@ -16,29 +18,30 @@ from landscape.probing.curvature.hessian import DoubleBackward
 from landscape.probing.curvature.hessian_check import times
 from landscape.probing.replay.microbatches import LossFunction
 from landscape.probing.replay.objective import Objective
-from landscape.torch_internals import tree_map_only
+from landscape.probing.tensors.graphs import nodes_of
+from landscape.torch_internals import tree_map_only, without_function_modes
 
 _ADVICE = "Name the module that gives the logits or predictions, as in output='lm_head'"
 
 
 def gauss_newton(
-    objective: Objective, names: Sequence[str], module: nn.Module, copies: bool
+    objective: Objective, names: Sequence[str], module: nn.Module, copies: bool, matrix: str
 ) -> DoubleBackward:
-    """The Gauss-Newton matrix's products, for the outputs of `module`.
+    """The products of the Gauss-Newton matrix or the empirical Fisher, for the outputs of `module`.
 
     What reaches the loss past the module, such as a weight penalty, keeps its own Hessian.
     """
-    cut = _Cut(module)
+    cut = _FisherCut(module) if matrix == "empirical_fisher" else _Cut(module)
     batches = objective.batches.wrapped(lambda loss_fn: partial(cut.loss, loss_fn))
-    matrix = DoubleBackward(replace(objective, batches=batches), names, copies=copies)
+    products = DoubleBackward(replace(objective, batches=batches), names, copies=copies)
     with objective.replay.random_state.replayed():
-        times(matrix, {name: torch.randn_like(objective.values[name]) for name in names})
+        times(products, {name: torch.randn_like(objective.values[name]) for name in names})
     if not cut.has_curvature:
         raise ValueError(
             "the loss does not curve in the outputs, as when the model ends in log_softmax, or "
             f"loss_fn does not call it as a module. So the Gauss-Newton matrix is 0. {_ADVICE}"
         )
-    return matrix
+    return products
 
 
 class _Cut:
@@ -74,3 +77,33 @@ class _Cut:
         if grad.ndim == 0 and not grad.requires_grad:
             raise ValueError(f"the model returns its loss, or a term of it. {_ADVICE}")
         return grad - grad.detach()
+
+
+class _FisherCut(_Cut):
+    def __init__(self, module: nn.Module) -> None:
+        super().__init__(module)
+        self.has_curvature = True
+
+    def loss(self, loss_fn: LossFunction, model: nn.Module, batch: Any) -> Tensor:
+        """A stand-in whose Hessian is the Fisher: half the mean square of each example's change."""
+        self._outputs: list[tuple[Tensor, Tensor]] = []
+        loss = super().loss(loss_fn, model, batch)
+        leaves = [node.variable for node in nodes_of(loss) if hasattr(node, "variable")]
+        used = [pair for pair in self._outputs if any(pair[1] is leaf for leaf in leaves)]
+        del self._outputs
+        if len(used) != 1 or len(leaves) != 1 or not used[0][0].ndim:
+            raise ValueError(
+                "the empirical Fisher needs a loss that depends on the weights through one output, "
+                f"with examples on its first axis, and no penalty. {_ADVICE}"
+            )
+        ((output, cut),) = used
+        with without_function_modes():
+            (slope,) = torch.autograd.grad(loss, cut)
+        changes = (slope * (output - output.detach())).reshape(len(output), -1).sum(1)
+        return changes.square().sum() * (len(output) / 2)
+
+    def _mark(self, output: Tensor) -> Tensor:
+        if not output.requires_grad:
+            return output
+        self._outputs.append((output, cut := output.detach().requires_grad_()))
+        return cut.clone()

@@ -19,12 +19,13 @@ METHODS = ("auto", "exact", "finite_difference")
 
 
 class CheckedProducts:
-    """The products of the Hessian's block for `names`, or of the Gauss-Newton matrix of `outputs`.
+    """The products of a curvature matrix's block for the parameters in `names`.
 
     If there is no way that passes its checks, the metrics that use them get no number.
 
     Args:
         tol: The relative accuracy that finite differences must reach.
+        outputs: The module that gives the logits, for a matrix other than the Hessian.
     """
 
     def __init__(
@@ -34,10 +35,11 @@ class CheckedProducts:
         facts: ModelFacts,
         method: str,
         tol: float,
+        matrix: str = "hessian",
         outputs: nn.Module | None = None,
     ) -> None:
         self._plain, self._names, self._facts, self.tol = plain, names, facts, tol
-        self._may_fall_back = method == "auto" and outputs is None
+        self._may_fall_back = method == "auto" and matrix == "hessian"
         self._fault: str | None = None
         self._differences: FiniteDifferences | None = None
         self._add: Callable[[Vector, Vector], None]
@@ -50,11 +52,10 @@ class CheckedProducts:
             self._give_up_double_backward(error)
         if self._fault and self._may_fall_back and not self._differences:
             self._use_differences()
-        if outputs is not None:  # it rests on the same second derivatives
+        if outputs is not None and matrix != "hessian":  # it rests on the same second derivatives
             del self._add
-            self._add = gauss_newton(
-                plain.objective, names, outputs, not plain.leaves_weights_alone
-            )
+            copies = not plain.leaves_weights_alone
+            self._add = gauss_newton(plain.objective, names, outputs, copies, matrix)
 
     @property
     def method(self) -> str:

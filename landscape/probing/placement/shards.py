@@ -61,8 +61,9 @@ def stand_in(leaf: Tensor, like: Any) -> Tensor:
     """What a module holds in place of `like`. Where it is used, `leaf` is gathered."""
     if not is_sharded(like):
         return leaf
+    layout = like.detach()  # or the live parameter would be in the graph
     parameter: Any = nn.Parameter(sharded_like(leaf.detach(), like), leaf.requires_grad)
-    parameter.whole_weight = lambda: _Gather.apply(leaf, like)
+    parameter.whole_weight = lambda: _Gather.apply(leaf, layout)
     return parameter
 
 

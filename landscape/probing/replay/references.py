@@ -35,6 +35,8 @@ def _held_by(value: Any, is_root: bool) -> list[Any]:
         return list(items) if len(value) <= LONGEST_CONTAINER else []
     if isinstance(value, partial):
         return [value.func, *value.args, *value.keywords.values()]
+    if inspect.isbuiltin(value):  # such as a list's `append`
+        return [value.__self__]
     if inspect.ismethod(value):
         return [value.__self__, value.__func__]
     if inspect.isfunction(value):
