@@ -30,9 +30,4 @@ def predict(model, batch):
     return model(**batch, labels=batch["input_ids"]).loss
 
 
-def tokens_scored(batch):
-    return batch["attention_mask"][:, 1:].sum()
-
-
-metrics = {"sharpness": Sharpness()}
-print(landscape.measure(gpt, predict, [tokens], metrics, weight=tokens_scored))
+print(landscape.measure(gpt, predict, [tokens], {"sharpness": Sharpness()}))

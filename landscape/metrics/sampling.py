@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from landscape.probing import Probe
-from landscape.probing.batches.held_batches import examples_in
+from landscape.probing.batches.examples import examples_in
 from landscape.torch_internals import BatchNormBase
 
 
@@ -17,7 +17,7 @@ def comparable_samples(probe: Probe, count: int | None) -> Iterator[Probe]:
     )
     first, taken = None, 0
     for sample in probe.samples(count):
-        size = examples_in(sample.batches) if has_batch_statistics else 0
+        size = _examples(sample) if has_batch_statistics else 0
         first = size if first is None else first
         if size == first:
             taken += 1
@@ -27,3 +27,8 @@ def comparable_samples(probe: Probe, count: int | None) -> Iterator[Probe]:
             "it compares batches, and has only one. Give a Tracker data=, such as the training "
             "loader, and give landscape.measure several batches of the training size"
         )
+
+
+def _examples(sample: Probe) -> float:
+    counts = [examples_in(batch, sample.objective.tracked.model) for batch in sample.batches]
+    return sum(filter(None, counts)) if all(counts) else sample.size

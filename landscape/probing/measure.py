@@ -1,7 +1,7 @@
 """Measure a model as it is, on a whole data set, with no loop and no file."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -9,12 +9,12 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from landscape.probing.batches.global_batch import on_all
-from landscape.probing.batches.held_batches import examples_in, hold_still
+from landscape.probing.batches.data_set import on_data_set
+from landscape.probing.batches.held_batches import hold_still
 from landscape.probing.metric import Measure, Metric, as_measures
 from landscape.probing.observing.checks import check_checkpoint
 from landscape.probing.placement.choice import placement_of
-from landscape.probing.probe import Probe, ProbeContext
+from landscape.probing.probe import ProbeContext
 from landscape.probing.recording.progress import ProgressLine
 from landscape.probing.recording.recorder import MetricRunner
 from landscape.probing.recording.sinks import MemorySink
@@ -50,7 +50,8 @@ def measure(
         batches: A list, or a `DataLoader` or other iterable, which is read once.
         optimizer: For the metrics that read a learning rate or an update. The update is the one
             that it would make from the gradient of all the batches.
-        weight: `weight(batch)` is how much a batch counts; by default its number of examples.
+        weight: `weight(batch)` is how much a batch counts; by default, what its loss is seen
+            to be a mean of, such as examples or tokens.
         state: What holds the state that `loss_fn` changes outside the model, as for `Tracker`.
         quiet: Do not show progress.
     """
@@ -58,20 +59,18 @@ def measure(
     with placement.ranks.together():
         measures = {n: replace(each, batch="step") for n, each in as_measures(metrics).items()}
         tracked = TrackedModel.of(model, optimizer, loss_fn, state, placement=placement)
-    context, sink, progress = (
-        ProbeContext(size_of=weight or examples_in),
-        MemorySink(),
-        ProgressLine(),
-    )
+    context, sink, progress = ProbeContext(size_of=weight), MemorySink(), ProgressLine()
     context.facts.notices.note_in_file = sink.warn
     shown = nullcontext() if quiet or placement.ranks.rank else progress.shown()
     with shown, placement.ranks.together():
         held = hold_still(batches, progress.note_batch)
-        objective = on_all(Objective.capture(tracked, []), held, context.size_of)
+        objective = Objective.capture(tracked, [])
         progress.begin("checking the loss")
         with side_effects_undone(objective.replay), objective.conditions():
-            probe = probe_of(objective, context, 0)
-            _check(probe, is_one_batch=_looks_like_one_batch(batches))
+            with _hinting_at_one_batch(batches):
+                probe = probe_of(on_data_set(objective, held, weight), context, 0)
+                probe.base_pass  # noqa: B018
+            check_checkpoint(probe)
             runner = MetricRunner(sink, measures, None, progress)
             measured = probe.in_mode("eval") if probe.mode == "eval" else probe
             runner.measure(measured, list(measures), lambda: True)
@@ -80,15 +79,11 @@ def measure(
     return Measurements(groups, probe.mode, tuple(sink.warnings))
 
 
-def _looks_like_one_batch(batches: Any) -> bool:
-    return isinstance(batches, list | tuple) and all(isinstance(b, Tensor) for b in batches)
-
-
-def _check(probe: Probe, is_one_batch: bool) -> None:
+@contextmanager
+def _hinting_at_one_batch(batches: Any) -> Iterator[None]:
     try:
-        probe.base_pass  # noqa: B018
+        yield
     except Exception as error:
-        if is_one_batch:
+        if isinstance(batches, list | tuple) and batches and all(map(torch.is_tensor, batches)):
             error.add_note("If these tensors are one batch, pass it in a list: [(x, y)].")
         raise
-    check_checkpoint(probe)

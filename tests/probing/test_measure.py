@@ -134,6 +134,9 @@ def test_each_metric_gives_what_a_tracker_stores_for_that_step(tmp_path):
     problem = make_problem(MIDDLES["dropout"], microbatches=2)
     model, batches = problem.model, problem.batches
     optimizer = torch.optim.Adam(model.parameters(), lr=0.01)
+    classify(model, batches[0]).backward()
+    optimizer.step()
+    optimizer.zero_grad()
     small = {"LossSurface": {"points": 3}, "SpectralDensity": {"nodes": 4}}
     chosen = {name: getattr(metrics, name)(**small.get(name, {})) for name in OLDER.split()}
     result = measure(model, classify, batches, chosen, optimizer)
@@ -198,8 +201,8 @@ X = torch.ones(4, 2)
         ({"batches": []}, "no batches"),
         ({"batches": X}, r"pass \[batch\]"),
         ({"batches": {"x": X}}, r"pass \[batch\]"),
-        ({"batches": [(X, X[:3])] * 2}, r"lengths \[3, 4\].*weight="),
-        ({"weight": lambda batch: 0}, "batch 0 has the weight 0"),
+        ({"weight": lambda batch: batch[0]}, "batch 0 has the weight tensor"),
+        ({"weight": lambda batch: 0}, "every batch has the weight 0"),
         ({"model": nn.Linear(2, 1).requires_grad_(False)}, "requires_grad"),
         ({"loss_fn": lambda model, batch: model(batch[0]).sum().detach()}, "does not depend"),
     ],

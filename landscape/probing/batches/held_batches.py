@@ -1,10 +1,8 @@
 """A data set's batches, the same at every pass, of which one at a time is in memory."""
 
-import dataclasses
-import math
 import pickle
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from tempfile import TemporaryFile
 from types import FunctionType
 from typing import Any
@@ -13,12 +11,13 @@ import numpy as np
 from torch import Tensor
 
 from landscape.errors import InputError
+from landscape.probing.batches.loaders import counted, generators_of
 from landscape.probing.tensors.copies import copy_of
 from landscape.probing.tensors.randomness import RandomState
 
 
 class HeldBatches(Sequence[Any]):
-    """Each read gives a new copy, and tells `on_read` its index."""
+    """A sequence of batches. Each read gives a new copy, and tells `on_read` its index."""
 
     def __init__(
         self,
@@ -27,6 +26,10 @@ class HeldBatches(Sequence[Any]):
         on_read: Callable[[int, int], None] = lambda index, count: None,
     ) -> None:
         self._read, self._count, self._on_read = read, count, on_read
+        self.examples: list[int] = []
+        """How many each batch has, if their loader has said so."""
+        self.sizes: list[float] | None = None
+        """What each counts for, once that is known."""
 
     def __len__(self) -> int:
         return self._count
@@ -37,6 +40,10 @@ class HeldBatches(Sequence[Any]):
             return [self[each] for each in place]
         self._on_read(place, self._count)
         return self._read(place)
+
+    def padded(self, count: int) -> "HeldBatches":
+        """Filled up to `count` batches, by starting again."""
+        return HeldBatches(lambda index: self[index % len(self)], count)
 
 
 def hold_still(
@@ -54,54 +61,13 @@ def hold_still(
         )
     if isinstance(batches, list | tuple):
         return HeldBatches(lambda index: copy_of(batches[index]), len(batches), on_read)
-    spool = _Spool()
+    spool, examples = _Spool(), list[int]()
     with RandomState(generators_of(batches)).replayed():
-        for batch in batches:
+        for batch in counted(batches, examples):
             spool.append(copy_of(batch))  # a view would take all that it is cut from
-    return HeldBatches(spool.read, len(spool.offsets), on_read)
-
-
-def sizes_of(batches: HeldBatches, size_of: Callable[[Any], Any]) -> list[float]:
-    if not batches:
-        raise InputError("there are no batches; an iterator can be read only once")
-    sizes = [float(size_of(batch)) for batch in batches]
-    for index, size in enumerate(sizes):
-        if not 0 < size < math.inf:
-            raise InputError(
-                f"batch {index} has the weight {size:g}. It must be above 0: leave out a batch "
-                "that has nothing to average"
-            )
-    return sizes
-
-
-def generators_of(loader: Any) -> list[Any]:
-    """Those of its own that a `DataLoader` shuffles with."""
-    batch_sampler = getattr(loader, "batch_sampler", None)
-    holders = (loader, getattr(loader, "sampler", None), getattr(batch_sampler, "sampler", None))
-    found = (getattr(holder, "generator", None) for holder in holders)
-    return [generator for generator in found if hasattr(generator, "get_state")]
-
-
-def examples_in(batch: Any) -> int:
-    """The length of the first axis of the batch's tensors."""
-    lengths = set(_lengths(batch))
-    if len(lengths) != 1:
-        found = f"tensors of the lengths {sorted(lengths)}" if lengths else "no tensor"
-        raise InputError(
-            f"a batch has {found}, so its examples cannot be counted. In landscape.measure, pass "
-            "weight=, a function that gives the number of terms that a batch's loss averages"
-        )
-    return lengths.pop()
-
-
-def _lengths(value: Any) -> Iterator[int]:
-    if isinstance(value, Tensor | np.ndarray):
-        yield from value.shape[:1]
-    elif dataclasses.is_dataclass(value):
-        yield from _lengths([getattr(value, field.name) for field in dataclasses.fields(value)])
-    elif isinstance(value, list | tuple | Mapping):
-        for item in value.values() if isinstance(value, Mapping) else value:
-            yield from _lengths(item)
+    held = HeldBatches(spool.read, len(spool.offsets), on_read)
+    held.examples = examples
+    return held
 
 
 class _Spool:

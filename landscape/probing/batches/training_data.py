@@ -2,7 +2,7 @@
 
 import random
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from typing import Any
@@ -11,8 +11,10 @@ import numpy as np
 import torch
 
 from landscape.errors import InputError
-from landscape.probing.batches.global_batch import on_all
-from landscape.probing.batches.held_batches import generators_of, hold_still
+from landscape.probing.batches.data_set import on_data_set
+from landscape.probing.batches.held_batches import HeldBatches, hold_still
+from landscape.probing.batches.loaders import counted, generators_of
+from landscape.probing.batches.sizes import SizeOf
 from landscape.probing.replay.objective import Objective
 from landscape.probing.tensors.copies import copy_of
 from landscape.probing.tensors.randomness import RandomState
@@ -22,7 +24,9 @@ Source = Iterable[Any] | Callable[[int], Iterable[Any]]
 
 
 class TrainingData:
-    """Its shuffling and augmentation follow from the step alone, and leave the loop's as it was."""
+    """A tracker's `data`. Its shuffling and augmentation follow from the step alone, and leave the
+    loop's as it was.
+    """
 
     def __init__(self, source: Source) -> None:
         is_loader = isinstance(source, Iterable) and not isinstance(source, torch.Tensor | Mapping)
@@ -38,17 +42,23 @@ class TrainingData:
             )
         self._source = source
 
-    def some(self, step: int, count: int) -> list[Any]:
+    def some(self, step: int, count: int) -> Sequence[Any]:
+        """At most `count` batches, drawn for this step."""
         if isinstance(self._source, list | tuple):
             order = np.random.default_rng(step).permutation(len(self._source))
             return [self._source[index] for index in order[:count]]
         with self._epoch(step) as batches:
-            return [copy_of(batch) for batch in islice(batches, count)]
+            examples: list[int] = []
+            drawn = list(map(copy_of, islice(counted(batches, examples, repeats=True), count)))
+        held = HeldBatches(lambda index: copy_of(drawn[index]), len(drawn))
+        held.examples = examples[: len(drawn)]
+        return held
 
-    def all_for(self, objective: Objective, step: int, size_of: Callable[[Any], Any]) -> Objective:
+    def all_for(self, objective: Objective, step: int, size_of: SizeOf) -> Objective:
+        """The objective on all the batches."""
         with self._epoch(step) as batches:
             held = hold_still(batches)
-        return on_all(objective, held, size_of)
+        return on_data_set(objective, held, size_of)
 
     @contextmanager
     def _epoch(self, step: int) -> Iterator[Iterable[Any]]:
