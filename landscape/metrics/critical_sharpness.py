@@ -21,8 +21,7 @@ class CriticalSharpness:
     u is minus the real update per unit of learning rate, or g with `direction="gradient"`, which
     needs no optimiser. `multiple` = η / lr, so below 1 the step itself raises the loss. From the
     step, η is doubled or halved until the loss crosses L(w), and then bisected to within `tol`.
-    That takes forward passes only, and can miss a narrow bump.
-
+    That takes forward passes only, and can miss a narrow bump. lr is `Probe.lr`.
 
     Both are NaN if u points uphill, as it can with momentum. If the loss never rises, η is ∞.
     """

@@ -14,6 +14,8 @@ _WRAPPERS = ("AcceleratedOptimizer", "LightningOptimizer")
 
 
 class OptimizerState(NamedTuple):
+    """One parameter's optimiser, as `Probe.optimizer_state` gives it."""
+
     kind: type
     """The optimiser's class."""
     settings: Settings
@@ -23,7 +25,7 @@ class OptimizerState(NamedTuple):
 
 
 def settings_in(groups: Sequence[Settings], live: Mapping[str, Tensor]) -> dict[str, Settings]:
-    """By name, for those of the groups' parameters that are in `live`."""
+    """Each parameter's settings by name, for those of the groups that are in `live`."""
     names = {id(parameter): name for name, parameter in live.items()}
     found: dict[str, Settings] = {}
     for group in groups:
@@ -38,6 +40,7 @@ def optimizer_state(
     settings: Mapping[str, Settings],
     name: str,
 ) -> OptimizerState:
+    """That of the parameter `name`, with the `settings` that its update was made with."""
     parameter = live[name]
     (owner, *others) = (
         optimizer
@@ -46,20 +49,35 @@ def optimizer_state(
     )
     if others:
         raise ValueError(f"{name} is trained by several optimisers")
-    owner = _unwrapped(owner)
+    owner = unwrapped(owner)
     state = getattr(owner, "state", {}).get(parameter, {})
     return OptimizerState(type(owner), dict(settings[name]), copy_of(state))
+
+
+def in_model_order(
+    lrs: Mapping[str, float], optimizers: Sequence[Any], live: Mapping[str, Tensor]
+) -> dict[str, float]:
+    """The rates, in an order that does not depend on that of the optimisers.
+
+    The optimiser of the model's earliest parameter comes first. Each keeps its groups in order.
+    """
+    places = {name: place for place, name in enumerate(live)}
+    firsts: dict[str, int] = {}
+    for optimizer in optimizers:
+        own = settings_in(optimizer.param_groups, live)
+        firsts |= dict.fromkeys(own, min(map(places.__getitem__, own), default=0))
+    return {name: lrs[name] for name in sorted(lrs, key=lambda name: firsts.get(name, 0))}
 
 
 def are_plain_sgd(optimizers: Sequence[Any], groups: Iterable[Settings] | None = None) -> bool:
     """Whether they step by lr × the gradient that they are given; by default, as set now."""
     if groups is None:
         groups = (group for optimizer in optimizers for group in optimizer.param_groups)
-    are_sgd = all(type(_unwrapped(optimizer)) is SGD for optimizer in optimizers)
+    are_sgd = all(type(unwrapped(optimizer)) is SGD for optimizer in optimizers)
     return are_sgd and all(map(is_plain_sgd, groups))
 
 
-def _unwrapped(optimizer: Any) -> Any:
-    """The wrappers of accelerate and Lightning only pass the step on."""
+def unwrapped(optimizer: Any) -> Any:
+    """The optimiser inside a wrapper of accelerate or Lightning, which only passes the step on."""
     is_wrapper = any(kind.__name__ in _WRAPPERS for kind in type(optimizer).__mro__)
     return optimizer.optimizer if is_wrapper else optimizer

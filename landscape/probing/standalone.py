@@ -12,7 +12,7 @@ from landscape.probing.batches.training_data import Source, TrainingData
 from landscape.probing.probe import Probe, ProbeContext
 from landscape.probing.rehearsal import Rehearsal
 from landscape.probing.replay.microbatches import LossFunction
-from landscape.probing.replay.objective import Objective
+from landscape.probing.replay.objective import Objective, Point
 from landscape.probing.replay.tracked_model import TrackedModel
 
 
@@ -38,7 +38,7 @@ def probe_at(
 
 
 def probe_of(objective: Objective, context: ProbeContext, step: int) -> Probe:
-    """The probe of an objective, whose update is taken on a copy of its optimisers."""
+    """The probe of an objective, whose update is the one that its optimisers would make."""
     live, optimizers = objective.replay.live, objective.tracked.optimizers
     rates = {n: lr for n, lr in objective.tracked.learning_rates().items() if live[n].requires_grad}
     if not rates:
@@ -46,7 +46,7 @@ def probe_of(objective: Objective, context: ProbeContext, step: int) -> Probe:
             "no parameter has requires_grad=True, so there is nothing to measure; call "
             "model.requires_grad_()"
         )
-    update = Rehearsal(optimizers, {name: live[name] for name in rates}, lambda: itself.grad)
+    update = Rehearsal(objective, rates, lambda: Point(itself.loss, itself.grad))
     probe = Probe(step, objective, context, rates, update if optimizers else None)
     itself: Probe = weakref.proxy(probe)  # a cycle would keep the copies until Python collects it
     return probe
