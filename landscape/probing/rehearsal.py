@@ -124,7 +124,8 @@ def _rows_with_gradients(objective: Objective, grad: Vector) -> dict[str, set[in
     tracked = objective.tracked
     may_be_sparse = any(getattr(m, "sparse", False) is True for m in tracked.model.modules())
     may_be_sparse |= any(isinstance(unwrapped(each), SparseAdam) for each in tracked.optimizers)
-    if not may_be_sparse and all(norm({name: part}) for name, part in grad.items()):
+    used = {name for name, part in grad.items() if norm({name: part})}
+    if not may_be_sparse and len(used) == len(grad):
         return dict.fromkeys(grad)
     rows, dense = {name: set[int]() for name in grad}, set()
     parameters = objective.parameters_at({}, list(grad))
@@ -138,6 +139,7 @@ def _rows_with_gradients(objective: Objective, grad: Vector) -> dict[str, set[in
                     dense.add(name)
     for their_rows, their_dense in objective.ranks.each((rows, dense)):
         rows, dense = {name: rows[name] | their_rows[name] for name in rows}, dense | their_dense
+    dense |= {name for name in used if not rows[name]}  # as by a backward pass within the loss
     return {name: None if name in dense else rows[name] for name in rows}
 
 

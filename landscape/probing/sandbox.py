@@ -4,12 +4,12 @@ A copy of an optimiser would lose both, and its hooks would still refer to the r
 real objects run, while every tensor that they touch is exchanged for a copy.
 """
 
-import copy
 import inspect
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
+from operator import is_
+from types import ModuleType
 from typing import Any
 
 from torch import Tensor, nn
@@ -19,6 +19,7 @@ from torch.utils.weak import WeakTensorKeyDictionary
 
 from landscape.probing.replay.references import names_in, reachable_from
 from landscape.probing.replay.snapshot import disposable_buffers
+from landscape.probing.replay.state import can_be_swapped, contents_of, fill
 from landscape.probing.tensors.copies import copy_if_possible, tensors_in
 from landscape.probing.tensors.dtypes import UNWIDENED
 from landscape.torch_internals import tree_map_only
@@ -104,18 +105,11 @@ def _undoings(holder: Any) -> Iterator[Callable[[], Any]]:
         for cell in holder.__closure__ or ():
             with suppress(ValueError):  # a variable that has no value yet
                 yield partial(setattr, cell, "cell_contents", cell.cell_contents)
-    elif isinstance(holder, list | deque | set | dict):
-        yield partial(_refill, holder, copy.copy(holder))
-    elif not inspect.ismodule(holder) and type(getattr(holder, "__dict__", None)) is dict:
-        yield partial(_refill, vars(holder), dict(vars(holder)))
+    elif can_be_swapped(holder) and not isinstance(holder, Tensor | ModuleType):
+        yield partial(_refill, holder, contents_of(holder))
 
 
-def _refill(container: Any, contents: Any) -> None:
-    if _identities(container) != _identities(contents):
-        container.clear()
-        (container.update if isinstance(container, dict | set) else container.extend)(contents)
-
-
-def _identities(container: Any) -> list[int]:
-    values = container.values() if isinstance(container, dict) else ()
-    return [*map(id, container), *map(id, values)]
+def _refill(holder: Any, before: dict[Any, Any]) -> None:
+    now = contents_of(holder)
+    if len(now) != len(before) or not all(map(is_, now.values(), before.values())):
+        fill(holder, before)
