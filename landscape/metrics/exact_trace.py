@@ -106,7 +106,8 @@ def _columns(
     def signs() -> Tensor:
         return torch.tensor(generator.choice([-1.0, 1.0], logits.shape)).to(logits)
 
-    expected, classes = times(trial := signs()), logits.shape[1]
+    trial = torch.tensor(generator.standard_normal(logits.shape)).to(logits)
+    expected, classes = times(trial), logits.shape[1]
     if classes <= passes:
         units = torch.eye(classes).to(logits)
         blocks = torch.stack([times(unit.expand_as(logits)) for unit in units], 2)

@@ -17,7 +17,8 @@ from torch import Tensor, nn
 
 from landscape.errors import MismatchWarning
 from landscape.probing.batches.global_batch import shared_if_alike, whole
-from landscape.probing.batches.held_batches import HeldBatches, examples_in
+from landscape.probing.batches.held_batches import HeldBatches
+from landscape.probing.batches.sizes import SizeOf, sample_sizes, total_size
 from landscape.probing.batches.training_data import TrainingData
 from landscape.probing.curvature.operator import CurvatureOperator
 from landscape.probing.curvature.products import METHODS, CheckedProducts
@@ -27,7 +28,7 @@ from landscape.probing.layers.base_pass import BasePass, Structure, find_structu
 from landscape.probing.layers.normalisers import is_normaliser
 from landscape.probing.layers.trace import Layer, root_name
 from landscape.probing.notices import Use
-from landscape.probing.optimizers import OptimizerState, are_plain_sgd
+from landscape.probing.optimizers import OptimizerState, are_plain_sgd, in_model_order
 from landscape.probing.placement.vectors import Vector, checked_vector
 from landscape.probing.rays import Change, PointsAlong
 from landscape.probing.replay.microbatches import checked_weights
@@ -50,8 +51,8 @@ class ProbeContext:
     """What all the probes of one tracker, or of one call of `measure`, have in common."""
 
     data: TrainingData | None = None
-    size_of: Callable[[Any], Any] = examples_in
-    """How many terms a batch's loss averages."""
+    size_of: SizeOf = None
+    """How many terms a batch's loss averages, or None to read that from the loss."""
     facts: ModelFacts = field(default_factory=ModelFacts)
     keeps_gradient: bool = True
     """False if no metric is expected to read the gradient at w, so that a sketch will do."""
@@ -79,6 +80,8 @@ class Probe:
         self.skipped = skipped
         """Whether the step made no update, as when a `GradScaler` finds an overflow."""
         self.objective, self.context = objective, context
+        if len(optimizers := objective.tracked.optimizers) > 1:
+            lrs = in_model_order(lrs, optimizers, objective.replay.live)
         self._lrs, self._update = MappingProxyType(dict(lrs)), update
         self._given_pass, self._is_view = real_pass, is_view
         self._facts, self._notices = context.facts, context.facts.notices
@@ -87,6 +90,8 @@ class Probe:
         self._activations: dict[Any, Mapping[str, Tensor]] = {}
         self._curvatures: dict[Any, tuple[CheckedProducts, CurvatureOperator]] = {}
         self._gradient_was_read = False
+        self._sample_sizes: dict[int | None, list[tuple[float, ...]]] = {}
+        self._size_as_sample: Callable[[], float] | None = None
         self._modes: dict[tuple[str, bool], Probe] = {}
         self._read_only = ReadOnlyTensors()
         self._share = self._read_only.share
@@ -105,7 +110,7 @@ class Probe:
 
     @property
     def lr(self) -> float:
-        """The learning rate of the first parameter group."""
+        """The learning rate of the first group, in the optimiser of the model's first parameter."""
         return next(iter(self.lrs.values()))
 
     def optimizer_state(self, name: str) -> OptimizerState:
@@ -458,17 +463,29 @@ class Probe:
         source = self.objective if data else self._whole
         batches = data.some(self.step, count or 16) if data else source.batches.items
         state, starts = source.replay.random_state, () if data else source.batches.starts
+
+        def size(index: int, is_shared: bool) -> float:
+            if count not in self._sample_sizes:  # found together, so that they have one unit
+                self._sample_sizes[count] = sample_sizes(source, batches, self.context.size_of)
+            by_rank = self._sample_sizes[count][index]
+            return by_rank[0] if is_shared else sum(by_rank)
+
         for index, batch in enumerate(islice(batches, count)):
             one = source.on([batch]).with_replay(random_state=state)
             one = replace(one, batches=replace(one.batches, starts=starts[index:][:1]))
             sample = self._view(shared_if_alike(one))
+            sample._size_as_sample = partial(
+                size, index, sample.objective.placement.has_same_batches
+            )
             yield sample
             state = sample.base_pass.random_state_after
 
-    @property
+    @cached_property
     def size(self) -> float:
-        """The number of examples in the batches, or the sum of `landscape.measure`'s `weight`."""
-        return sum(float(self.context.size_of(batch)) for batch in self.batches)
+        """What the batches count for: their examples or scored targets, or the sum of `weight`."""
+        if self._size_as_sample:
+            return self._size_as_sample()
+        return total_size(self.objective, self.context.size_of)
 
     def warn(self, text: str, category: type[Warning] = MismatchWarning) -> None:
         """Give a `MismatchWarning`, once in the run, and note it in the file."""

@@ -1,15 +1,14 @@
 """Every rank's microbatches on every rank, for the metrics that look at examples or activations."""
 
 import hashlib
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from landscape.probing.batches.held_batches import HeldBatches, sizes_of
+from landscape.probing.batches.held_batches import HeldBatches
 from landscape.probing.replay.microbatches import MicrobatchStart
 from landscape.probing.replay.objective import Objective
 from landscape.probing.tensors.copies import tensors_in
@@ -56,21 +55,6 @@ def whole(objective: Objective) -> Objective:
             "when each rank keeps a state of its own, or the loss exchanges data between ranks"
         )
     return joined
-
-
-def on_all(objective: Objective, items: HeldBatches, size_of: Callable[[Any], Any]) -> Objective:
-    """The mean loss of every rank's batches, each counting by its size, one at a time."""
-    ranks, objective, weights = objective.ranks, objective.on([]), None
-    if len(items) != 1 or ranks.count > 1:
-        everyones = ranks.each(sizes := sizes_of(items, size_of))
-        mean_per_rank = math.fsum(size for theirs in everyones for size in theirs) / ranks.count
-        weights = [size / mean_per_rank for size in sizes]
-        if objective.placement.gathers_weights:  # every rank must be there for every gather
-            weights += [0] * (max(map(len, everyones)) - len(sizes))
-            own = items
-            items = HeldBatches(lambda index: own[index % len(own)], len(weights))
-    batches = replace(objective.batches, items=items, weights=weights, is_data_set=True)
-    return replace(objective, batches=batches)
 
 
 def shared_if_alike(objective: Objective) -> Objective:
