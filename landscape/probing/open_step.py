@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from landscape.errors import InputError
+from landscape.probing.batches.global_batch import WithArguments
 from landscape.probing.observing.watch import StepWatch
 from landscape.probing.replay.microbatches import LossFunction
 
@@ -20,12 +21,20 @@ class OpenStep:
         """If not, `add` may be left out."""
         return self.watch is not None
 
-    def add(self, batch: Any, weight: float, loss_fn: LossFunction | None = None) -> None:
+    def add(
+        self, batch: Any, weight: float, loss_fn: LossFunction | None = None, **arguments: Any
+    ) -> None:
         """Call just before each microbatch's forward pass.
 
         `weight` is what the loop multiplies its loss by. `loss_fn` replaces the tracker's for this
-        microbatch, if its loss needs more than the batch, such as its index.
+        microbatch, if its loss needs more than the batch, such as its index. It is given the
+        `arguments` by name. Those that differ between ranks belong there, and not in a closure,
+        since they go with the batch when another rank evaluates it.
         """
+        if arguments:
+            if loss_fn is None:
+                raise InputError(f"pass the loss_fn that takes {', '.join(arguments)}")
+            loss_fn = WithArguments(loss_fn, **arguments)
         if not 0 <= weight < math.inf:
             raise InputError(f"weight must be the microbatch's share of the loss, not {weight!r}")
         self.has_batch = True

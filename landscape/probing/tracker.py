@@ -7,6 +7,7 @@ import warnings
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import replace
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
@@ -18,6 +19,7 @@ from torch import nn
 from torch.optim import Optimizer
 
 from landscape.errors import InputError
+from landscape.probing.batches.prepared import Preparation
 from landscape.probing.batches.training_data import Source, TrainingData
 from landscape.probing.metric import Measure, Metric, as_measures, check_interval
 from landscape.probing.numerics.eager import is_eager
@@ -26,7 +28,7 @@ from landscape.probing.observing.watch import StepWatch
 from landscape.probing.open_step import OpenStep
 from landscape.probing.optimizers import are_plain_sgd
 from landscape.probing.placement.choice import placement_of, refuse_unwrapped
-from landscape.probing.probe import ProbeContext
+from landscape.probing.probe import Probe, ProbeContext
 from landscape.probing.recording import provenance as origin
 from landscape.probing.recording.configs import stored_config
 from landscape.probing.recording.costs import Costs
@@ -34,10 +36,13 @@ from landscape.probing.recording.feed import Feed, Row
 from landscape.probing.recording.logbook import Logbook
 from landscape.probing.recording.recorder import MetricRunner
 from landscape.probing.recording.sinks import NullSink, Sink
+from landscape.probing.recording.waiting_rows import restore_waiting_rows, save_waiting_rows
 from landscape.probing.replay.microbatches import LossFunction, checked_weights
 from landscape.probing.replay.objective import Objective
 from landscape.probing.replay.snapshot import Flags
 from landscape.probing.replay.tracked_model import Shared, TrackedModel
+from landscape.probing.tensors.scopes import temporarily
+from landscape.probing.tensors.signals import signals_deferred
 from landscape.results import RunWriter, open_run
 
 _MOST_UNWRITTEN_SECONDS = 10
@@ -66,6 +71,10 @@ class Tracker:
         fixed_batch: The batch for metrics with `Measure(..., batch="fixed")`.
         data: The training batches, as a list, a `DataLoader`, or a function of the step that
             gives one. For `Measure(..., batch="data")`, and metrics that draw fresh batches.
+        weight: `weight(batch)` is how much a batch of `data` counts: the number of terms that its
+            loss averages. By default it is found as in `landscape.measure`.
+        prepare: `prepare(batch)` turns `fixed_batch`, or a batch of `data`, into what `loss_fn`
+            takes. Pass what the loop does to a batch before `tracker.step`.
         config: A dict, `argparse.Namespace`, dataclass or the like, stored with the result.
             Figures pool the files whose configs differ in `seed` alone, and show `label`.
         provenance: Stored with the result.
@@ -93,6 +102,8 @@ class Tracker:
         resume_at: int | None = None,
         fixed_batch: Any = None,
         data: Source | None = None,
+        weight: Callable[[Any], Any] | None = None,
+        prepare: Callable[[Any], Any] | None = None,
         config: Any = None,
         provenance: Mapping[str, Any] | None = None,
         check_loss: bool = True,
@@ -113,7 +124,14 @@ class Tracker:
                 raise InputError("optimizer must have param_groups, as torch's optimisers do")
             self._feed = Feed(on_row)
             _check_batches(measures := as_measures(metrics), fixed_batch, data)
+            _check_functions(weight=weight, prepare=prepare)
+            self._preparation = Preparation(prepare) if prepare else None
+            if self._preparation and data is not None:
+                data = self._preparation.of_source(data)
             self._context = ProbeContext(None if data is None else TrainingData(data))
+            if weight is not None:
+                self._context = replace(self._context, size_of=weight)
+            self._fixed_batch = fixed_batch
             self._intervals = {name: measure.every or every for name, measure in measures.items()}
             config, digests, secrets = stored_config(config)
             environment = origin.describe_environment(next(model.parameters()).device)
@@ -136,6 +154,7 @@ class Tracker:
                     every=self._intervals,
                     secrets=secrets,
                 )
+                restore_waiting_rows(writer, resume_at or 0)
                 writer.on_add = self._feed.add
         notices = self._context.facts.notices
         notices.note_in_file = self._writer.warn
@@ -178,7 +197,8 @@ class Tracker:
         watch = self._watch(microbatches, weights, self._reuse_step) if due else None
         with self._in_block(watch):
             yield
-        self._end_step(watch, due)
+        with signals_deferred() if due else nullcontext():
+            self._end_step(watch, due)
 
     @contextmanager
     def open_step(self) -> Iterator[OpenStep]:
@@ -189,11 +209,22 @@ class Tracker:
         with self._in_block(step.watch):
             yield step
         watch = step.watch if step.has_batch else None
-        if watch is not None and self._runner.is_waiting:
-            self._show_next_step(watch)
-        elif self._runner.is_waiting:
-            self._runner.stop_waiting()
-        self._end_step(watch if due else None, due)
+        with signals_deferred() if step.is_watched else nullcontext():
+            if watch is not None and self._runner.is_waiting:
+                self._show_next_step(watch)
+            elif self._runner.is_waiting:
+                self._runner.stop_waiting()
+            self._end_step(watch if due else None, due)
+
+    def use_optimizer(self, optimizer: Optimizer | Sequence[Optimizer]) -> None:
+        """Follow another optimiser from the next step on, as when L-BFGS takes over from Adam."""
+        self._check_between_steps([None])
+        optimizers = list(optimizer) if isinstance(optimizer, Sequence) else [optimizer]
+        if not optimizers or not all(hasattr(each, "param_groups") for each in optimizers):
+            raise InputError("optimizer must have param_groups, as torch's optimisers do")
+        tracked = replace(self._tracked, optimizers=optimizers)
+        tracked.learning_rates()  # refuses one that trains another model
+        self._tracked = tracked
 
     def _begin_step(self) -> list[str]:
         """Returns the metrics that are due."""
@@ -234,13 +265,15 @@ class Tracker:
         """
         self._check_between_steps(microbatches)
         if self._runner.is_waiting:
-            self._show_next_step(self._watch(microbatches, weights))
+            with signals_deferred():
+                self._show_next_step(self._watch(microbatches, weights))
 
     def _show_next_step(self, watch: StepWatch) -> None:
         with self._costs.measuring(), watch.probing():
             # A loop that has just validated may call model.train() only inside its block.
             probe = watch.probe_before(self._measured_flags, self._under_autocast)
-            self._runner.show_next_step(probe)
+            with self._preparing_for(probe):
+                self._runner.show_next_step(probe)
         self._flush_after(self._flush_seconds)
 
     def log(self, group: str, /, step: int | None = None, **values: Any) -> None:
@@ -262,10 +295,12 @@ class Tracker:
         return self._costs.shares()
 
     def flush(self) -> None:
-        """Put every complete row on disk. Call it before saving a checkpoint of your own."""
+        """Put every row on disk. Call it before saving a checkpoint of your own."""
         self._check_open()
-        self._writer.note_seconds(self._costs.seconds())
-        self._logbook.flush()
+        with signals_deferred():
+            self._write()
+            if self._runner.is_waiting and self._ranks.rank == 0:
+                save_waiting_rows(self.path, self._runner.waiting_rows())
         self._feed.send()
 
     def close(self, status: str = "finished", error: str | None = None) -> None:
@@ -301,10 +336,21 @@ class Tracker:
             return watch.has_own_draws
 
         try:
-            self._runner.measure(probe, due, has_own_draws)
+            with self._preparing_for(probe):
+                self._runner.measure(probe, due, has_own_draws)
         finally:
             self._context.facts.reads_layers = probe.has_read_layers
             probe.objective.replay.workspace.clear()
+
+    @contextmanager
+    def _preparing_for(self, probe: Probe) -> Iterator[None]:
+        if self._preparation is None:
+            yield
+            return
+        with temporarily(self._preparation, "objective", probe.objective):
+            if self._fixed_batch is not None:
+                self._runner.fixed_batch = self._preparation.of_fixed(self._fixed_batch)
+            yield
 
     def _forecast(self) -> None:
         if self._owes_forecast and (shares := self.time_shares()):
@@ -331,8 +377,13 @@ class Tracker:
 
     def _flush_after(self, seconds: float) -> None:
         if self._logbook.is_due(seconds):
-            self.flush()
+            with signals_deferred():  # a handler may flush too
+                self._write()
         self._feed.send()
+
+    def _write(self) -> None:
+        self._writer.note_seconds(self._costs.seconds())
+        self._logbook.flush()
 
     def _check_open(self) -> None:
         if self._closed:
@@ -378,6 +429,12 @@ def _check_batches(measures: Mapping[str, Measure], fixed_batch: Any, data: Sour
             raise InputError(f"{name!r} is measured on the fixed batch, so pass fixed_batch=")
         if measure.batch == "data" and data is None:
             raise InputError(f"{name!r} is measured on all the data, so pass data=")
+
+
+def _check_functions(**functions: Any) -> None:
+    for name, function in functions.items():
+        if function is not None and not callable(function):
+            raise InputError(f"{name} must be a function of a batch, not {function!r:.80}")
 
 
 def _settings_to_resume(measure: Measure, tracked: TrackedModel) -> dict[str, Any]:

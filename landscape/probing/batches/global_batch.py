@@ -4,6 +4,7 @@ import hashlib
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import torch
@@ -13,7 +14,10 @@ from landscape.probing.batches.held_batches import HeldBatches, sizes_of
 from landscape.probing.replay.microbatches import MicrobatchStart
 from landscape.probing.replay.objective import Objective
 from landscape.probing.tensors.copies import tensors_in
-from landscape.torch_internals import tree_map_only
+
+
+class WithArguments(partial[Tensor]):
+    """A microbatch's loss function, whose keywords are sent to other ranks with the batch."""
 
 
 def whole(objective: Objective) -> Objective:
@@ -23,14 +27,16 @@ def whole(objective: Objective) -> Objective:
         return objective
     shares = own.weights or [1 / len(own)] * len(own)
     states = [start.random_state for start in own.starts] or [random_state]
-    everyones = ranks.each((shares, [state.portable() for state in states if state]))
+    functions = [start.loss_fn for start in own.starts] or [own.loss_fn]
+    arguments = [each.keywords if isinstance(each, WithArguments) else {} for each in functions]
+    everyones = ranks.each((shares, [state.portable() for state in states if state], arguments))
     places, weights, starts = [], [], []
-    for rank, (their_shares, their_states) in enumerate(everyones):
+    for rank, (their_shares, their_states, their_arguments) in enumerate(everyones):
         for index, share in enumerate(their_shares):
             if share:
-                loss_fn = (
-                    own.starts[min(index, len(own) - 1)].loss_fn if own.starts else own.loss_fn
-                )
+                loss_fn = functions[min(index, len(functions) - 1)]
+                if their_arguments[index:] and their_arguments[index]:
+                    loss_fn = WithArguments(loss_fn, **their_arguments[index])
                 state = random_state.like(their_states[index]) if their_states[index:] else None
                 places.append((rank, index))
                 weights.append(share / ranks.count)
@@ -39,7 +45,7 @@ def whole(objective: Objective) -> Objective:
     def read(place: int) -> Any:
         rank, index = places[place]
         batch = own.items[index] if rank == ranks.rank else None
-        return _on_own_device(ranks.sent_by(rank, batch), objective)
+        return ranks.sent_by(rank, batch)
 
     items: Sequence[Any] = HeldBatches(read, len(places))
     if not isinstance(own.items, HeldBatches):
@@ -90,10 +96,3 @@ def shared_if_alike(objective: Objective) -> Objective:
 def _with_same_batches(objective: Objective, portable_state: list[Any]) -> Objective:
     alike = replace(objective, placement=objective.placement.with_same_batches(True))
     return alike.with_replay(random_state=objective.replay.random_state.like(portable_state))
-
-
-def _on_own_device(batch: Any, objective: Objective) -> Any:
-    device = next(iter(objective.values.values())).device
-    return tree_map_only(
-        Tensor, lambda tensor: tensor if tensor.is_cpu else tensor.to(device), batch
-    )

@@ -4,6 +4,7 @@ Before each exchange, and at the end of each `together` block, all ranks say whe
 that has failed says that instead, so the others raise its error rather than wait for it.
 """
 
+import io
 import math
 import pickle
 import zlib
@@ -49,6 +50,10 @@ class Ranks:
     def mean(self, tensor: Tensor) -> Tensor:
         return tensor
 
+    def mean_unchecked(self, tensor: Tensor) -> Tensor:
+        """`mean` in place, for every step: the host waits neither for the ranks nor the GPU."""
+        return tensor
+
     def means(self, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
         return dict(tensors)
 
@@ -58,10 +63,13 @@ ALONE = Ranks()
 
 @cache
 def ranks_of(group: Any, device: torch.device) -> "Group":
+    """The one `Group` of a process group."""
     return Group(group, device)
 
 
 class Group(Ranks):
+    """The ranks of a process `group`. Tensors that are not on a CPU arrive on this `device`."""
+
     def __init__(self, group: Any, device: torch.device) -> None:
         self.group, self.device = group, device
         self.rank, self.count = distributed.get_rank(group), distributed.get_world_size(group)
@@ -95,16 +103,17 @@ class Group(Ranks):
             raise error
 
     def each(self, value: Value) -> list[Value]:
-        data = pickle.dumps(value)  # first, since it may fail
+        data = _packed(value)  # first, since it may fail
         self.meet("each")
-        return [pickle.loads(part) for part in self._all(data)]
+        return [_unpacked(part, self.device) for part in self._all(data)]
 
     def sent_by(self, rank: int, value: Value) -> Value:
-        parcel = [pickle.dumps(value) if rank == self.rank else None]
+        parcel = [_packed(value) if rank == self.rank else None]
         self.meet(f"from {rank}")
         source = distributed.get_global_rank(self.group, rank)
-        distributed.broadcast_object_list(parcel, source, self.group)
-        return pickle.loads(parcel[0] or b"")
+        with self._on_own_gpu():
+            distributed.broadcast_object_list(parcel, source, self.group)
+        return _unpacked(parcel[0] or b"", self.device)
 
     def sum(self, tensor: Tensor) -> Tensor:
         summed = tensor.detach().to(self.device, copy=True).contiguous()
@@ -114,6 +123,10 @@ class Group(Ranks):
 
     def mean(self, tensor: Tensor) -> Tensor:
         return self.sum(tensor).div_(self.count)
+
+    def mean_unchecked(self, tensor: Tensor) -> Tensor:
+        distributed.all_reduce(tensor, group=self.group)
+        return tensor.div_(self.count)
 
     def means(self, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
         self.meet(" ".join(tensors))
@@ -147,8 +160,41 @@ class Group(Ranks):
 
     def _all(self, data: bytes | None) -> list[Any]:
         received = [None] * self.count
-        distributed.all_gather_object(received, data, self.group)
+        with self._on_own_gpu():
+            distributed.all_gather_object(received, data, self.group)
         return received
+
+    def _on_own_gpu(self) -> AbstractContextManager[Any]:
+        """NCCL sends objects from the current GPU, which is 0 on every rank unless it was set."""
+        return torch.cuda.device(self.device) if self.device.type == "cuda" else nullcontext()
+
+
+class _Packer(pickle.Pickler):
+    """A pickled tensor would come back on the sender's GPU, so it travels as a CPU's."""
+
+    def persistent_id(self, value: Any) -> Any:
+        if isinstance(value, Tensor) and not value.is_cpu:
+            return value.detach().cpu(), value.requires_grad
+        return None
+
+
+class _Unpacker(pickle.Unpickler):
+    device: torch.device
+
+    def persistent_load(self, sent: tuple[Tensor, bool]) -> Tensor:
+        tensor, requires_grad = sent
+        return tensor.to(self.device).requires_grad_(requires_grad)
+
+
+def _packed(value: Any) -> bytes:
+    _Packer(data := io.BytesIO()).dump(value)
+    return data.getvalue()
+
+
+def _unpacked(data: bytes, device: torch.device) -> Any:
+    unpacker = _Unpacker(io.BytesIO(data))
+    unpacker.device = device
+    return unpacker.load()
 
 
 def _portable(error: Exception) -> bytes:

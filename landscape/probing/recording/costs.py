@@ -13,7 +13,10 @@ _STEPS_TO_TIME = 5  # the first is slow, while torch warms up
 
 
 class Costs:
-    """A pass that several metrics share counts for the first of them to ask for it."""
+    """The time that training, the tracker and each metric take.
+
+    A pass that several metrics share counts for the first of them to ask for it.
+    """
 
     def __init__(self, intervals: Mapping[str, int]) -> None:
         self._intervals = intervals

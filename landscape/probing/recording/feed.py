@@ -54,7 +54,10 @@ class _Subscriber:
 
 
 class Feed:
-    """Rows wait until no probe is running. A callback can neither stop nor change training."""
+    """Sends stored rows to callbacks, which can neither stop nor change training.
+
+    Rows wait until no probe is running.
+    """
 
     def __init__(self, on_row: Callable[[Row], object] | None) -> None:
         self._subscribers: list[_Subscriber] = []

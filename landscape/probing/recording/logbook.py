@@ -12,6 +12,8 @@ _MOST_UNWRITTEN_ROWS = 2000
 
 
 class Logbook:
+    """Hands the rows of `tracker.log` to the writer, and knows when it should write."""
+
     def __init__(self, writer: Sink) -> None:
         self._writer = writer
         self._on_device: list[tuple[str, int, dict[str, Any]]] = []
