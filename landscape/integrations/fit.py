@@ -1,10 +1,12 @@
 """What the integrations share: one run of a framework's loop, followed from outside."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
+from operator import attrgetter
 from os import PathLike
+from types import ModuleType
 from typing import Any
 
 import torch
@@ -14,9 +16,12 @@ from torch.optim.lr_scheduler import LRScheduler
 from torch.utils.data import DataLoader, Dataset
 
 from landscape.errors import InputError
+from landscape.integrations.update_rate import UpdateRate
 from landscape.probing import Measure, Metric, OpenStep, Row, Tracker
 from landscape.probing.metric import as_measures, check_interval
+from landscape.probing.placement.choice import placement_of
 from landscape.probing.replay.references import LONGEST_CONTAINER
+from landscape.probing.tensors.signals import stop_signals_noted
 
 _MACHINERY = (Dataset, DataLoader, Optimizer, LRScheduler)
 """No loss changes these, and they are too large to copy for each pass."""
@@ -35,6 +40,7 @@ class Request:
     path: str | PathLike[str]
     fixed_batch: Any
     data: Any
+    weight: Callable[[Any], Any] | None
     config: Any
     state: Sequence[Any]
     on_row: Callable[[Row], object] | None
@@ -47,56 +53,54 @@ class Request:
             raise InputError(f"{_TRAINING_GROUP!r} holds the training loss; rename that metric")
         if not isinstance(self.state, list | tuple):
             raise InputError("state must be a list of objects, such as state=[carry]")
+        if self.weight is not None and not callable(self.weight):
+            raise InputError(f"weight must be a function of a batch, not {self.weight!r:.80}")
+
+
+@dataclass(frozen=True)
+class Loop:
+    """What an integration knows of its framework's loop."""
+
+    model: nn.Module
+    loss_fn: Callable[[Any, Any], Tensor]
+    optimizer: Callable[[], Optimizer]
+    """Gives the present one, since a framework may replace it."""
+    global_step: Callable[[], int]
+    state: Sequence[Any]
+    shared: Callable[[], Sequence[Any]]
+    loggers: Sequence[Logger]
+    prepare: Callable[[Any], Any] | None = None
+    weight: Callable[[Any], Any] | None = None
 
 
 class Fit:
     """A tracker, with the block of its step held open between the framework's calls."""
 
-    def __init__(
-        self,
-        request: Request,
-        model: nn.Module,
-        optimizer: Optimizer,
-        loss_fn: Callable[[Any, Any], Tensor],
-        *,
-        first_step: int,
-        state: Sequence[Any],
-        shared: Callable[[], Sequence[Any]],
-        loggers: Sequence[Logger],
-    ) -> None:
-        self._optimizer = optimizer
-        try:
-            self.tracker = Tracker(
-                model,
-                optimizer,
-                loss_fn,
-                request.metrics,
-                request.every,
-                request.path,
-                state=(*state, *request.state),
-                shared=lambda: [p for p in shared() if id(p) not in map(id, request.state)],
-                on_row=request.on_row,
-                resume_at=first_step or None,
-                fixed_batch=request.fixed_batch,
-                data=request.data,
-                config=request.config,
-                quiet=request.quiet,
-                check_loss=request.check_loss,
-            )
-        except FileExistsError:
-            raise FileExistsError(
-                f"{request.path} already holds a result, and this run starts from step 0: resume "
-                "from a checkpoint, choose another path, or delete it"
-            ) from None
-        for logger in loggers:
-            self.tracker.on_measurement(partial(_show, logger))
-        self._block = ExitStack()
+    def __init__(self, request: Request, loop: Loop) -> None:
+        self._request, self._loop = request, loop
+        self._ranks = placement_of(loop.model).ranks
+        self._optimizer = loop.optimizer()
+        self.tracker = self._opened(loop.global_step() or None)
+        self._block, self._undo = ExitStack(), ExitStack()
         self._step: OpenStep | None = None
         self._losses: list[Tensor] = []
+        self._rate = UpdateRate(self._optimizer)
+        self._signals = self._undo.enter_context(stop_signals_noted())
+
+    @property
+    def was_signalled(self) -> bool:
+        """Whether a signal has asked this process to stop."""
+        return bool(self._signals)
+
+    @property
+    def is_watching(self) -> bool:
+        """Whether probes will run at the end of the step that is under way."""
+        return self._step is not None and self._step.is_watched
 
     def step(self) -> OpenStep:
         """The update that is under way, which begins now if there is none."""
         if self._step is None:
+            self._follow_loop()
             self._step = self._block.enter_context(self.tracker.open_step())
         return self._step
 
@@ -109,20 +113,81 @@ class Fit:
         if not self._losses:
             self.step().leave_unmeasured()
         losses, self._losses, self._step = self._losses, [], None
-        rate = self._optimizer.param_groups[0].get("lr")
+        rate = self._rate.take()
         if losses:
-            rates = {} if rate is None else {"lr": rate}
-            self.tracker.log(_TRAINING_GROUP, loss=_mean_over_ranks(losses), **rates)
+            loss = self._ranks.mean_unchecked(_total(losses))
+            self.tracker.log(_TRAINING_GROUP, loss=loss, **{} if rate is None else {"lr": rate})
         self._block.close()
 
     def abandon_step(self) -> None:
         """Forget the microbatches so far, whose gradients led to no update."""
-        self._losses, self._step = [], None
-        self._block.__exit__(_Abandoned, _Abandoned(), None)
+        if self._step is not None:
+            self._losses, self._step = [], None
+            self._block.__exit__(_Abandoned, _Abandoned(), None)
 
-    def close(self, error: BaseException | None = None) -> None:
-        self.abandon_step()
-        self.tracker.__exit__(None if error is None else type(error), error, None)
+    def close(self, error: BaseException | None = None, is_cut_short: bool = False) -> None:
+        """End the run as `failed` after an error, `interrupted` if cut short, or `finished`."""
+        with self._undo, closing(self._rate):
+            self.abandon_step()
+            if is_cut_short:
+                self.tracker.suspend()
+            else:
+                self.tracker.__exit__(None if error is None else type(error), error, None)
+
+    def _follow_loop(self) -> None:
+        if (optimizer := self._loop.optimizer()) is not self._optimizer:
+            self.tracker.use_optimizer(optimizer)
+            self._rate.close()
+            self._optimizer, self._rate = optimizer, UpdateRate(optimizer)
+        if (step := self._loop.global_step()) < self.tracker.next_step:  # it loaded a checkpoint
+            self.tracker.suspend()
+            self.tracker = self._opened(step)
+        self.tracker.next_step = step
+        self._rate.forget()
+
+    def _opened(self, resume_at: int | None) -> Tracker:
+        request, loop = self._request, self._loop
+        try:
+            tracker = Tracker(
+                loop.model,
+                self._optimizer,
+                loop.loss_fn,
+                request.metrics,
+                request.every,
+                request.path,
+                state=(*loop.state, *request.state),
+                shared=lambda: [p for p in loop.shared() if id(p) not in map(id, request.state)],
+                on_row=request.on_row,
+                resume_at=resume_at,
+                fixed_batch=request.fixed_batch,
+                data=request.data,
+                weight=request.weight or loop.weight,
+                prepare=loop.prepare,
+                config=request.config,
+                quiet=request.quiet,
+                check_loss=request.check_loss,
+            )
+        except FileExistsError:
+            raise FileExistsError(
+                f"{request.path} already holds a result, and this run starts from step 0: resume "
+                "from a checkpoint, choose another path, or delete it"
+            ) from None
+        for logger in loop.loggers:
+            tracker.on_measurement(partial(_show, logger))
+        return tracker
+
+
+def require(library: ModuleType, owner: Any, *names: str) -> None:
+    """Refuse a version of `library` in which `owner` lacks one of these private attributes."""
+    for name in names:
+        try:
+            attrgetter(name)(owner)
+        except AttributeError:
+            raise InputError(
+                f"{library.__name__} {library.__version__} is not supported: its "
+                f"{type(owner).__name__} has no {name}. Install the version in landscape's "
+                "constraints.txt"
+            ) from None
 
 
 def _show(logger: Logger, row: Row) -> None:
@@ -134,13 +199,9 @@ class _Abandoned(Exception):
     """Thrown into a step's block, so that it does not count."""
 
 
-def _mean_over_ranks(losses: Iterable[Tensor]) -> Tensor:
+def _total(losses: Iterable[Tensor]) -> Tensor:
     first, *others = (loss.reshape(()).to(_wide(loss.dtype), copy=True) for loss in losses)
-    loss = sum(others, first)
-    if torch.distributed.is_available() and torch.distributed.is_initialized():
-        torch.distributed.all_reduce(loss)
-        loss /= torch.distributed.get_world_size()
-    return loss
+    return sum(others, first)
 
 
 def _wide(dtype: torch.dtype) -> torch.dtype:

@@ -1,8 +1,8 @@
 """Track a Lightning run: `Trainer(callbacks=[LandscapeCallback(metrics)])`."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
@@ -13,12 +13,16 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from landscape.errors import InputError
-from landscape.integrations.fit import Fit, Request, do_nothing, machinery_in
+from landscape.integrations.fit import Fit, Loop, Request, do_nothing, machinery_in, require
 from landscape.probing import Measure, Metric, Row
+from landscape.probing.replay.snapshot import disposable_buffers
+from landscape.probing.tensors.copies import copy_of
+from landscape.probing.tensors.randomness import GENERATORS, RandomState
 from landscape.probing.tensors.scopes import overridden, temporarily
+from landscape.probing.tensors.signals import signals_deferred
 
 # One library under two names, and each accepts only callbacks of its own class.
 _PACKAGES = [
@@ -34,6 +38,8 @@ _TRAINER_PARTS = tuple(
     for pl in _PACKAGES
     for kind in (pl.Trainer, pl.Callback, pl.LightningDataModule, pl.loggers.Logger)
 )
+_TIMERS = tuple(pl.callbacks.Timer for pl in _PACKAGES)
+_BATCH_HOOKS = ("on_before_batch_transfer", "transfer_batch_to_device", "on_after_batch_transfer")
 
 
 class LandscapeCallback(_Callback):
@@ -50,86 +56,166 @@ class LandscapeCallback(_Callback):
         *,
         fixed_batch: Any = None,
         data: Any = None,
+        weight: Callable[[Any], Any] | None = None,
         config: Any = None,
         state: Sequence[Any] = (),
         on_row: Callable[[Row], object] | None = None,
         quiet: bool = False,
         check_loss: bool = True,
     ) -> None:
-        self._request = Request(
-            metrics, every, path, fixed_batch, data, config, state, on_row, quiet, check_loss
-        )
+        options = (fixed_batch, data, weight, config, state, on_row, quiet, check_loss)
+        self._request = Request(metrics, every, path, *options)
         self._fit: Fit | None = None
-        self._undo = ExitStack()
+        self._undo, self._until_batch_end = ExitStack(), ExitStack()
 
     def setup(self, trainer: Any, pl_module: Any, stage: str) -> None:
         if stage == "fit":
+            _Internals(trainer)
             _refuse_unsupported(trainer, pl_module)
 
     def on_train_start(self, trainer: Any, pl_module: Any) -> None:
-        request = self._request
+        request, internals = self._request, _Internals(trainer)
         if trainer.fast_dev_run:  # a rehearsal, whose file would be in the real run's way
             folder = self._undo.enter_context(TemporaryDirectory())
             request = replace(request, path=Path(folder, "run.h5"))
-        loop = trainer.fit_loop.epoch_loop.automatic_optimization
-        self._fit = fit = Fit(
-            request,
+        loop = Loop(
             trainer.strategy.model,
-            trainer.optimizers[0],
-            _loss_of_any_batch(trainer),
-            first_step=trainer.global_step,
-            state=[loop.optim_progress],  # so that probes read the step's own `global_step`
+            _loss_of_any_batch(internals),
+            optimizer=lambda: trainer.optimizers[0],
+            global_step=lambda: trainer.global_step,
+            state=[internals.progress],  # so that probes read the step's own `global_step`
             shared=lambda: _machinery_of(pl_module),
             loggers=[logger.log_metrics for logger in trainer.loggers],
+            prepare=partial(_through_hooks, internals) if _has_batch_hooks(trainer) else None,
         )
-        # A callback's hooks come before the module's own, and after the scheduler has stepped.
-        self._undo.enter_context(overridden(loop, run=partial(_run_batch, fit, trainer, loop.run)))
+        self._fit = fit = Fit(request, loop)
+        self._undo.enter_context(internals.around_batches(partial(self._run_batch, fit, internals)))
+
+    def on_train_batch_end(self, *_: Any, **__: Any) -> None:
+        self._until_batch_end.close()
 
     def on_save_checkpoint(self, trainer: Any, pl_module: Any, checkpoint: Any) -> None:
         if self._fit is not None:
             self._fit.tracker.flush()
 
     def on_train_end(self, trainer: Any, pl_module: Any) -> None:
-        self._close()
+        self._close(is_cut_short=self._fit is not None and _is_cut_short(trainer, self._fit))
 
     def on_exception(self, trainer: Any, pl_module: Any, exception: BaseException) -> None:
         self._close(exception)
 
-    def _close(self, error: BaseException | None = None) -> None:
-        fit, self._fit = self._fit, None
-        with self._undo:
-            if fit is not None:
-                fit.close(error)
+    def _close(self, error: BaseException | None = None, is_cut_short: bool = False) -> None:
+        try:
+            self._until_batch_end.close()
+        finally:
+            fit, self._fit = self._fit, None
+            with self._undo:
+                if fit is not None:
+                    fit.close(error, is_cut_short)
+
+    def _run_batch(
+        self, fit: Fit, internals: "_Internals", run: Callable[[], Any], batch: Any, batch_idx: int
+    ) -> Any:
+        """Around Lightning's forward pass, backward pass and, if one is due, update."""
+        trainer = internals.trainer
+        is_trial = self not in trainer.callbacks  # a tuner sets them aside, and undoes its steps
+        # At the start of a group, Lightning zeroes the gradients, whether or not it has used them.
+        if is_trial or batch_idx % trainer.accumulate_grad_batches == 0:
+            fit.abandon_step()
+        if is_trial:
+            return run()
+        step, before = fit.step(), trainer.global_step
+        if step.is_watched and internals.takes_gradients:
+            weight = 1 / trainer.accumulate_grad_batches  # in a short last group too
+            step.add(batch, weight, _loss_function(internals, batch_idx))
+        with _first_loss_noted(trainer.strategy, fit.add_loss):
+            outputs = run()
+        if trainer.global_step != before:
+            if fit.is_watching:  # a handler's checkpoint must wait for the scheduler's step too
+                self._until_batch_end.enter_context(signals_deferred())
+            fit.end_step()
+        return outputs
 
 
-def _run_batch(
-    fit: Fit, trainer: Any, run: Callable[..., Any], optimizer: Any, batch_idx: int, kwargs: Any
-) -> Any:
-    """Around Lightning's forward pass, backward pass and, if one is due, update."""
-    if batch_idx % trainer.accumulate_grad_batches == 0:
-        fit.abandon_step()  # Lightning zeroes the gradients here, whether or not it has used them
-    step, before = fit.step(), trainer.global_step
-    # Weight averaging ends with an epoch that only gathers BN's statistics.
-    is_trained = not trainer.fit_loop.epoch_loop.automatic_optimization._skip_backward
-    if step.is_watched and is_trained:
-        weight = 1 / trainer.accumulate_grad_batches  # in a short last group too
-        step.add(kwargs["batch"], weight, _loss_function(trainer, batch_idx))
-    outputs = run(optimizer, batch_idx, kwargs)
-    if outputs and is_trained:
-        fit.add_loss(outputs["loss"])
-    if trainer.global_step != before:
-        fit.end_step()
-    return outputs
+class _Internals:
+    """All that is used of Lightning beyond its public interface."""
+
+    def __init__(self, trainer: Any) -> None:
+        package = next(pl for pl in _PACKAGES if isinstance(trainer, pl.Trainer))
+        in_loop = ("run", "optim_progress", "_skip_backward")
+        names = ["_build_kwargs", *(f"automatic_optimization.{name}" for name in in_loop)]
+        require(package, trainer, *(f"fit_loop.epoch_loop.{name}" for name in names))
+        require(package, trainer.lightning_module, "_on_before_batch_transfer")
+        self.trainer, self._epoch_loop = trainer, trainer.fit_loop.epoch_loop
+        self._loop = self._epoch_loop.automatic_optimization
+
+    @property
+    def progress(self) -> Any:
+        """What `global_step` is read from."""
+        return self._loop.optim_progress
+
+    @property
+    def takes_gradients(self) -> bool:
+        """Weight averaging ends with an epoch that only gathers BN's statistics."""
+        return not self._loop._skip_backward
+
+    def step_arguments(self, batch: Any, batch_idx: int) -> Iterable[Any]:
+        """Those of `training_step`."""
+        return self._epoch_loop._build_kwargs({}, batch, batch_idx).values()
+
+    def before_transfer(self, batch: Any) -> Any:
+        """`on_before_batch_transfer`, of the data module or the module."""
+        return self.trainer.lightning_module._on_before_batch_transfer(batch, dataloader_idx=0)
+
+    def around_batches(self, around: Callable[..., Any]) -> AbstractContextManager[None]:
+        """Have `around(run, batch, batch_idx)` run each training batch.
+
+        A callback's hooks come before the module's own, and after the scheduler has stepped.
+        """
+        original = self._loop.run
+
+        def run(optimizer: Any, batch_idx: int, kwargs: Any) -> Any:
+            return around(
+                partial(original, optimizer, batch_idx, kwargs), kwargs["batch"], batch_idx
+            )
+
+        return overridden(self._loop, run=run)
 
 
-def _loss_function(trainer: Any, batch_idx: int) -> Callable[[Any, Any], Tensor]:
+def _first_loss_noted(
+    strategy: Any, note: Callable[[Tensor], None]
+) -> AbstractContextManager[None]:
+    """L-BFGS and SAM run a batch again at other weights, and Lightning returns the last loss."""
+    original, notes = strategy.backward, [note]
+
+    def backward(closure_loss: Tensor, *args: Any, **kwargs: Any) -> Any:
+        if notes:
+            notes.pop()(closure_loss.detach().clone())
+        return original(closure_loss, *args, **kwargs)
+
+    return overridden(strategy, backward=backward)
+
+
+def _is_cut_short(trainer: Any, fit: Fit) -> bool:
+    """By a signal or a time limit, as against by a rule for when training is done."""
+    in_last_epoch = 0 <= trainer.max_epochs <= trainer.current_epoch
+    if 0 <= trainer.max_steps <= trainer.global_step or (in_last_epoch and trainer.is_last_batch):
+        return False
+    if any(rule.stopping_reason.value for rule in trainer.early_stopping_callbacks):
+        return False
+    left = (each.time_remaining() for each in trainer.callbacks if isinstance(each, _TIMERS))
+    return fit.was_signalled or any(seconds is not None and seconds <= 0 for seconds in left)
+
+
+def _loss_function(internals: _Internals, batch_idx: int) -> Callable[[Any, Any], Tensor]:
+    trainer = internals.trainer
+
     def loss_fn(_: Any, batch: Any) -> Tensor:
         module = trainer.lightning_module
-        arguments = trainer.fit_loop.epoch_loop._build_kwargs({}, batch, batch_idx)
         with _logging_nothing(trainer) as stack:
             if trainer.precision.endswith("-true"):  # it sets the type of new tensors
                 stack.enter_context(trainer.precision_plugin.train_step_context())
-            output = module.training_step(*arguments.values())
+            output = module.training_step(*internals.step_arguments(batch, batch_idx))
         if output is None:  # a skipped microbatch
             return torch.zeros((), device=module.device)
         return output["loss"] if isinstance(output, Mapping) else output
@@ -137,16 +223,49 @@ def _loss_function(trainer: Any, batch_idx: int) -> Callable[[Any, Any], Tensor]
     return loss_fn
 
 
-def _loss_of_any_batch(trainer: Any) -> Callable[[Any, Any], Tensor]:
-    """Such as the fixed batch, which is as the data loader would give it."""
-    of_first_batch = _loss_function(trainer, batch_idx=0)
+def _loss_of_any_batch(internals: _Internals) -> Callable[[Any, Any], Tensor]:
+    """It runs no hook: a metric may give it a part of the step's batch, which has had them."""
+    trainer, of_first_batch = internals.trainer, _loss_function(internals, batch_idx=0)
 
     def loss_fn(model: Any, batch: Any) -> Tensor:
-        batch, device = trainer.precision_plugin.convert_input(batch), trainer.strategy.root_device
-        batch = trainer.lightning_module.transfer_batch_to_device(batch, device, 0)
-        return of_first_batch(model, batch)
+        batch = trainer.precision_plugin.convert_input(batch)
+        moved = _PACKAGES[0].utilities.move_data_to_device(batch, trainer.strategy.root_device)
+        return of_first_batch(model, moved)
 
     return loss_fn
+
+
+def _has_batch_hooks(trainer: Any) -> bool:
+    plain = {getattr(pl.core.hooks.DataHooks, name) for pl in _PACKAGES for name in _BATCH_HOOKS}
+    owners = [each for each in (trainer.lightning_module, trainer.datamodule) if each is not None]
+    hooks = (getattr(owner, name) for owner in owners for name in _BATCH_HOOKS)
+    return any(getattr(hook, "__func__", None) not in plain for hook in hooks)
+
+
+def _through_hooks(internals: _Internals, batch: Any) -> Any:
+    """A batch of `fixed_batch` or `data`, as `training_step` would get it from the loader."""
+    trainer = internals.trainer
+    with _logging_nothing(trainer), _attributes_restored(trainer.datamodule):
+        batch = copy_of(trainer.precision_plugin.convert_input(batch))
+        return trainer.strategy.batch_to_device(internals.before_transfer(batch), dataloader_idx=0)
+
+
+@contextmanager
+def _attributes_restored(datamodule: Any) -> Iterator[None]:
+    """A data module is too large to copy, but its hooks may count, draw and keep statistics."""
+    attributes = getattr(datamodule, "__dict__", {})
+    before = dict(attributes)
+    modules = [value for value in before.values() if isinstance(value, nn.Module)]
+    draws = RandomState([value for value in before.values() if isinstance(value, GENERATORS)])
+    try:
+        with disposable_buffers(nn.ModuleList(modules)):
+            yield
+    finally:
+        after = RandomState()
+        draws.restore()
+        after.restore()  # the global generators go on, for the next batch
+        attributes.clear()
+        attributes.update(before)
 
 
 def _logging_nothing(trainer: Any) -> ExitStack:

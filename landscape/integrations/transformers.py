@@ -2,19 +2,22 @@
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from functools import partial, wraps
 from os import PathLike
 from typing import Any
 
+import transformers
 from torch import Tensor, nn
 from transformers import TrainerCallback
 from transformers.integrations.integration_utils import INTEGRATION_TO_CALLBACK
 
 from landscape.errors import InputError
-from landscape.integrations.fit import Fit, Logger, Request, do_nothing, machinery_in
+from landscape.integrations.fit import Fit, Logger, Loop, Request, do_nothing, machinery_in, require
 from landscape.probing import Measure, Metric, Row
+from landscape.probing.batches.held_batches import examples_in
 from landscape.probing.tensors.scopes import overridden, temporarily
+from landscape.probing.tensors.signals import signals_deferred
 
 _LIBRARIES = ("transformers", "accelerate", "datasets")
 _DATA = ("train_dataset", "eval_dataset", "data_collator", "processing_class")
@@ -28,6 +31,7 @@ def track(
     *,
     fixed_batch: Any = None,
     data: Any = None,
+    weight: Callable[[Any], Any] | None = None,
     config: Any = None,
     state: Sequence[Any] = (),
     on_row: Callable[[Row], object] | None = None,
@@ -37,10 +41,11 @@ def track(
     """Have `trainer.train()` measure `metrics` at every so many optimiser steps.
 
     The loss is the trainer's `compute_loss`. The other arguments are those of `landscape.Tracker`.
-    Resuming from a checkpoint resumes the file.
+    By default, `weight` is the trainer's own count of a batch's tokens. Resuming from a checkpoint
+    resumes the file.
     """
     request = Request(
-        metrics, every, path, fixed_batch, data, config, state, on_row, quiet, check_loss
+        metrics, every, path, fixed_batch, data, weight, config, state, on_row, quiet, check_loss
     )
     _refuse_unsupported(trainer)
     follower, train = _Follower(trainer, request), trainer.train
@@ -62,9 +67,9 @@ class _Follower(TrainerCallback):
     """A callback is shown no batches, so this one also wraps the trainer's `training_step`."""
 
     def __init__(self, trainer: Any, request: Request) -> None:
-        self._trainer, self._request = trainer, request
+        self._trainer, self._request, self._internals = trainer, request, _Internals(trainer)
         self._fit: Fit | None = None
-        self._undo = ExitStack()
+        self._undo, self._until_step_end = ExitStack(), ExitStack()
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         trainer, request = self._trainer, self._request
@@ -72,78 +77,143 @@ class _Follower(TrainerCallback):
             raise InputError(
                 "hyperparameter_search is not supported: its trials would share a file"
             )
-        losses = _Losses(trainer)
-        self._fit = fit = Fit(
-            request,
+        losses = _Losses(trainer, self._internals)
+        loop = Loop(
             trainer.model_wrapped,
-            trainer.optimizer,
             losses.of_any_batch,
-            first_step=state.global_step,
+            optimizer=lambda: trainer.optimizer,
+            global_step=lambda: trainer.state.global_step,
             state=[trainer],  # a subclass's compute_loss may keep counts and statistics there
             shared=lambda: [self, *_machinery_of(trainer)],
             loggers=_loggers_of(trainer),
+            prepare=self._internals.own_preparation(),
+            weight=losses.size_of if losses.counts_tokens else None,
         )
+        self._fit = fit = Fit(request, loop)
         training_step = partial(_training_step, fit, losses, trainer, trainer.training_step)
-        self._undo.enter_context(overridden(trainer, training_step=_opaque(training_step)))
+        save_model = partial(_save_model, fit, trainer.save_model)
+        self._undo.enter_context(
+            overridden(
+                trainer, training_step=_opaque(training_step), save_model=_opaque(save_model)
+            )
+        )
 
     def on_optimizer_step(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         if self._fit is not None:
+            if self._fit.is_watching:  # a handler's checkpoint must wait for `global_step` too
+                self._until_step_end.enter_context(signals_deferred())
             self._fit.end_step()
 
-    def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        if self._fit is not None:
-            self._fit.tracker.flush()
+    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self._until_step_end.close()
 
     def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        self.close()
+        self.close(is_cut_short=self._fit is not None and _is_cut_short(self._trainer, self._fit))
 
-    def close(self, error: BaseException | None = None) -> None:
-        fit, self._fit = self._fit, None
-        with self._undo:
-            if fit is not None:
-                fit.close(error)
+    def close(self, error: BaseException | None = None, is_cut_short: bool = False) -> None:
+        try:
+            self._until_step_end.close()
+        finally:
+            fit, self._fit = self._fit, None
+            with self._undo:
+                if fit is not None:
+                    fit.close(error, is_cut_short)
+
+
+class _Internals:
+    """All that is used of the Trainer beyond its public interface."""
+
+    def __init__(self, trainer: Any) -> None:
+        names = ("_prepare_input", "_prepare_inputs", "_get_num_items_in_batch")
+        require(transformers, trainer, *names, "model_accepts_loss_kwargs", "loss_is_scaled_for_ga")
+        self._trainer = trainer
+
+    def on_device(self, inputs: Any) -> Any:
+        """With each tensor where the model is."""
+        return self._trainer._prepare_input(inputs)
+
+    def own_preparation(self) -> Callable[[Any], Any] | None:
+        """What a subclass does to a batch before its loss, if anything."""
+        prepare = self._trainer._prepare_inputs
+        is_plain = getattr(prepare, "__func__", None) is transformers.Trainer._prepare_inputs
+        return None if is_plain else prepare
+
+    def count(self, inputs: Any) -> Any:
+        """The `num_items_in_batch` of this batch alone, or None if the trainer does not count."""
+        with _on_one_device(self._trainer):
+            return self._trainer._get_num_items_in_batch([inputs], self._trainer.args.device)
 
 
 class _Losses:
     """The trainer's loss, as a mean over a batch, with that batch's share of the step."""
 
-    def __init__(self, trainer: Any) -> None:
-        self._trainer, self._compute_loss = trainer, trainer.compute_loss
+    def __init__(self, trainer: Any, internals: _Internals) -> None:
+        self._trainer, self._internals = trainer, internals
+        self._compute_loss = trainer.compute_loss
+
+    @property
+    def counts_tokens(self) -> bool:
+        """Whether the trainer has its loss divide by the number of labels."""
+        trainer = self._trainer
+        takes_count = trainer.model_accepts_loss_kwargs or trainer.compute_loss_func is not None
+        has_labels = "labels" in trainer.label_names or trainer.compute_loss_func is not None
+        return takes_count and has_labels and trainer.loss_is_scaled_for_ga is not False
+
+    def size_of(self, inputs: Any) -> Any:
+        """How many terms `of_any_batch` averages."""
+        count = self._internals.count(inputs)
+        return examples_in(inputs) if count is None else count
 
     def of_any_batch(self, model: nn.Module, inputs: Any) -> Tensor:
         """What the trainer would train, were this the only batch of a step, on its only device."""
-        inputs = self._trainer._prepare_input(inputs)
-        with self._on_one_device():
-            return self._loss(model, inputs, self._count(inputs))
+        inputs = self._internals.on_device(inputs)
+        alone = overridden(self._trainer, current_gradient_accumulation_steps=1)
+        with _on_one_device(self._trainer), alone:
+            return self.of_microbatch(model, inputs, self._internals.count(inputs))
 
-    def of_microbatch(self, inputs: Any, count: Any) -> tuple[float, Callable[[Any, Any], Tensor]]:
-        """Its weight and loss function. `count` is the step's `num_items_in_batch`.
+    def of_microbatch(self, model: nn.Module, inputs: Any, count: Any, scale: float = 1) -> Tensor:
+        """`count` is the step's `num_items_in_batch`."""
+        with overridden(self._trainer, log=do_nothing):
+            loss = self._compute_loss(model, inputs, num_items_in_batch=count)
+        return loss if scale == 1 else loss * scale
 
-        Their product is what the trainer differentiates, even if its loss ignores `count`.
+    def weight_and_scale(self, inputs: Any, count: Any) -> tuple[float, float]:
+        """A microbatch's share of the step, and what makes its loss a mean.
+
+        Times both, the loss is what the trainer differentiates, even if it ignores `count`.
         """
         trainer = self._trainer
-        is_divided = getattr(trainer, "loss_is_scaled_for_ga", None)
+        is_divided = trainer.loss_is_scaled_for_ga
         if is_divided is None:
             takes_count = trainer.model_accepts_loss_kwargs and count is not None
             is_divided = takes_count or trainer.compute_loss_func is not None
         factor = weight = 1 if is_divided else 1 / trainer.current_gradient_accumulation_steps
         if is_divided and count is not None:
             ranks = trainer.args.world_size if trainer.args.average_tokens_across_devices else 1
-            with self._on_one_device():
-                own = self._count(inputs)
-            if own is not None:
+            if (own := self._internals.count(inputs)) is not None:
                 weight = ranks * max(float(own), 1) / max(float(count), 1)
-        return weight, lambda model, batch: self._loss(model, batch, count) * (factor / weight)
+        return weight, factor / weight
 
-    def _loss(self, model: nn.Module, inputs: Any, count: Any) -> Tensor:
-        with overridden(self._trainer, log=do_nothing):
-            return self._compute_loss(model, inputs, num_items_in_batch=count)
 
-    def _count(self, inputs: Any) -> Any:
-        return self._trainer._get_num_items_in_batch([inputs], self._trainer.args.device)
+def _on_one_device(trainer: Any) -> AbstractContextManager[None]:
+    return temporarily(trainer.args, "average_tokens_across_devices", False)
 
-    def _on_one_device(self) -> Any:
-        return temporarily(self._trainer.args, "average_tokens_across_devices", False)
+
+def _is_cut_short(trainer: Any, fit: Fit) -> bool:
+    """By a signal, as against by a rule for when training is done."""
+    has_converged = any(
+        rule.early_stopping_patience_counter >= rule.early_stopping_patience
+        for rule in trainer.callback_handler.callbacks
+        if isinstance(rule, transformers.EarlyStoppingCallback)
+    )
+    is_early = trainer.state.global_step < trainer.state.max_steps
+    return fit.was_signalled and is_early and not has_converged
+
+
+def _save_model(fit: Fit, save_model: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """Every checkpoint begins here. `on_save` comes too late, and not at all after a SIGTERM."""
+    fit.tracker.flush()
+    return save_model(*args, **kwargs)
 
 
 def _training_step(
@@ -162,7 +232,9 @@ def _training_step(
             until_called.close()
             calls.append(inputs)
             if (step := fit.step()).is_watched:
-                step.add(inputs, *losses.of_microbatch(inputs, options.get("num_items_in_batch")))
+                count = options.get("num_items_in_batch")
+                weight, scale = losses.weight_and_scale(inputs, count)
+                step.add(inputs, weight, losses.of_microbatch, count=count, scale=scale)
             return trainer.compute_loss(model, inputs, *others, **options)
 
         until_called.enter_context(overridden(trainer, compute_loss=compute_loss))

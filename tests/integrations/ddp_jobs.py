@@ -12,7 +12,7 @@ from torch import distributed, nn
 from torch.utils.data import DistributedSampler, Subset
 
 from landscape import MetricError, MismatchWarning, open_run
-from landscape.metrics import BetaSmoothness, CovariateShift, Sharpness
+from landscape.metrics import ActivationStats, BetaSmoothness, CovariateShift, Sharpness
 from tests.integrations.checking import (
     assert_rows_are_the_steps,
     assert_same_rows,
@@ -23,6 +23,7 @@ from tests.probing.loops import assert_identical
 
 SEEN = {"seen": seen_by_probe}
 CURVATURE = {"sharpness": Sharpness(), "beta": BetaSmoothness([1]), "shift": CovariateShift()}
+ACTIVATIONS = {"activations": ActivationStats(per_channel=False)}
 
 
 def fails_on_rank_one(probe):
@@ -55,7 +56,7 @@ def deterministic_transformers(path, batch_size, **options):
     options |= {"per_device_train_batch_size": batch_size, "max_steps": 2, "optim": "sgd"}
     data = {"train_dataset": sequences(48)}
     trainer = make_trainer(path.parent, partial(gpt, 0), extras=data, **options)
-    track(trainer, CURVATURE, 1, path)
+    track(trainer, CURVATURE | ACTIVATIONS, 1, path)
     trainer.train()
 
 
@@ -103,7 +104,7 @@ def in_transformers():
     for averaged in (True, False):
         options = {"average_tokens_across_devices": averaged, "activation_checkpointing": averaged}
         expected = outcome(untracked := run(**options))
-        assert_identical(outcome(run(f"{averaged}.h5", **options)), expected)
+        assert_identical(outcome(run(f"{averaged}.h5", SEEN | ACTIVATIONS, **options)), expected)
         assert_rows_are_the_steps(result := read(f"{averaged}.h5"), untracked.witness.steps)
         logged = [logs["loss"] for logs in expected["history"] if "loss" in logs]
         np.testing.assert_allclose(result["train"]["loss"], logged, rtol=1e-6)

@@ -33,6 +33,7 @@ def test_two_ranks_measure_what_one_process_does_on_their_joint_batch(framework,
     getattr(ddp_jobs, f"deterministic_{framework}")(tmp_path / "one.h5", 8)
     one, two = open_run(tmp_path / "one.h5"), open_run(tmp_path / "two.h5")
     fields = {"train": "loss", "sharpness": "largest", "beta": "beta", "shift": "cosine"}
+    fields |= {"activations": "variance"} if framework == "transformers" else {}
     for group, field in fields.items():
         assert len(two[group][field]) == 2
         np.testing.assert_allclose(two[group][field], one[group][field], rtol=1e-3, err_msg=group)

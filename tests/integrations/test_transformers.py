@@ -1,4 +1,7 @@
+import shutil
+import signal
 from collections import defaultdict
+from functools import partial
 
 import numpy as np
 import peft
@@ -254,3 +257,76 @@ def test_a_training_step_without_compute_loss_is_refused(path):
     track(trainer := make_trainer(path.parent, kind=Bypasses), SEEN, 1, path)
     with pytest.raises(InputError, match="does not call compute_loss"):
         trainer.train()
+
+
+def test_a_version_without_a_private_method_is_refused_at_once(path, monkeypatch):
+    trainer = make_trainer(path.parent)
+    monkeypatch.delattr(Trainer, "_get_num_items_in_batch")
+    with pytest.raises(InputError, match=r"is not supported.*has no _get_num_items_in_batch"):
+        track(trainer, SEEN, 1, path)
+
+
+class Reverses(Trainer):
+    def _prepare_inputs(self, inputs):
+        return super()._prepare_inputs({**inputs, "input_ids": 10 - inputs["input_ids"]})
+
+
+@pytest.mark.parametrize("kind", [Trainer, Reverses])
+def test_the_data_is_prepared_as_a_step_is_and_counts_by_its_tokens(kind, path):
+    rows, options = sequences(6), {"train_dataset": sequences(6)}
+    trainer = make_trainer(path.parent, partial(gpt, 0), kind, options)
+    data = [default_data_collator(part) for part in (rows[:1], rows[1:2], rows[2:])]
+    metrics = {name: Measure(lambda probe: probe.loss, batch=name) for name in ("data", "fixed")}
+    track(trainer, metrics, 1, path, data=data, fixed_batch=default_data_collator(rows))
+    trainer.train()  # one step, on all six
+    run = open_run(path)
+    for name in metrics:
+        np.testing.assert_allclose(run[name]["value"], run["train"]["loss"], rtol=1e-6)
+
+
+def test_a_warm_up_from_zero_is_no_skipped_step(path):
+    trainer = make_trainer(path.parent, warmup_steps=1)
+    track(trainer, {"skipped": lambda probe: probe.skipped}, 1, path)
+    trainer.train()
+    run = open_run(path)
+    assert run["train"]["lr"][0] == 0 and not run["skipped"]["value"].any()
+
+
+@pytest.mark.parametrize(
+    ("step", "is_signalled", "status"),
+    [(1, True, "interrupted"), (3, True, "finished"), (1, False, "finished")],
+)
+def test_a_run_that_a_signal_ends_early_is_interrupted(step, is_signalled, status, path):
+    class Stops(TrainerCallback):
+        def on_step_end(self, args, state, control, **_):
+            if state.global_step == step:
+                control.should_training_stop = True
+                if is_signalled:
+                    signal.raise_signal(signal.SIGUSR2)
+
+    trainer = make_trainer(path.parent)
+    trainer.add_callback(Stops())
+    track(trainer, {}, 1, path)
+    before = signal.signal(signal.SIGUSR2, handler := lambda *_: None)
+    try:
+        trainer.train()
+    finally:
+        assert signal.signal(signal.SIGUSR2, before) is handler
+    assert open_run(path).status == status
+
+
+def test_every_row_is_on_disk_before_a_checkpoint_is(path):
+    class Dies(Trainer):
+        def _save_optimizer_and_scheduler(self, folder):
+            super()._save_optimizer_and_scheduler(folder)
+            if self.state.global_step == 2:
+                shutil.copytree(f"{path}.parts", f"{killed}.parts")
+
+    killed = path.with_name("killed.h5")
+    metrics = {"stats": Measure(ActivationStats(per_channel=False), every=1)}
+    trainer = make_trainer(path.parent, kind=Dies, save_strategy="steps", save_steps=2)
+    track(trainer, metrics, 1, path)
+    trainer.train()
+    track(trainer := make_trainer(path.parent), metrics, 1, killed)
+    trainer.train(str(path.with_name("checkpoint-2")))
+    np.testing.assert_array_equal(*(open_run(p)["stats"]["mean"] for p in (killed, path)))
