@@ -84,7 +84,7 @@ class LandscapeCallback(_Callback):
             optimizer=lambda: trainer.optimizers[0],
             global_step=lambda: trainer.global_step,
             state=[internals.progress],  # so that probes read the step's own `global_step`
-            shared=lambda: _machinery_of(pl_module),
+            shared=lambda: _machinery_of(trainer),
             loggers=[logger.log_metrics for logger in trainer.loggers],
             prepare=partial(_through_hooks, internals) if _has_batch_hooks(trainer) else None,
         )
@@ -279,9 +279,12 @@ def _logging_nothing(trainer: Any) -> ExitStack:
     return stack
 
 
-def _machinery_of(module: Any) -> list[Any]:
-    attributes = (value for part in module.modules() for value in vars(part).values())
-    return list(machinery_in(attributes, _TRAINER_PARTS))
+def _machinery_of(trainer: Any) -> list[Any]:
+    """What probes use without a copy. What they do to a scheduler among these is undone."""
+    parts = trainer.lightning_module.modules()
+    attributes = (value for part in parts for value in vars(part).values())
+    schedulers = [config.scheduler for config in trainer.lr_scheduler_configs]
+    return [*schedulers, *machinery_in(attributes, _TRAINER_PARTS)]
 
 
 def _refuse_unsupported(trainer: Any, module: Any) -> None:

@@ -5,7 +5,8 @@ import pytest
 
 os.environ["HF_HUB_OFFLINE"] = "1"
 
-if not all(map(find_spec, ["accelerate", "lightning", "peft", "tensorboard", "transformers"])):
+NEEDED = ["accelerate", "bitsandbytes", "lightning", "peft", "tensorboard", "transformers", "trl"]
+if not all(map(find_spec, NEEDED)):
     pytest.skip("`make test-frameworks` installs what these need", allow_module_level=True)
 
 

@@ -103,7 +103,7 @@ class StepsItsScheduler(Classifier):
 
     def configure_optimizers(self):
         optimizer = torch.optim.SGD(self.parameters(), 0.1)
-        return [optimizer], [torch.optim.lr_scheduler.ExponentialLR(optimizer, 0.9)]
+        return [optimizer], [torch.optim.lr_scheduler.LambdaLR(optimizer, lambda t: 0.9**t)]
 
 
 @pytest.mark.filterwarnings("ignore:Detected call of")
