@@ -6,6 +6,8 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
+from landscape.probing.tensors.signals import never_deferred
+
 TIME_LIMIT_SIGNAL = signal.Signals["SIG" + os.environ.get("SUBMITIT_PREEMPT_SIGNAL", "USR2")]
 """What submitit has Slurm send before the time limit."""
 # Ctrl-C; scancel and pre-emption; a closed terminal.
@@ -36,6 +38,7 @@ class StopSignals:
         if self.received and callable(handler := self._previous[self.received]):
             handler(self.received, None)
 
+    @never_deferred
     def _note(self, number: int, frame: FrameType | None) -> None:
         if number == self.received == signal.SIGINT:
             raise KeyboardInterrupt

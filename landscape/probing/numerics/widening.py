@@ -12,7 +12,7 @@ from torch.overrides import TorchFunctionMode
 from landscape.probing.numerics.masks import Masks, masked_input
 from landscape.probing.tensors.dtypes import at_least
 from landscape.probing.tensors.within_modes import can_keep_modes, grad_within_modes, works_in_place
-from landscape.torch_internals import inside_multi_head_attention, is_autocast_on, without_autocast
+from landscape.torch_internals import inside_multi_head_attention, is_autocast_on
 
 _CASTS = {Tensor.half: torch.float16, Tensor.bfloat16: torch.bfloat16, Tensor.float: torch.float32}
 _DRAWS = {"rand", "randn", "rand_like", "randn_like", "uniform_", "normal_"}
@@ -38,6 +38,12 @@ class AtLeast(TorchFunctionMode):
         self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         name = getattr(function, "__name__", "")
+        if is_autocast_on():
+            # Until its block ends, and not for this call alone: a fused kernel asks whether it
+            # is on, and then casts by itself.
+            self.has_acted = True
+            for device in ("cpu", "cuda"):
+                torch.set_autocast_enabled(device, False)
         if can_keep_modes(function) and self.has_acted:
             with self:
                 return grad_within_modes(*args, **kwargs)
@@ -57,11 +63,7 @@ class AtLeast(TorchFunctionMode):
                 with self:
                     return inside_multi_head_attention(*args, **kwargs)
             function = partial(self._masks.call, function)
-        if not is_autocast_on():
-            return function(*args, **kwargs)
-        self.has_acted = True
-        with without_autocast():
-            return function(*args, **kwargs)
+        return function(*args, **kwargs)
 
     def _wide(self, value: Any) -> Any:
         if isinstance(value, Tensor):

@@ -13,6 +13,7 @@ from torch.amp import GradScaler
 from torch.optim import Optimizer
 
 from landscape.probing.numerics.switches import product_eps
+from landscape.probing.observing.update_start import after_first_closure
 from landscape.probing.optimizers import settings_in
 from landscape.probing.replay.objective import Objective
 from landscape.probing.replay.snapshot import Flags
@@ -67,6 +68,8 @@ class StepObserver:
                     self._hook(name, parameter, hooks)
             for optimizer in _with_those_they_wrap(self._objective.tracked.optimizers):
                 hooks.callback(optimizer.register_step_pre_hook(self._before_update).remove)
+                note_rates = partial(self._note_rates, optimizer)
+                hooks.callback(after_first_closure(optimizer, note_rates).remove)
                 hooks.callback(optimizer.register_step_post_hook(self._after_update).remove)
             yield
 

@@ -33,6 +33,9 @@ class _Result:
     metric: Generator[Any, Any, Any] | None = None
     """The metric, if it has yielded, and wants to see the next step."""
 
+    def as_stored(self) -> Table:
+        return withhold_rows(self.row) if self.usage.has_failed else self.row
+
 
 class MetricRunner:
     """Runs metrics on probes, and sends their rows to a sink.
@@ -48,7 +51,7 @@ class MetricRunner:
         costs: Costs,
         attrs: Mapping[str, Any] = {},
     ) -> None:
-        self._writer, self._measures, self._fixed_batch = writer, measures, fixed_batch
+        self._writer, self._measures, self.fixed_batch = writer, measures, fixed_batch
         self._costs = costs
         self._settings = {
             name: {**measure.settings(), **attrs} for name, measure in measures.items()
@@ -105,6 +108,10 @@ class MetricRunner:
                 self._store(name, results[name])
         self._raise_first_failure()
 
+    def waiting_rows(self) -> dict[str, Table]:
+        """What `stop_waiting` would store."""
+        return {name: result.as_stored() for name, result in self._waiting.items()}
+
     def stop_waiting(self) -> None:
         """No step follows, so store what the waiting metrics have."""
         while self._waiting:
@@ -117,7 +124,7 @@ class MetricRunner:
             measure = self._measures[name]
             if measure.batch not in probes:
                 is_fixed = measure.batch == "fixed"
-                probes[measure.batch] = probe.on(self._fixed_batch) if is_fixed else probe.on_data()
+                probes[measure.batch] = probe.on(self.fixed_batch) if is_fixed else probe.on_data()
             view = probes[measure.batch]
             views[name] = view.in_mode(measure.mode) if measure.mode else view
             if announce := getattr(measure.metric, "announce", None):
@@ -151,7 +158,7 @@ class MetricRunner:
             self._failures.append(MetricError.caused_by(error, name, step))
 
     def _store(self, name: str, result: _Result) -> None:
-        row = withhold_rows(result.row) if result.usage.has_failed else result.row
+        row = result.as_stored()
         try:
             self._writer.add_row(name, row)
         except ValueError as error:

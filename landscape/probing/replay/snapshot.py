@@ -65,6 +65,7 @@ class ModuleSnapshot:
             for key in self.live
             if not _is_quantised(self.live[key], placement)
         }
+        self._quantised = [(p, dict(vars(p))) for p in quantised]
         copied = {k: p for k, p in parts.items() if copies or at_least(p.dtype) != p.dtype}
         outs = workspace.like(copied, torch.float32)
         copy_all([(parts[key], out) for key, out in outs.items()])
@@ -130,7 +131,7 @@ class ModuleSnapshot:
                         del hooks[key]
                 state["training"] = self.flags.training[id(module)]
                 object.__setattr__(module, "__dict__", state)
-            with self._outside.swapped_in(memo, least):
+            with self._outside.swapped_in(memo, least), _with_attributes(self._quantised):
                 yield
         finally:
             _is_swapped_in.reset(token)
@@ -217,6 +218,21 @@ def _is_quantised(parameter: Tensor, placement: Placement) -> bool:
     """Whether it is frozen, and of a class of its own that may allow few operations."""
     is_plain = type(placement.local(parameter)) in (nn.Parameter, Tensor)
     return not (parameter.requires_grad or is_plain)
+
+
+@contextmanager
+def _with_attributes(quantised: Sequence[tuple[Tensor, dict[str, Any]]]) -> Iterator[None]:
+    """A quantised weight is not copied, yet a first forward pass may take its scales away."""
+    live = [(p, vars(p), p.data) for p, _ in quantised]
+    try:
+        for parameter, attributes in quantised:
+            parameter.__dict__ = dict(attributes)
+        yield
+    finally:
+        for parameter, attributes, data in live:
+            parameter.__dict__ = attributes
+            if type(data) is Tensor:
+                parameter.data = data
 
 
 def _is_written_by_reference(value: Any) -> bool:
