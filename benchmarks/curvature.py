@@ -54,7 +54,7 @@ def _eigenvalues(name: str, net: Problem, top: int) -> None:
 
 
 def _samples(net: Problem) -> None:
-    print(f"{_SAMPLES} samples of the trace, MLP")  # fewer than its classes, so it is not exact
+    print(f"{_SAMPLES} samples of the trace, MLP")
     ours = partial(net.measure, HessianTrace(samples=_SAMPLES))
     _race("PyHessian", lambda: _pyhessian(net).trace(_SAMPLES, tol=0), ours)
     trace = partial(eigenthings.trace, num_matvecs=_SAMPLES, method="hutchinson")

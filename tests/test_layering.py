@@ -2,6 +2,8 @@
 
 import ast
 import os
+import re
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -23,7 +25,6 @@ ALLOWED = {
     "training": {"torch", "data", "probing", "results"},
     "self_check": {"torch", "data", "metrics", "models", "probing", "results", "training"},
 }
-ALLOWED.setdefault("integrations", {"torch", "probing"})
 ALLOWED["experiment"] = {*ALLOWED, "torch", "hydra", "omegaconf"} - {
     "integrations",
     "paper_figures",
@@ -79,3 +80,59 @@ def test_there_is_no_symbolic_link():
         Path(at, n) for top in folders for at, dirs, files in os.walk(top) for n in dirs + files
     ]
     assert [path for path in found if path.is_symlink()] == []
+
+
+def rows_of(heading):
+    """The files and folders that each row names, in the first table under a heading."""
+    page = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    table = page.partition(f"## {heading}\n")[2].partition("\n| --- ")[2].partition("\n\n")[0]
+    return [re.findall(r"`(.+?)`", row.split("|")[1]) for row in table.splitlines()[1:]]
+
+
+def module_of(file):
+    return ".".join(file.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+
+
+def test_each_row_of_the_engine_imports_only_those_below_it():
+    rows = enumerate(rows_of("The engine"))
+    depth = {re.sub(r"\.py|/", "", name): index for index, row in rows for name in row}
+    for file in sources("landscape/probing"):
+        if (module := module_of(file)) != "landscape.probing":
+            inner = (n for n in imported_by(file) if n.startswith("landscape.probing."))
+            assert all(depth[n.split(".")[2]] >= depth[module.split(".")[2]] for n in inner), file
+
+
+def test_there_is_no_circle():
+    files = {module_of(file): file for file in sources("landscape")}
+    del files["landscape"]  # which imports its names on first use
+    graph = {
+        module: {n if n in files else n.rpartition(".")[0] for n in imported_by(file)}
+        for module, file in files.items()
+    }
+    assert len(list(TopologicalSorter(graph).static_order())) > len(files)
+
+
+def private_names(tree):
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Attribute) and getattr(node.value, "id", "") != "self":
+            yield node.attr
+        elif isinstance(node, ast.ImportFrom):
+            yield from (*node.module.split("."), *(alias.name for alias in node.names))
+        elif isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Constant):
+            yield str(node.slice.value)
+
+
+def test_the_architecture_page_lists_the_files_that_use_private_names():
+    trees = {f: ast.parse(f.read_text(encoding="utf-8")) for f in sources("landscape")}
+    ours = {"_replace", "_asdict", "_make", "_exit", "_fields", "_target_"}
+    for node in (node for tree in trees.values() for node in ast.walk(tree)):
+        if isinstance(node, ast.FunctionDef):
+            ours.add(node.name)
+        elif isinstance(node, ast.Attribute) and getattr(node.value, "id", "") == "self":
+            ours.add(node.attr)
+    using = {
+        str(file.relative_to(ROOT / "landscape"))
+        for file, tree in trees.items()
+        if any(re.match(r"_[a-zA-Z]", name) for name in set(private_names(tree)) - ours)
+    }
+    assert using == {name for row in rows_of("Private APIs and patches") for name in row}

@@ -35,7 +35,7 @@ def batch_norm(
 
 
 def scale_and_shift(x: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
-    """By channel, which is all that BN does in eval mode. Differentiable twice."""
+    """A scale and a shift by channel, as BN in eval mode is. Differentiable twice."""
     return _Affine.apply(x, scale, shift)
 
 

@@ -9,7 +9,7 @@ from torch import Tensor
 def conv2d(
     x: Tensor, weight: Tensor, bias: Tensor | None, *sizes: tuple[int, ...], groups: int
 ) -> Tensor:
-    """`sizes` are the stride, padding and dilation."""
+    """A convolution that can be differentiated twice. `sizes` are stride, padding and dilation."""
     return _Convolution.apply(x, weight, bias, (*sizes, False, (0, 0), groups))
 
 

@@ -10,11 +10,12 @@ from torch import Tensor
 
 
 def relu(x: Tensor, inplace: bool = False) -> Tensor:
+    """ReLU, whose second derivative is left out."""
     return _Relu.apply(x, inplace)
 
 
 def max_pool2d(x: Tensor, *geometry: Any) -> Tensor:
-    """`geometry` is the kernel size, stride, padding, dilation and `ceil_mode`."""
+    """Max pooling. `geometry` is the kernel size, stride, padding, dilation and `ceil_mode`."""
     return _MaxPool.apply(x, geometry)
 
 

@@ -8,7 +8,9 @@ from landscape.results import labelled
 
 
 class AngularUpdate(ByLayer):
-    """`angle`, in radians, between a unit's weights before and after the update, averaged over
+    """How far an update turns each unit's weights.
+
+    `angle`, in radians, between a unit's weights before and after the update, averaged over
     each layer's units (Kosson et al., arXiv 2305.17212).
 
     A unit whose weights are all 0 has no direction, and is left out. A layer that is frozen, or

@@ -8,7 +8,7 @@ from landscape.probing.placement.vectors import dot, norm
 
 @dataclass
 class BatchSharpness(Curvature):
-    """`value` = gᵀHg / gᵀg, the curvature along the batch's gradient. NaN where that is zero."""
+    """The curvature along the batch's gradient: `value` = gᵀHg / gᵀg, or NaN where g is zero."""
 
     def __call__(self, probe: Probe) -> dict[str, Any]:
         grad = {name: probe.grad[name] for name in probe.params_in(self.layers)}

@@ -9,7 +9,9 @@ from landscape.results import labelled
 
 
 class BetaSmoothness(GradientRay):
-    """`ratio` = ‖∇L(w − m·d) − g‖₂ / ‖m·d‖₂, and `beta`, its largest value over the multiples.
+    """How fast the gradient changes along the step.
+
+    `ratio` = ‖∇L(w − m·d) − g‖₂ / ‖m·d‖₂, and `beta`, its largest value over the multiples.
 
     With ReLU the ratio grows as m → 0, so a β means nothing without its multiples.
     """

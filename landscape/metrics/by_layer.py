@@ -12,7 +12,9 @@ from landscape.probing import Probe
 
 @dataclass
 class ByLayer:
-    """`layers` defaults to those that the step calls. `at_most` takes only so many of them,
+    """The settings of the metrics of each layer's weights.
+
+    `layers` defaults to those that the step calls. `at_most` takes only so many of them,
     evenly spaced from the first to the last.
     """
 
@@ -32,7 +34,7 @@ class ByLayer:
 
 
 def is_trained(probe: Probe, name: str) -> bool:
-    """False for a layer that is frozen, or that the step does not call."""
+    """Whether the step calls this layer, and trains its weights."""
     if layer := probe.layers.get(name):
         return all(weight in probe.params for weight in layer.weights)
     module = probe.module(name)

@@ -27,6 +27,7 @@ class BySite:
 
 
 def first_tensor(label: str, output: Any) -> Tensor:
+    """The first tensor in a module's output."""
     if (tensor := next(tensors_in(output), None)) is None:
         raise ValueError(f"the module {label!r} returns no tensor")
     return tensor

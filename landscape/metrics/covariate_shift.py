@@ -8,7 +8,9 @@ from landscape.results import labelled
 
 
 class CovariateShift(ByLayer):
-    """`difference` = ‖G − G′‖₂ and `cosine` = cos(G, G′), for each layer.
+    """How much updating the earlier layers changes a layer's gradient.
+
+    `difference` = ‖G − G′‖₂ and `cosine` = cos(G, G′), for each layer.
 
     G is the gradient of the layer's weight. G′ is the same with every parameter that acts before
     the layer at its value after the real update. A layer that is tied, frozen or not called gets

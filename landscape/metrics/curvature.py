@@ -45,7 +45,10 @@ class Curvature:
 
 @dataclass(kw_only=True)
 class RandomisedCurvature(Curvature):
-    """Its random vectors follow from `seed` and the step alone, so a resumed run repeats them."""
+    """The base of the Hessian's metrics that draw random vectors.
+
+    Its random vectors follow from `seed` and the step alone, so a resumed run repeats them.
+    """
 
     seed: int = 0
 
@@ -59,7 +62,9 @@ class RandomisedCurvature(Curvature):
 
 @dataclass(kw_only=True)
 class LayerwiseCurvature(RandomisedCurvature):
-    """With `per_layer=True`, each field has the axis `layer`, for that layer's block.
+    """The base of the Hessian's metrics that can be taken layer by layer.
+
+    With `per_layer=True`, each field has the axis `layer`, for that layer's block.
 
     The layers are those in `layers`, or else each module that holds trained parameters.
     """

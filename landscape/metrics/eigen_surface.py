@@ -13,7 +13,9 @@ from landscape.results import labelled
 
 @dataclass
 class EigenSurface(EigenvectorMetric):
-    """L(w + x·s·u), or L(w + x·s·u + y·s·v), along the top unit eigenvectors u and v.
+    """The loss along the Hessian's top eigenvectors.
+
+    L(w + x·s·u), or L(w + x·s·u + y·s·v), along the top unit eigenvectors u and v.
 
     x and y run from −1 to 1, and the distance s is stored as `extent`. By default it is
     √(2·|L| / λ₁), at which the quadratic model along u has doubled the loss. `recompute` is as

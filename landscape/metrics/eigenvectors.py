@@ -12,6 +12,8 @@ from landscape.results import labelled
 
 
 class Eigenpairs(NamedTuple):
+    """Unit eigenvectors, the fields that describe them, and whether each has converged."""
+
     vectors: list[Vector]
     row: dict[str, Any]
     """The fields `eigenvalue`, `residual` and `products`."""
@@ -20,6 +22,8 @@ class Eigenpairs(NamedTuple):
 
 @dataclass
 class EigenvectorMetric(EigenvalueMetric):
+    """The base of the metrics that need the top eigenvectors."""
+
     def eigenpairs(self, probe: Probe, count: int) -> Eigenpairs:
         """Each vector's sign makes it point downhill."""
         search, like = self.search(probe, self.operator(probe)), probe.params_in(self.layers)

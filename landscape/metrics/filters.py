@@ -8,7 +8,10 @@ from landscape.torch_internals import TransposedConvolution
 
 
 def kind_of(probe: Probe, name: str) -> str:
-    """`weight`; `bias`, as a normaliser's β is too; or `gain`, for γ and any other vector."""
+    """The kind of a parameter.
+
+    `weight`; `bias`, as a normaliser's β is too; or `gain`, for γ and any other vector.
+    """
     if "bias" in name.rpartition(".")[2]:
         return "bias"
     is_vector = probe.params[name].ndim < 2
@@ -16,6 +19,7 @@ def kind_of(probe: Probe, name: str) -> str:
 
 
 def owner_of(probe: Probe, name: str) -> nn.Module:
+    """The module that holds a parameter."""
     return probe.modules[name.rpartition(".")[0]]
 
 

@@ -15,7 +15,9 @@ from landscape.torch_internals import base_of
 
 
 class GradientGrowth(BySite):
-    """`norm` = ‖∂L/∂a‖₂ for each layer's output a, over all examples (arXiv 1902.08129).
+    """How the gradient grows on its way back through the layers.
+
+    `norm` = ‖∂L/∂a‖₂ for each layer's output a, over all examples (arXiv 1902.08129).
 
     `ratio` is a layer's norm over the next one's, so above 1 the gradient grows on its way back.
     The last layer's is NaN, and so is the norm of one that no gradient passes through.

@@ -6,7 +6,10 @@ from landscape.results import labelled
 
 
 class GradientPredictiveness(GradientRay):
-    """`difference` = ‖∇L(w − m·d) − g‖₂ over all parameters, and the `cosine` of the two."""
+    """How much the gradient changes along the step.
+
+    `difference` = ‖∇L(w − m·d) − g‖₂ over all parameters, and the `cosine` of the two.
+    """
 
     def __call__(self, probe: Probe) -> dict[str, Any]:
         changes = self.changes(probe)

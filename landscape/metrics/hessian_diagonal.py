@@ -1,5 +1,5 @@
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from landscape.metrics.curvature import RandomisedCurvature
 from landscape.metrics.settings import check_count
@@ -16,6 +16,7 @@ class HessianDiagonal(RandomisedCurvature):
     entry's standard error is the norm of the rest of its row of H, over √`samples`.
     """
 
+    reads_gradient: ClassVar[bool] = False
     samples: int = 32
 
     def __post_init__(self) -> None:

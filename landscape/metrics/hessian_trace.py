@@ -1,6 +1,6 @@
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -32,6 +32,7 @@ class HessianTrace(LayerwiseCurvature):
             the variance, and each of those keeps a copy of the weights.
     """
 
+    reads_gradient: ClassVar[bool] = False
     samples: int = 32
 
     def __post_init__(self) -> None:

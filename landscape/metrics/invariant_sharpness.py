@@ -10,7 +10,9 @@ from landscape.probing import CurvatureOperator, Probe
 
 @dataclass
 class InvariantSharpness(Sharpness):
-    """`Sharpness` of DHD, which stays the same when a filter before a normaliser is rescaled.
+    """A sharpness that ignores the scale of the weights before a normaliser.
+
+    `Sharpness` of DHD, which stays the same when a filter before a normaliser is rescaled.
 
     D is diagonal. It holds each filter's norm for that filter's weights and bias, and 1 for the
     other parameters. So this is the curvature per relative change of the filters, and cannot be

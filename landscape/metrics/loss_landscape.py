@@ -6,7 +6,10 @@ from landscape.results import labelled
 
 
 class LossLandscape(Ray):
-    """`loss` = L(w − m·d) for each multiple m, and L(w) as `base_loss`."""
+    """The loss along the step.
+
+    `loss` = L(w − m·d) for each multiple m, and L(w) as `base_loss`.
+    """
 
     def __call__(self, probe: Probe) -> dict[str, Any]:
         losses = [probe.loss_along(multiple, self.direction) for multiple in self.multiples]

@@ -18,7 +18,9 @@ from landscape.results import labelled
 
 @dataclass
 class LossSurface:
-    """L(w + x·u), or L(w + x·u + y·v), for x and y from −`extent` to `extent` (Li et al., 2018).
+    """The loss along random directions.
+
+    L(w + x·u), or L(w + x·u + y·v), for x and y from −`extent` to `extent` (Li et al., 2018).
 
     u and v are Gaussian, with each filter scaled to the norm of the same filter of w. `biases`
     and `gains` (γ) are `fixed`, or `moved` with each number as its own filter. A parameter's draw

@@ -31,7 +31,7 @@ class Ray:
 
 
 class GradientRay(Ray):
-    """For the metrics that need the gradient at each point."""
+    """The base of the metrics that need the gradient at each point."""
 
     def announce(self, probe: Probe) -> None:
         """Called before any metric of the step runs, so that they can share these passes."""

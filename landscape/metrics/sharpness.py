@@ -1,6 +1,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,7 +21,9 @@ class ConvergenceWarning(MismatchWarning, RuntimeWarning):
 
 @dataclass
 class EigenvalueMetric(RandomisedCurvature):
-    """A value has converged when it is within `tol` of the true one, relative to its size.
+    """The settings of the metrics that search for eigenvalues.
+
+    A value has converged when it is within `tol` of the true one, relative to its size.
 
     Whatever the Hessian, the chance that an unlucky start makes this untrue is at most `risk`.
     Rounding limits the accuracy of an eigenvalue near zero: its error may be 16 times the machine
@@ -73,13 +75,16 @@ class EigenvalueMetric(RandomisedCurvature):
 
 @dataclass
 class Sharpness(EigenvalueMetric, LayerwiseCurvature):
-    """`largest`, the algebraically largest eigenvalue λ of the Hessian H, by Lanczos iteration.
+    """The Hessian's extreme eigenvalues.
+
+    `largest`, the algebraically largest eigenvalue λ of the Hessian H, by Lanczos iteration.
 
     `residual` is ‖Hv − λv‖ for its unit vector v, and `products` counts the Hessian-vector
     products. `smallest=True` adds the fields `smallest` and `smallest_residual`. `top=k` adds `top`
     (rank): the k largest eigenvalues, each as often as it is repeated.
     """
 
+    reads_gradient: ClassVar[bool] = False
     smallest: bool = False
     top: int | None = None
 

@@ -1,6 +1,6 @@
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -20,6 +20,7 @@ class SpectralDensity(LayerwiseCurvature):
     Both fields have the axes (sample, node), and `parameters` is the Hessian's size.
     """
 
+    reads_gradient: ClassVar[bool] = False
     nodes: int = 48
     samples: int = 2
 

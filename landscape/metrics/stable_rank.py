@@ -11,7 +11,9 @@ from landscape.results import labelled
 
 
 class StableRank(BySite):
-    """`rank` = tr K / ‖K‖₂, for the Gram matrix K of a layer's outputs, with each example's
+    """How many directions a batch's activations span.
+
+    `rank` = tr K / ‖K‖₂, for the Gram matrix K of a layer's outputs, with each example's
     scaled to length 1 (Lubana et al., arXiv 2106.05956).
 
     It is 1 if all examples point one way, and at most their number. So it is taken within each

@@ -86,6 +86,7 @@ class Measure:
 
 
 def check_interval(every: Any) -> None:
+    """Raise unless `every` is a number of steps."""
     if isinstance(every, bool) or not isinstance(every, Integral) or int(every) < 1:
         raise ValueError(f"every must be a whole number of steps, 1 or more, not {every!r}")
 
@@ -102,3 +103,13 @@ def as_measures(metrics: Mapping[str, Metric | Measure]) -> dict[str, Measure]:
 def is_built_in(metric: Metric) -> bool:
     """Whether it is one of ours, which use nothing but their probe."""
     return type(metric).__module__.startswith("landscape.metrics.")
+
+
+def may_read_gradient(measures: Mapping[str, Measure]) -> bool:
+    """False if each of the metrics says that it needs no gradient at w."""
+    return any(getattr(each.metric, "reads_gradient", True) for each in measures.values())
+
+
+def may_change_weights(measures: Mapping[str, Measure]) -> bool:
+    """Whether one of the metrics is a user's, which could write into `probe.params`."""
+    return not all(is_built_in(each.metric) for each in measures.values())

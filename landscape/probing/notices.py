@@ -73,6 +73,7 @@ class Notices:
 
 
 def listed(names: Iterable[str]) -> str:
+    """The first few names, as text."""
     names = list(names)
     rest = len(names) - _MOST_NAMES
     return ", ".join(names[:_MOST_NAMES]) + (f" and {rest} more" if rest > 0 else "")

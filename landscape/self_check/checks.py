@@ -37,6 +37,8 @@ _IN_16_BITS = 5e-2
 
 @dataclass(frozen=True)
 class Outcome:
+    """What one check found."""
+
     check: str
     network: str
     passed: bool
@@ -59,6 +61,8 @@ def run_checks(device: torch.device) -> Iterator[Outcome]:
 
 
 def training_is_untouched(network: str, device: torch.device, place: Path) -> Finding:
+    """Compare training with and without a tracker."""
+
     def state_after(learner: Learner) -> dict[str, Any]:
         checkpoint.save(place / "state.pt", learner, _STEPS)
         grads = {name: weight.grad for name, weight in learner.model.named_parameters()}
@@ -80,6 +84,7 @@ def training_is_untouched(network: str, device: torch.device, place: Path) -> Fi
 
 
 def the_trained_function_is_measured(network: str, device: torch.device, place: Path) -> Finding:
+    """Compare a probe's loss and gradient with the real step's."""
     learner = build_learner(network, device)
     learner.update(0, learner.batches[0])  # so that no state is as it was built
     measured: dict[str, Any] = {}
@@ -148,6 +153,7 @@ def probes_keep_full_precision(network: str, device: torch.device, place: Path) 
 
 
 def training_keeps_full_precision(network: str, device: torch.device, place: Path) -> Finding:
+    """Compare the trained gradient with one in float64."""
     learner = build_learner(network, device, random=False)
     learner.update(0, learner.batches[0])
     pair = (_trained_gradient(learner), _exact_gradient(network))
@@ -155,6 +161,7 @@ def training_keeps_full_precision(network: str, device: torch.device, place: Pat
 
 
 def metrics_match_the_oracle(network: str, device: torch.device, place: Path) -> Finding:
+    """Compare the metrics with plain autograd in float64."""
     chosen = {
         "loss": metrics.LossLandscape(_MULTIPLES, "gradient"),
         "difference": metrics.GradientPredictiveness(_MULTIPLES, "gradient"),
@@ -176,6 +183,8 @@ def metrics_match_the_oracle(network: str, device: torch.device, place: Path) ->
 
 
 def resuming_changes_no_bit(network: str, device: torch.device, place: Path) -> Finding:
+    """Compare an interrupted run with a whole one."""
+
     def setup() -> BuiltRun:
         learner = build_learner(network, device)
         learner.dataset = replace(learner.dataset, test=None)  # a test would take most of the time

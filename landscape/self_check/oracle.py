@@ -13,6 +13,7 @@ from landscape.training.learner import Learner
 
 
 def flat(tensors: Iterable[Tensor]) -> Tensor:
+    """The tensors as one vector."""
     return torch.cat([tensor.reshape(-1) for tensor in tensors])
 
 

@@ -25,6 +25,8 @@ _GUARD_RISKS, _LAST_RISK = (3 / 4, 1 / 8), 1 / 8  # shares of `risk`, for one at
 
 
 class Eigenvalue(NamedTuple):
+    """An estimate of an eigenvalue, and whether it is certified."""
+
     value: float
     residual: float
     """‖Hv − value · v‖ for the unit vector v that gave the value."""

@@ -62,6 +62,7 @@ def multi_margin_loss(
     reduce: bool | None = None,
     reduction: str = "mean",
 ) -> Tensor:
+    """The multi-class hinge loss."""
     target = target.reshape(*input.shape[:-1], 1)
     hinges = (margin - input.gather(-1, target) + input).relu().scatter(-1, target, 0) ** p
     losses = (hinges if weight is None else hinges * weight[target]).mean(-1)
@@ -75,6 +76,7 @@ def multilabel_margin_loss(
     reduce: bool | None = None,
     reduction: str = "mean",
 ) -> Tensor:
+    """The multi-label hinge loss."""
     counted = (target >= 0).cumprod(-1)  # the labels end at the first negative one
     labels = target * counted
     is_other = torch.zeros_like(counted).scatter_add(-1, labels, counted) == 0

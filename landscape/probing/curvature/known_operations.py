@@ -29,7 +29,7 @@ _VIEWS = re.compile("AccumulateGrad|T|.*View|Transpose|Permute|Expand|Select|Sli
 
 
 def unknown_operations(loss: Tensor) -> set[str]:
-    """Their names. A user's autograd function is unknown, whatever it is called."""
+    """The names of the loss's operations that are not in the list, and of users' functions."""
     return {
         operation_of(node)
         for node in nodes_of(loss)

@@ -18,6 +18,8 @@ from landscape.probing.tensors.randomness import RandomState
 
 
 class Structure(NamedTuple):
+    """A model's layers, and whether it is a plain chain of modules."""
+
     layers: dict[str, Layer]
     is_chain: bool
 

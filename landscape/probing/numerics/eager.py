@@ -24,11 +24,13 @@ _thread = _Thread()
 
 
 def is_eager() -> bool:
+    """Whether this thread is inside `eagerly`, as it is in every probe."""
     return _thread.is_eager
 
 
 @contextmanager
 def eagerly() -> Iterator[None]:
+    """A block without compilation and without re-entrant checkpoints."""
     before, _thread.is_eager = _thread.is_eager, True
     try:
         # A GPU's backward pass would otherwise run in a thread of its own.

@@ -29,12 +29,15 @@ Place = tuple[bytes, tuple[int, ...]]
 
 
 class InputLayout(NamedTuple):
+    """What a GPU's dropout mask depends on, beside the generator and the shape."""
+
     dtype: torch.dtype
     stride: tuple[int, ...]
     offset: int
 
 
 def depends_on_kernel(tensor: Tensor) -> bool:
+    """Whether a dropout mask for this tensor would depend on its type and layout."""
     return tensor.is_cuda
 
 
@@ -53,7 +56,7 @@ def masked_input(function: Any, args: Any, kwargs: Mapping[str, Any]) -> Tensor 
 
 
 class NotingLayouts(TorchFunctionMode):
-    """Around a pass in the step's own types."""
+    """A function mode that notes what dropout is given, in a pass with the step's own types."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -75,6 +78,8 @@ class NotingLayouts(TorchFunctionMode):
 
 @dataclass(frozen=True)
 class Masks:
+    """The step's dropout masks, for passes that compute in other types."""
+
     layouts: Mapping[Place, InputLayout]
     usual: torch.dtype
     """The type for a draw that the step did not make, such as one for another batch."""

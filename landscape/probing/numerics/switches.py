@@ -29,6 +29,7 @@ def product_eps(on_gpu: bool) -> float:
 @ProcessWide
 @contextmanager
 def full_precision_products() -> Iterator[None]:
+    """A block in which matrix products and a CPU's kernels keep all of float32."""
     with ExitStack() as undo:
         switches = {*_MATMULS, *_ON_CPU} if _HAS_NEW_SWITCHES else set()
         reduced = [switch for switch in switches if _get(*switch) in _EPS]
@@ -46,7 +47,10 @@ def full_precision_products() -> Iterator[None]:
 @ProcessWide
 @contextmanager
 def full_precision_cudnn() -> Iterator[None]:
-    """Only for a model on a GPU: torch cannot go back to cuDNN's defaults, just to their values."""
+    """A block in which cuDNN keeps all of float32.
+
+    Only for a model on a GPU: torch cannot go back to cuDNN's defaults, just to their values.
+    """
     with ExitStack() as undo:
         if _HAS_NEW_SWITCHES:
             undo.enter_context(_put_back(_CUDNN))

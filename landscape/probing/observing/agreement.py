@@ -18,6 +18,8 @@ _FLOAT32_EPS = torch.finfo(torch.float32).eps
 
 
 class Disagreement(NamedTuple):
+    """How the loop's gradient differs from the probe's."""
+
     error: float
     """Relative to the probe's gradient, after `scale` is taken out."""
     scale: float

@@ -21,7 +21,10 @@ _SAME_DIRECTION = 1e-4  # radians; other masks turn a gradient by far more
 
 
 def with_masks_of_the_step(objective: Objective, under_autocast: bool) -> Objective:
-    """`under_autocast` is for a loop that turns autocast on outside its loss function."""
+    """The objective, with the dropout masks that the step draws on a GPU.
+
+    `under_autocast` is for a loop that turns autocast on outside its loss function.
+    """
     try:
         with objective.ranks.together():
             own = _layouts(objective.with_numerics(least=UNWIDENED), under_autocast)

@@ -11,7 +11,9 @@ _EVERY = 16
 
 
 class CheckSchedule:
-    """Checks that cost a pass run at measurements 0, 1, 2, 4, 8 and then every 16th, and at every
+    """When the checks are due, and what earlier ones have found.
+
+    Checks that cost a pass run at measurements 0, 1, 2, 4, 8 and then every 16th, and at every
     measurement while one of them is failing.
     """
 

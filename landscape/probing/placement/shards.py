@@ -24,11 +24,13 @@ _VALUE_PROPERTIES = (Tensor.T, Tensor.mT, Tensor.data)
 
 
 def is_sharded(tensor: Any) -> bool:
+    """Whether it is a `DTensor`."""
     module = sys.modules.get("torch.distributed.tensor")  # slow to import, and else not in use
     return module is not None and isinstance(tensor, module.DTensor)
 
 
 def ranks_holding(tensor: Any) -> Ranks:
+    """The ranks over which a tensor is spread."""
     return _group(tensor) if is_sharded(tensor) else ALONE
 
 
@@ -76,6 +78,7 @@ def with_whole_weights(arguments: Any) -> Any:
 
 @contextmanager
 def gathering() -> Iterator[None]:
+    """A block in which each stand-in is gathered where it is used."""
     with _Gathering(), torch.autograd.graph.saved_tensors_hooks(_pack, _unpack):
         yield
 

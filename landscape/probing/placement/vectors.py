@@ -66,7 +66,7 @@ def distance(a: Vector, b: Vector) -> Tensor:
 
 
 def cosine(a: Vector, b: Vector) -> Tensor:
-    """NaN if either vector is zero."""
+    """The cosine between two vectors, or NaN if either is zero."""
     return (dot(a, b) / norm(a) / norm({name: b[name] for name in a})).clamp(-1, 1)
 
 

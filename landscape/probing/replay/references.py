@@ -16,7 +16,7 @@ _LIBRARIES = sys.stdlib_module_names - {"types", "argparse"} | {"torch", "numpy"
 
 
 def reachable_from(*roots: Any, apart_from: Sequence[Any] = ()) -> list[Any]:
-    """Through closures, globals, helper functions, attributes and small containers."""
+    """All that the roots refer to, through closures, globals, attributes and small containers."""
     seen = {id(root): root for root in roots}
     frontier, skipped = list(roots), set(map(id, apart_from))
     for depth in range(_DEPTH - 1):
@@ -49,6 +49,7 @@ def _held_by(value: Any, is_root: bool) -> list[Any]:
 
 
 def is_from_a_library(value: Any) -> bool:
+    """Whether a function, or an object's class, is from Python, torch, NumPy or landscape."""
     home = (value if inspect.isfunction(value) else type(value)).__module__
     return str(home).partition(".")[0] in _LIBRARIES
 
@@ -62,6 +63,7 @@ def _named_by(function: FunctionType) -> Iterator[Any]:
 
 
 def names_in(code: CodeType) -> Iterator[str]:
+    """The global and attribute names that some code uses, in its inner functions too."""
     yield from code.co_names
     for constant in code.co_consts:
         if isinstance(constant, CodeType):

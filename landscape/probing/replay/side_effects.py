@@ -37,7 +37,7 @@ _UNSET = object()
 
 @contextmanager
 def side_effects_undone(replay: Replay) -> Iterator[None]:
-    """Afterwards, all that the loss and the model's code refer to holds the same again."""
+    """A block after which all that the loss and the model's code refer to holds the same again."""
     dependencies = replay.snapshot.dependencies
     kinds = dict.fromkeys(type(module) for module in dependencies.modules)
     classes = dict.fromkeys(base for kind in kinds for base in kind.__mro__ if _is_foreign(base))

@@ -189,7 +189,7 @@ def is_swapped_in() -> bool:
 
 @contextmanager
 def disposable_buffers(model: nn.Module) -> Iterator[None]:
-    """Afterwards, each module has its own buffers and attributes back."""
+    """A block after which each module has its own buffers and attributes back."""
     own = {module: vars(module) for module in model.modules()}
     try:
         for module, state in own.items():

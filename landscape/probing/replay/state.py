@@ -33,6 +33,7 @@ def declared_parts(state: Any) -> list[Any]:
 
 
 def can_be_swapped(value: Any) -> bool:
+    """Whether other contents can be put into this object."""
     if _is_handled(value) or isinstance(value, type):
         return False
     is_container = isinstance(value, Tensor | np.ndarray | list | deque | set | MutableMapping)

@@ -26,6 +26,7 @@ def copy_of(
 
 
 def copy_if_possible(value: Any, memo: dict[int, Any], least: torch.dtype = torch.float32) -> Any:
+    """`copy_of` the value, or the value itself if it cannot be copied."""
     known = len(memo)
     try:
         return copy_of(value, memo, least)
@@ -36,6 +37,7 @@ def copy_if_possible(value: Any, memo: dict[int, Any], least: torch.dtype = torc
 
 
 def is_constant(value: Any) -> bool:
+    """Whether nothing can change the value in place."""
     return type(value) in _CONSTANTS or (type(value) is tuple and all(map(is_constant, value)))
 
 

@@ -17,6 +17,8 @@ After = Callable[[str, nn.Module, Any], None]
 def hooked(
     modules: Mapping[str, nn.Module], before: Before | None = None, after: After | None = None
 ) -> Iterator[None]:
+    """A block in which `before` and `after` see each call of the modules."""
+
     def enter(before: Before, name: str, module: nn.Module, args: Any, kwargs: Any) -> None:
         before(name, module, (*args, *kwargs.values()))
 

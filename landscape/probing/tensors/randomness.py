@@ -79,12 +79,14 @@ def _cuda_generators() -> Sequence[torch.Generator]:
 
 
 def state_of(generator: Any) -> Any:
+    """The state of a generator of torch, NumPy or Python."""
     if isinstance(generator, np.random.Generator):
         return generator.bit_generator.state
     return generator.getstate() if hasattr(generator, "getstate") else generator.get_state()
 
 
 def set_state(generator: Any, state: Any) -> None:
+    """The inverse of `state_of`."""
     if isinstance(generator, np.random.Generator):
         generator.bit_generator.state = state
     elif isinstance(state, tuple) and isinstance(state[1], np.ndarray):

@@ -26,6 +26,7 @@ def grad_within_modes(
     materialize_grads: bool = False,
     **options: Any,
 ) -> Sequence[Tensor | None]:
+    """`torch.autograd.grad`, given the tensors' edges."""
     outputs, inputs = ([x] if isinstance(x, Tensor) else x for x in (outputs, inputs))
     given = [grad_outputs] if isinstance(grad_outputs, Tensor) else grad_outputs
     seeds = [
