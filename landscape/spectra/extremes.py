@@ -21,7 +21,9 @@ from landscape.spectra.lanczos import Tridiagonal, lanczos
 from landscape.spectra.operator import Operator, inner, length, times
 
 _ROUNDINGS = 16  # how many roundings of the largest eigenvalue a product is taken to be off by
-_GUARD_RISKS, _LAST_RISK = (3 / 4, 1 / 8), 1 / 8  # shares of `risk`, for one attempt after another
+_GUARD_RISKS = (3 / 4, 1 / 16, 1 / 32, 1 / 32)  # shares of `risk`, for one attempt after another
+_LAST_RISK = 1 / 8
+_SHORT_GUARD, _PATIENCE = 10, 4  # products
 
 
 class Eigenvalue(NamedTuple):
@@ -109,7 +111,8 @@ class Search:
         if self.max_vectors <= count:
             return None
         basis, risks, wait = Basis(self.operator), list(_GUARD_RISKS), count
-        most = min(self.max_vectors, count * self.max_products)
+        forecasts: list[float] = []
+        most = min(self.max_vectors, count * self.max_products, _longest_run(count))
         for matrix, _ in self._iteration(most, basis, grows=True):
             if not matrix.is_finite:
                 return [_UNKNOWN] * count, None
@@ -118,41 +121,45 @@ class Search:
                 continue
             if (level := self._highest_harmless(matrix, count)) is None:
                 continue
-            if not is_last and not self._guard_is_worth_it(matrix, level):
+            # Go on while each further product saves the guard more than one.
+            forecasts.append(len(matrix) + (steps := self._guard_steps(matrix, level)))
+            has_stalled = min(forecasts[:-_PATIENCE], default=math.inf) < min(forecasts[-_PATIENCE:])
+            if not (is_last or steps <= _SHORT_GUARD or has_stalled):
                 continue
             if len(basis) == self.operator.size or self._guard(basis, level, risks.pop(0)):
                 values, weights = matrix.ritz[0][::-1][:count], matrix.ritz[1][:, ::-1][:, :count]
-                pairs = zip(
-                    values.tolist(), abs(matrix.betas[-1] * weights[-1]).tolist(), strict=True
-                )
+                pairs = zip(values.tolist(), matrix.residuals[::-1].tolist(), strict=False)
                 found = [Eigenvalue(value, residual, True) for value, residual in pairs]
                 return found, basis.mixed(weights) if with_vectors else None
             if not risks:
                 break
-            wait = len(matrix) * 3 // 2
+            wait = len(matrix) * 4 // 3
         return None
 
     def _highest_harmless(self, matrix: Tridiagonal, count: int) -> float | None:
         """The largest c with which the top values are within `tol`; None if it is too early."""
-        values, vectors = matrix.ritz
+        values, residuals = matrix.ritz[0], matrix.residuals
         margins = np.array([self._margin(value, values, self.tol) for value in values[-count:]])
-        if (abs(matrix.betas[-1] * vectors[-1, -count:]) > margins).any():
+        if (residuals[-count:] > margins).any():
             return None
         limits = values[-count:] + margins
-        low, high = values[0] - 1e3 * np.abs(values).max(), limits[0]
-        for _ in range(40):
-            middle = (low + high) / 2
-            is_harmless = (matrix.bordered(middle)[-count:] <= limits).all()
-            low, high = (middle, high) if is_harmless else (low, middle)
-        return float(low)
+        # The c that makes a limit an eigenvalue of [[T, b], [bᵀ, c]]. By interlacing, none can take
+        # an eigenvalue past a limit that lies above the next value of T.
+        binding = limits[limits < np.append(values[-count:][1:], math.inf)]
+        with np.errstate(all="ignore"):
+            levels = binding - np.nansum(residuals**2 / (binding[:, None] - values), axis=1)
+        return float(min(limits[0], levels.min()))
 
-    def _guard_is_worth_it(self, matrix: Tridiagonal, level: float) -> bool:
-        """Whether it should be short. The run's latest entries show where C's spectrum lies."""
-        centre, radius = matrix.alphas[-2:].mean(), 2 * matrix.betas[-2:].mean()
-        if level <= centre + radius:
-            return False
-        growth = math.acosh((level - centre) / radius)
-        return -math.log(self._share(self.risk)) / 2 / growth <= max(10, len(matrix) / 2)
+    def _guard_steps(self, matrix: Tridiagonal, level: float) -> float:
+        """A forecast of the guard's length. C's spectrum lies where T's has not settled."""
+        values, residuals = matrix.ritz[0], matrix.residuals
+        if not (unsettled := residuals > self.tol * abs(level)).any():
+            return 0
+        low, high = (values - residuals)[unsettled].min(), (values + residuals)[unsettled].max()
+        if level <= high:
+            return math.inf
+        growth = math.acosh(1 + 2 * (level - high) / (high - low))
+        return -math.log(self._share(self.risk)) / 2 / growth
 
     def _guard(self, basis: Basis, level: float, part_of_risk: float) -> bool:
         for matrix, _ in self._iteration(self.max_products, basis):
@@ -207,8 +214,8 @@ class Search:
     def _largest(self, matrix: Tridiagonal, tol: float, risk: float) -> Eigenvalue:
         if not matrix.is_finite:
             return _UNKNOWN
-        values, vectors = matrix.ritz
-        value, residual = float(values[-1]), float(abs(matrix.betas[-1] * vectors[-1, -1]))
+        values = matrix.ritz[0]
+        value, residual = float(values[-1]), float(matrix.residuals[-1])
         margin = self._margin(value, values, tol)
         converged = residual <= margin and matrix.rules_out(value + margin, self._share(risk))
         return Eigenvalue(value, residual, converged)
@@ -221,3 +228,8 @@ class Search:
         """Near zero, no relative accuracy can be had: rounding sets the limit."""
         rounding = _ROUNDINGS * torch.finfo(self.operator.dtype).eps * np.abs(spectrum).max()
         return float(max(tol / (1 + tol) * abs(value), rounding))
+
+
+def _longest_run(count: int) -> int:
+    """Past this, the eigenvalues lie so close together that more vectors are not worth keeping."""
+    return 30 + 10 * count

@@ -36,9 +36,10 @@ class Tridiagonal:
         """Its eigenvalues, ascending, and its eigenvectors as columns."""
         return eigh_tridiagonal(self.alphas, self.betas[:-1])
 
-    def bordered(self, corner: float) -> np.ndarray:
-        """Its eigenvalues, ascending, with one more row whose diagonal entry is `corner`."""
-        return eigh_tridiagonal(np.append(self.alphas, corner), self.betas, eigvals_only=True)
+    @property
+    def residuals(self) -> np.ndarray:
+        """‖Hv − θv‖ for each of those eigenvalues θ, and its Ritz vector v."""
+        return np.abs(self.betas[-1] * self.ritz[1][-1])
 
     def rules_out(self, level: float, share: float) -> bool:
         """Whether less than `share` of the start's squared length lies on eigenvalues ≥ `level`.
