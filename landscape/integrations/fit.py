@@ -70,7 +70,6 @@ class Loop:
     shared: Callable[[], Sequence[Any]]
     loggers: Sequence[Logger]
     prepare: Callable[[Any], Any] | None = None
-    weight: Callable[[Any], Any] | None = None
 
 
 class Fit:
@@ -161,7 +160,7 @@ class Fit:
                 resume_at=resume_at,
                 fixed_batch=request.fixed_batch,
                 data=request.data,
-                weight=request.weight or loop.weight,
+                weight=request.weight,
                 prepare=loop.prepare,
                 config=request.config,
                 quiet=request.quiet,

@@ -15,7 +15,6 @@ from transformers.integrations.integration_utils import INTEGRATION_TO_CALLBACK
 from landscape.errors import InputError
 from landscape.integrations.fit import Fit, Logger, Loop, Request, do_nothing, machinery_in, require
 from landscape.probing import Measure, Metric, Row
-from landscape.probing.batches.held_batches import examples_in
 from landscape.probing.tensors.scopes import overridden, temporarily
 from landscape.probing.tensors.signals import signals_deferred
 
@@ -41,8 +40,7 @@ def track(
     """Have `trainer.train()` measure `metrics` at every so many optimiser steps.
 
     The loss is the trainer's `compute_loss`. The other arguments are those of `landscape.Tracker`.
-    By default, `weight` is the trainer's own count of a batch's tokens. Resuming from a checkpoint
-    resumes the file.
+    Resuming from a checkpoint resumes the file.
     """
     request = Request(
         metrics, every, path, fixed_batch, data, weight, config, state, on_row, quiet, check_loss
@@ -87,7 +85,6 @@ class _Follower(TrainerCallback):
             shared=lambda: [self, *_machinery_of(trainer)],
             loggers=_loggers_of(trainer),
             prepare=self._internals.own_preparation(),
-            weight=losses.size_of if losses.counts_tokens else None,
         )
         self._fit = fit = Fit(request, loop)
         training_step = partial(_training_step, fit, losses, trainer, trainer.training_step)
@@ -150,19 +147,6 @@ class _Losses:
     def __init__(self, trainer: Any, internals: _Internals) -> None:
         self._trainer, self._internals = trainer, internals
         self._compute_loss = trainer.compute_loss
-
-    @property
-    def counts_tokens(self) -> bool:
-        """Whether the trainer has its loss divide by the number of labels."""
-        trainer = self._trainer
-        takes_count = trainer.model_accepts_loss_kwargs or trainer.compute_loss_func is not None
-        has_labels = "labels" in trainer.label_names or trainer.compute_loss_func is not None
-        return takes_count and has_labels and trainer.loss_is_scaled_for_ga is not False
-
-    def size_of(self, inputs: Any) -> Any:
-        """How many terms `of_any_batch` averages."""
-        count = self._internals.count(inputs)
-        return examples_in(inputs) if count is None else count
 
     def of_any_batch(self, model: nn.Module, inputs: Any) -> Tensor:
         """What the trainer would train, were this the only batch of a step, on its only device."""

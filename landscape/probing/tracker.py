@@ -128,9 +128,7 @@ class Tracker:
             self._preparation = Preparation(prepare) if prepare else None
             if self._preparation and data is not None:
                 data = self._preparation.of_source(data)
-            self._context = ProbeContext(None if data is None else TrainingData(data))
-            if weight is not None:
-                self._context = replace(self._context, size_of=weight)
+            self._context = ProbeContext(None if data is None else TrainingData(data), weight)
             self._fixed_batch = fixed_batch
             self._intervals = {name: measure.every or every for name, measure in measures.items()}
             config, digests, secrets = stored_config(config)

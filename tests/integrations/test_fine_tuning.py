@@ -22,9 +22,10 @@ from transformers import (
     PreTrainedTokenizerFast,
     Trainer,
     TrainingArguments,
+    default_data_collator,
 )
 
-from landscape import open_run
+from landscape import measure, open_run
 from landscape.integrations.transformers import track
 from landscape.metrics import BetaSmoothness, Sharpness, Stability
 from tests.integrations.checking import flat, trained
@@ -161,24 +162,35 @@ def test_a_mixture_of_experts_at_a_fine_tuning_rate(tmp_path):
     assert_first_row_is_that_of(run, plain, lambda model: mean_over_tokens(model, batch))
 
 
-def test_lora_over_four_bit_weights(tmp_path):
+def quantised(folder, **options):
     wide = {"hidden_size": 64, "intermediate_size": 64, "initializer_range": 0.1}  # of one block
-    name = saved(tmp_path / "model", LlamaConfig(**SHAPE | wide))
+    name = saved(folder / "model", LlamaConfig(**SHAPE | wide))
+    config = BitsAndBytesConfig(**options)
+    return AutoModelForCausalLM.from_pretrained(name, quantization_config=config, device_map="cpu")
 
-    def with_lora(model):
-        seed_all()
-        return peft.get_peft_model(model, peft.LoraConfig(r=1, task_type="CAUSAL_LM"))
 
-    def quantised():
-        config = BitsAndBytesConfig(load_in_4bit=True, bnb_4bit_quant_type="nf4")
-        options = {"quantization_config": config, "device_map": "cpu"}
-        return AutoModelForCausalLM.from_pretrained(name, **options)
+def with_lora(model):
+    seed_all()
+    return peft.get_peft_model(model, peft.LoraConfig(r=1, task_type="CAUSAL_LM"))
+
+
+def test_lora_over_four_bit_weights(tmp_path):
+    options = {"load_in_4bit": True, "bnb_4bit_quant_type": "nf4"}
 
     def make():
-        model = with_lora(peft.prepare_model_for_kbit_training(quantised()))
+        model = quantised(tmp_path, **options, bnb_4bit_compute_dtype=torch.bfloat16)
+        model = with_lora(peft.prepare_model_for_kbit_training(model))
         arguments = TrainingArguments(tmp_path, learning_rate=2e-4, **SHORT)
         return Trainer(model, arguments, train_dataset=sequences())
 
-    run, batch = tracked_run(make, tmp_path, tolerance=1e-4)
-    plain = with_lora(quantised().dequantize()).double()
+    run, batch = tracked_run(make, tmp_path, tolerance=0.05)
+    plain = with_lora(quantised(tmp_path, **options).dequantize()).double()
     assert_first_row_is_that_of(run, plain, lambda model: mean_over_tokens(model, batch))
+
+
+def test_eight_bit_weights_keep_the_scales_that_their_first_pass_moves(tmp_path):
+    model, untouched = (with_lora(quantised(tmp_path, load_in_8bit=True)) for _ in range(2))
+    batch = default_data_collator(sequences(4))
+    result = measure(model, mean_over_tokens, [batch], {"again": lambda probe: probe.loss_at({})})
+    expected = mean_over_tokens(untouched, batch).item()
+    assert result["again"]["value"] == mean_over_tokens(model, batch).item() == expected

@@ -24,6 +24,7 @@ from landscape.metrics import ActivationStats, CovariateShift, LossLandscape, Sh
 from tests.integrations.checking import (
     assert_rows_are_the_steps,
     assert_same_rows,
+    flat,
     seen_by_probe,
     tensorboard_scalars,
 )
@@ -282,6 +283,23 @@ def test_the_data_is_prepared_as_a_step_is_and_counts_by_its_tokens(kind, path):
     run = open_run(path)
     for name in metrics:
         np.testing.assert_allclose(run[name]["value"], run["train"]["loss"], rtol=1e-6)
+
+
+def test_the_data_counts_by_class_weights_if_the_loss_does(path):
+    class Weighs(Trainer):
+        def compute_loss(self, model, inputs, return_outputs=False, num_items_in_batch=None):
+            labels, weights = inputs.pop("labels"), torch.tensor([1.0, 50.0])
+            return nn.functional.cross_entropy(model(**inputs).logits, labels, weights)
+
+    trainer = make_trainer(
+        path.parent, classifier, Weighs, {"train_dataset": LABELLED}, max_steps=1
+    )
+    data = [default_data_collator(LABELLED[start : start + 3]) for start in range(0, 14, 3)]
+    gradient = lambda probe: flat(probe.grad.values())  # noqa: E731
+    metrics = {name: Measure(gradient, batch=name, mode="eval") for name in ("data", "fixed")}
+    track(trainer, metrics, 1, path, data=data, fixed_batch=default_data_collator(LABELLED))
+    trainer.train()
+    np.testing.assert_allclose(*(open_run(path)[name]["value"] for name in metrics), atol=1e-6)
 
 
 def test_a_warm_up_from_zero_is_no_skipped_step(path):

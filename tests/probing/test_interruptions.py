@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 from torch import nn
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, DistributedSampler, TensorDataset
 
 from landscape import Measure, Tracker, measure, open_run
 from landscape.errors import InputError
@@ -191,3 +191,15 @@ def test_data_is_prepared_and_then_counts_by_its_weight(source, parts):
     assert model.calls == 0
     with pytest.raises(InputError, match="weight must be a function"):
         Tracker(model, optimizer, mse, metrics, path=path, data=raw, weight=3)
+
+
+def test_prepared_data_leaves_out_what_a_distributed_sampler_repeats(parts):
+    model, optimizer, batch, path = parts
+    examples = TensorDataset(*batch)
+    sampler = DistributedSampler(examples, num_replicas=4, rank=3, shuffle=False)  # 3, and 1 again
+    expected = mse(model, (-batch[0][3], batch[1][3])).item()
+    options = {"data": DataLoader(examples, 2, sampler=sampler), "prepare": lambda b: (-b[0], b[1])}
+    metrics = {"all": Measure(lambda probe: probe.loss, batch="data")}
+    with Tracker(model, optimizer, mse, metrics, path=path, **options) as tracker:
+        train(tracker, model, optimizer, batch)
+    assert open_run(path)["all"]["value"].item() == pytest.approx(expected, rel=1e-6)

@@ -1,10 +1,11 @@
 """Batches from a loader, as the loop would hand them to its loss."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from landscape.probing.batches.loaders import PreparedLoader
 from landscape.probing.batches.training_data import Source, TrainingData
 from landscape.probing.replay.objective import Objective
 from landscape.probing.tensors.copies import copy_of
@@ -40,18 +41,5 @@ class Preparation:
             order = lambda step: np.random.default_rng(step).permutation(len(source))  # noqa: E731
             return lambda step: (self(source[index]) for index in order(step))
         if callable(source):
-            return lambda step: _PreparedLoader(source(step), self)
-        return _PreparedLoader(source, self)
-
-
-class _PreparedLoader:
-    """Has the loader's attributes too, such as its sampler and its generator."""
-
-    def __init__(self, loader: Iterable[Any], prepare: Callable[[Any], Any]) -> None:
-        self._loader, self._prepare = loader, prepare
-
-    def __iter__(self) -> Iterator[Any]:
-        return map(self._prepare, self._loader)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._loader, name)
+            return lambda step: PreparedLoader(source(step), self)
+        return PreparedLoader(source, self)
