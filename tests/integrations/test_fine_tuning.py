@@ -185,6 +185,7 @@ def test_lora_over_four_bit_weights(tmp_path):
 
     run, batch = tracked_run(make, tmp_path, tolerance=0.05)
     plain = with_lora(quantised(tmp_path, **options).dequantize()).double()
+    peft.set_peft_model_state_dict(plain, peft.get_peft_model_state_dict(make().model))
     assert_first_row_is_that_of(run, plain, lambda model: mean_over_tokens(model, batch))
 
 
