@@ -84,12 +84,12 @@ class Fit:
         self._step: OpenStep | None = None
         self._losses: list[Tensor] = []
         self._rate = UpdateRate(self._optimizer)
-        self._signals = self._undo.enter_context(stop_signals_noted())
+        self._signals = [self._undo.enter_context(stop_signals_noted())]
 
     @property
     def was_signalled(self) -> bool:
         """Whether a signal has asked this process to stop."""
-        return bool(self._signals)
+        return any(self._signals)
 
     @property
     def is_watching(self) -> bool:
@@ -99,6 +99,8 @@ class Fit:
     def step(self) -> OpenStep:
         """The update that is under way, which begins now if there is none."""
         if self._step is None:
+            if len(self._signals) == 1:  # again, for handlers that later callbacks have set
+                self._signals.append(self._undo.enter_context(stop_signals_noted()))
             self._follow_loop()
             self._step = self._block.enter_context(self.tracker.open_step())
         return self._step

@@ -1,12 +1,14 @@
 """A step whose microbatches are not known when it begins."""
 
 import math
+from collections.abc import Callable
 from typing import Any
+
+from torch import Tensor
 
 from landscape.errors import InputError
 from landscape.probing.batches.global_batch import WithArguments
 from landscape.probing.observing.watch import StepWatch
-from landscape.probing.replay.microbatches import LossFunction
 
 
 class OpenStep:
@@ -22,7 +24,11 @@ class OpenStep:
         return self.watch is not None
 
     def add(
-        self, batch: Any, weight: float, loss_fn: LossFunction | None = None, **arguments: Any
+        self,
+        batch: Any,
+        weight: float,
+        loss_fn: Callable[..., Tensor] | None = None,
+        **arguments: Any,
     ) -> None:
         """Call just before each microbatch's forward pass.
 

@@ -316,6 +316,9 @@ def test_a_warm_up_from_zero_is_no_skipped_step(path):
 )
 def test_a_run_that_a_signal_ends_early_is_interrupted(step, is_signalled, status, path):
     class Stops(TrainerCallback):
+        def on_train_begin(self, *_, **__):
+            signal.signal(signal.SIGUSR2, handler)
+
         def on_step_end(self, args, state, control, **_):
             if state.global_step == step:
                 control.should_training_stop = True
@@ -325,7 +328,7 @@ def test_a_run_that_a_signal_ends_early_is_interrupted(step, is_signalled, statu
     trainer = make_trainer(path.parent)
     trainer.add_callback(Stops())
     track(trainer, {}, 1, path)
-    before = signal.signal(signal.SIGUSR2, handler := lambda *_: None)
+    before, handler = signal.getsignal(signal.SIGUSR2), lambda *_: None
     try:
         trainer.train()
     finally:
