@@ -2,8 +2,9 @@
 
 import copy
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
+from dataclasses import dataclass
 from typing import Any
 
 from torch.utils.data import DataLoader, DistributedSampler, IterableDataset
@@ -11,8 +12,20 @@ from torch.utils.data import DataLoader, DistributedSampler, IterableDataset
 from landscape.probing.tensors.scopes import temporarily
 
 
+@dataclass(frozen=True)
+class PreparedLoader:
+    """A loader whose batches each go through `prepare`."""
+
+    loader: Iterable[Any]
+    prepare: Callable[[Any], Any]
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.prepare, self.loader)
+
+
 def generators_of(loader: Any) -> list[Any]:
     """Those of its own that a `DataLoader` shuffles with."""
+    loader = loader.loader if isinstance(loader, PreparedLoader) else loader
     found = (getattr(holder, "generator", None) for holder in (loader, *_samplers(loader)))
     return [generator for generator in found if hasattr(generator, "get_state")]
 
@@ -23,6 +36,9 @@ def counted(loader: Any, counts: list[int], repeats: bool = False) -> Iterator[A
     Args:
         repeats: Keep the examples that a distributed sampler repeats, to give each rank as many.
     """
+    if isinstance(loader, PreparedLoader):
+        yield from map(loader.prepare, counted(loader.loader, counts, repeats))
+        return
     is_plain = isinstance(loader, DataLoader) and type(loader).__iter__ is DataLoader.__iter__
     if is_plain and not isinstance(loader.dataset, IterableDataset):
         limit = math.inf if repeats else _without_repeats(loader)

@@ -44,6 +44,9 @@ class Numerics:
     def of(cls, model: nn.Module, weights: Sequence[Tensor], keeps_modes: bool) -> "Numerics":
         """The conditions for a model, and for all the `weights` that its loss uses."""
         types, is_on_gpu = frozenset(w.dtype for w in weights), any(w.is_cuda for w in weights)
+        # A quantised layer of bitsandbytes unpacks its weights to this type.
+        unpacked = (vars(module).get("compute_dtype") for module in model.modules())
+        types |= {kind for kind in unpacked if isinstance(kind, torch.dtype)}
         return cls(types, is_on_gpu, bool(recurrent_on_gpu(model)), keeps_modes)
 
     @contextmanager

@@ -93,6 +93,7 @@ class GradientComparison:
         """Of the narrowest type that the loop computed in."""
         types = {self._objective.replay.live[name].dtype for name in self._sketches}
         types |= self._objective.placement.compute_types
+        types |= self._objective.numerics.weight_types & {torch.float16, torch.bfloat16}  # frozen
         for kind in (torch.float16, torch.bfloat16):  # autocast leaves gradients that fit its type
             if any(
                 _fits(sample_in(theirs), kind) and not _fits(sample_in(self._sketches[name]), kind)

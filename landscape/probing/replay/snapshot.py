@@ -226,7 +226,10 @@ def _with_attributes(quantised: Sequence[tuple[Tensor, dict[str, Any]]]) -> Iter
     live = [(p, vars(p), p.data) for p, _ in quantised]
     try:
         for parameter, attributes in quantised:
-            parameter.__dict__ = dict(attributes)
+            parameter.__dict__ = {
+                name: value if isinstance(value, Tensor | nn.Module) else copy.copy(value)
+                for name, value in attributes.items()
+            }
         yield
     finally:
         for parameter, attributes, data in live:

@@ -122,7 +122,8 @@ class TrackedModel:
     def _is_wrapper(self, module: nn.Module) -> bool:
         """Whether it keeps its state elsewhere."""
         kinds = (torch.jit.ScriptModule, nn.parallel.DistributedDataParallel)
-        is_wrapper = isinstance(module, kinds) or module in self.placement.wrappers
+        # By identity: a torchmetrics metric is `==` to anything.
+        is_wrapper = isinstance(module, kinds) or id(module) in map(id, self.placement.wrappers)
         return is_wrapper or COMPILED_CHILD in children_of(module)
 
 
