@@ -1,106 +1,143 @@
-"""Draw one metric's values at one point of training, as `landscape.measure` returns them."""
+"""Draw what `landscape.measure` returns: one result, or several on shared axes."""
 
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import LogNorm, Normalize
-from matplotlib.figure import Figure, SubFigure
+from matplotlib.figure import Figure
 
-from landscape.plotting.axes import drawable, log_scale, name_ticks, plain_log_ticks
+from landscape.plotting.canvas import Canvas, Entry
+from landscape.plotting.every_field import every_field
+from landscape.plotting.looks import PALETTE
 from landscape.plotting.metric_plot import built_in_plots
 from landscape.results.measurements import Measurement, Measurements
 
+Result = Measurements | Measurement
 _STYLE = Path(__file__).with_name("paper.mplstyle")
-_MOST_FIELDS = 4
-_BOOKKEEPING = ("products", "converged", "residual", "smallest_residual")
+_COLOURS = (PALETTE[1], PALETTE[0], *PALETTE[2:])
 
 
 class NotebookFigure(Figure):
-    """A notebook shows it whether or not pyplot has been imported."""
+    """A figure that a notebook shows whether or not pyplot has been imported."""
 
     def _repr_png_(self) -> bytes:
         self.savefig(image := BytesIO(), format="png", dpi=150)
         return image.getvalue()
 
 
-def plot(result: Measurements | Measurement) -> Figure:
+def plot(
+    result: Result | Mapping[Any, Result] | Sequence[Result],
+    *,
+    ax: Axes | None = None,
+    projection: str | None = None,
+) -> Figure:
     """Draw what `measure` returned, or one metric of it, as a Matplotlib figure.
 
-    Each metric gets a row: its own plot, or else a panel for each array and one for its numbers.
+    Each kind of metric gets a row, in which all results and all metrics of that kind share axes.
+
+    Args:
+        result: One, or several to overlay, as in `{"before": a, "after": b}`.
+        ax: Your own axes, for one kind of metric. They get the first panel of its row.
+        projection: `"3d"` draws surfaces in three dimensions, as 3-D axes for `ax` do.
     """
-    groups = [result] if isinstance(result, Measurement) else list(result.values())
-    plots = built_in_plots()
+    if projection not in (None, "3d"):
+        raise ValueError(f"projection must be '3d' or None, not {projection!r}")
+    results = _labelled(result)
+    rows = _rows(results, has_own_colours=ax is None or len(results) > 1)
+    if ax is not None:
+        if len(rows) > 1:
+            names = ", ".join(repr(entries[0].result.name) for entries in rows)
+            raise ValueError(f"ax= takes one kind of metric; pass result[NAME], for one of {names}")
+        if projection and ax.name != projection:
+            raise ValueError("for projection='3d', make the axes with it too")
+        with matplotlib.rc_context({"text.parse_math": False}):  # a user's label stays text
+            _draw(Canvas(ax), rows[0])
+            for tick in ax.get_xticklabels():
+                tick.set_parse_math(tick.get_text().startswith("$\\mathdefault"))
+        return ax.figure.figure
     with matplotlib.style.context(_STYLE):
         figure = NotebookFigure(layout="constrained")
-        rows = figure.subfigures(len(groups), squeeze=False).ravel()
-        for row, group in zip(rows, groups, strict=True):
-            own = plots.get(group.attrs["metric"])
-            (own.draw_one if own and own.draw_one else _every_field)(row, group)
-            unsure = "" if group.get("converged", True) else "; not converged"
-            row.suptitle(f"{group.name}, {group.attrs['mode']} mode{unsure}")
-        if warnings := getattr(result, "warnings", ()):
+        places = figure.subfigures(len(rows), squeeze=False).ravel()
+        for place, entries in zip(places, rows, strict=True):
+            _draw(Canvas(place, projection), entries)
+            place.suptitle(_title(entries))
+        if warnings := _warnings(results):
             figure.supxlabel("\n".join(warnings), color="#B00020", size=6, wrap=True)
-        columns = max(row.axes[0].get_gridspec().ncols for row in rows)
-        figure.set_size_inches(3.4 * columns, 2.7 * len(rows))
+        columns = max(place.axes[0].get_gridspec().ncols for place in places)
+        figure.set_size_inches(3.4 * columns, (3.1 if projection else 2.7) * len(rows))
         figure.draw_without_rendering()  # ticks are made now, and take the style
     return figure
 
 
-def panels(figure: SubFigure, count: int = 1) -> list[Axes]:
-    return list(figure.subplots(1, count, squeeze=False).ravel())
+def _labelled(given: Any) -> dict[str, Result]:
+    if isinstance(given, Result):
+        return {"": given}
+    if isinstance(given, list | tuple):
+        given = dict(enumerate(given, start=1))
+    if not isinstance(given, Mapping) or not all(isinstance(r, Result) for r in given.values()):
+        raise TypeError(
+            "plot takes what landscape.measure returns, or a dict or a list of such results. "
+            "`landscape figures` draws result files"
+        )
+    return {str(label): result for label, result in given.items()}
 
 
-def loss_map(ax: Axes, x: np.ndarray, y: np.ndarray, loss: np.ndarray) -> None:
-    """Contours of `loss` (x, y); blank where it is not finite."""
-    loss = drawable(loss).T
-    if np.isfinite(loss).any():
-        scale = LogNorm() if np.nanmax(loss) > 5 * np.nanmin(loss) > 0 else Normalize()
-        mesh = ax.pcolormesh(x, y, loss, norm=scale, shading="gouraud", rasterized=True)
-        bar = ax.figure.colorbar(mesh, ax=ax, label="Loss")
-        if isinstance(scale, LogNorm):
-            plain_log_ticks(bar.ax.yaxis)
-        if np.nanmin(loss) < np.nanmax(loss):
-            levels = scale.inverse(np.linspace(0, 1, 14)[1:-1])
-            ax.contour(x, y, loss, levels, colors="white", linewidths=0.3)
-    ax.grid(False)
+def _rows(results: Mapping[str, Result], has_own_colours: bool) -> list[list[Entry]]:
+    kinds: dict[Any, list[tuple[str, Measurement]]] = defaultdict(list)
+    for source, result in results.items():
+        for each in [result] if isinstance(result, Measurement) else result.values():
+            kind = each.name if each.attrs["metric"] == "<lambda>" else each.attrs["metric"]
+            layout = tuple((name, each.axes[name]) for name in each.table.measured)
+            kinds[kind, layout].append((source, each))
+    if not kinds:
+        raise ValueError("there is nothing to plot")
+    return [_entries(row, list(results), has_own_colours) for row in kinds.values()]
 
 
-def statistics_note(result: Measurement) -> str:
-    return "Running statistics " + ("recomputed" if result["recomputed"] else "not recomputed")
+def _entries(
+    row: list[tuple[str, Measurement]], sources: list[str], has_own_colours: bool
+) -> list[Entry]:
+    """A result has the same colour in every row, unless it has several entries there."""
+    needs_names = len({source for source, _ in row}) < len(row)
+    modes_differ = len({each.attrs["mode"] for _, each in row}) > 1
+    entries = []
+    for index, (source, each) in enumerate(row):
+        name = each.name * needs_names + f" ({each.attrs['mode']} mode)" * modes_differ
+        place = index if needs_names and _has_arrays(each) else sources.index(source)
+        colour = _colour(place, max(len(sources), len(row) * _has_arrays(each)))
+        source, name = (source, name) if needs_names else (source + name, "")
+        entries.append(Entry(each, source, name, colour if has_own_colours else None))
+    return entries
 
 
-def _every_field(figure: SubFigure, result: Measurement) -> None:
-    fields = result.table.measured
-    shown = [name for name in fields if name not in _BOOKKEEPING] or fields
-    arrays = [name for name in shown if result.axes[name]][:_MOST_FIELDS]
-    numbers = [name for name in shown if not result.axes[name]]
-    axes = panels(figure, len(arrays) + bool(numbers))
-    for ax, name in zip(axes, arrays, strict=False):
-        _array(ax, result, name)
-    if numbers:
-        text = "\n".join(f"{name} = {float(result[name]):.4g}" for name in numbers)
-        axes[-1].text(0.5, 0.5, text, ha="center", va="center", size=10)
-        axes[-1].set_axis_off()
+def _has_arrays(result: Measurement) -> bool:
+    return any(result.axes.values())
 
 
-def _array(ax: Axes, result: Measurement, name: str) -> None:
-    axis = result.axes[name][0]
-    labels, values = result[axis], drawable(result[name]).reshape(len(result[axis]), -1)
-    x = labels if labels.dtype.kind == "f" else np.arange(len(labels))
-    finite = values[np.isfinite(values)]
-    if values.shape[1] > 1:
-        mesh = ax.pcolormesh(x, np.arange(values.shape[1]), values.T, rasterized=True)
-        ax.figure.colorbar(mesh, ax=ax, label=name)
-        ax.set_ylabel(f"Index of {' × '.join(result.axes[name][1:])}")
-        ax.grid(False)
-    else:
-        ax.plot(x, values, marker="o", ms=3)
-        ax.set_ylabel(name)
-        if len(finite) and finite.max() > 30 * finite.min() > 0:
-            log_scale(ax)
-    if x is not labels:
-        name_ticks(ax, list(map(str, labels)))
-    ax.set_xlabel(axis)
+def _colour(place: int, count: int) -> str:
+    if count <= len(_COLOURS):
+        return _COLOURS[place]
+    return matplotlib.colors.to_hex(matplotlib.colormaps["viridis"](0.9 * place / (count - 1)))
+
+
+def _draw(canvas: Canvas, entries: Sequence[Entry]) -> None:
+    own = built_in_plots().get(entries[0].result.attrs["metric"])
+    (own.draw_one if own and own.draw_one else every_field)(canvas, entries)
+
+
+def _title(entries: Sequence[Entry]) -> str:
+    results = [entry.result for entry in entries]
+    names, modes = {each.name for each in results}, {each.attrs["mode"] for each in results}
+    title = results[0].name if len(names) == 1 else results[0].attrs["metric"]
+    title += f", {modes.pop()} mode" if len(modes) == 1 else ""
+    return title + "; not converged" * any(not np.all(r.get("converged", True)) for r in results)
+
+
+def _warnings(results: Mapping[str, Result]) -> list[str]:
+    texts = ((s, text) for s, each in results.items() for text in getattr(each, "warnings", ()))
+    return [f"{source}: {text}" if source else text for source, text in texts]

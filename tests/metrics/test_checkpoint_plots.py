@@ -1,9 +1,12 @@
 """`landscape.plot` draws the numbers measured."""
 
 import copy
+from functools import cache
 
 import numpy as np
+import pytest
 import torch
+from matplotlib.figure import Figure
 
 import landscape
 from landscape import metrics
@@ -43,3 +46,53 @@ def test_any_metric_has_a_plot():
     assert own.get_suptitle() == "own $_$, train mode"
     assert own.axes[2].texts[0].get_text() == "one = 1.5"
     assert figure._repr_png_().startswith(b"\x89PNG")
+
+
+@cache
+def two_results():
+    case, results = copy.deepcopy(problem("batch_norm")), {}
+    chosen = {
+        "first": metrics.HessianTrace(layers=["0"], samples=2),
+        "last": metrics.HessianTrace(layers=["3"], samples=2),
+        "density": metrics.SpectralDensity(nodes=3, samples=1),
+        "surface": metrics.LossSurface(points=3),
+    }
+    for label in ("_before", "$after^$"):
+        results[label] = landscape.measure(case.model, classify, case.batches, chosen)
+        case.model[3].weight.data *= 2
+    return results
+
+
+def test_results_and_metrics_of_one_kind_share_their_axes():
+    results = two_results()
+    traces, density, surfaces = landscape.plot(results).subfigs
+    (ax,) = traces.axes
+    assert [tick.get_text() for tick in ax.get_xticklabels()] == ["first", "last"]
+    drawn = [line.get_ydata()[0] for line in ax.lines]
+    assert drawn == [r[name]["value"] for r in results.values() for name in ("first", "last")]
+    for each in (ax, *density.axes):
+        assert [text.get_text() for text in each.get_legend().get_texts()] == list(results)
+    assert [line.get_color() for line in density.axes[0].lines] == [
+        line.get_color() for line in ax.lines[::2]
+    ]
+    left, right, _ = surfaces.axes
+    assert left.collections[0].norm is right.collections[0].norm
+
+
+def test_the_users_axes_collect_several_calls():
+    ax = (figure := Figure()).subplots()
+    for label, result in two_results().items():
+        assert landscape.plot({label: result["density"]}, ax=ax) is figure
+    figure.draw_without_rendering()
+    assert len({line.get_color() for line in ax.lines}) == 2 == len(ax.get_legend().get_texts())
+    with pytest.raises(ValueError, match="one kind of metric"):
+        landscape.plot(result, ax=ax)
+    with pytest.raises(TypeError, match="measure returns"):
+        landscape.plot({"a": 1})
+
+
+def test_a_surface_in_three_dimensions():
+    surface = two_results()["_before"]["surface"]
+    landscape.plot(surface, ax=(own := Figure().add_subplot(projection="3d")))
+    for ax in (own, landscape.plot(surface, projection="3d").axes[0]):
+        assert ax.get_zlim() == pytest.approx((surface["loss"].min(), surface["loss"].max()))

@@ -1,15 +1,17 @@
 """Where in the model the top eigenvectors lie."""
 
+from collections.abc import Sequence
+from itertools import cycle
+
 import numpy as np
-from matplotlib.figure import SubFigure
 
 from landscape.analysis import Comparison
 from landscape.analysis.statistics import Series
 from landscape.plotting import MetricPlot, Sheet, curves, lines
 from landscape.plotting.axes import name_ticks
-from landscape.plotting.checkpoint import panels
+from landscape.plotting.canvas import Canvas, Entry, legend
+from landscape.plotting.every_field import places_of
 from landscape.results import Run
-from landscape.results.measurements import Measurement
 
 _SHARE = "Share of the squared length"
 
@@ -31,13 +33,15 @@ def draw(sheet: Sheet, comparison: Comparison, group: str) -> None:
     by_layer.set(title="Its eigenvector, mean over steps", ylabel=_SHARE)
 
 
-def draw_one(figure: SubFigure, result: Measurement) -> None:
-    (ax,) = panels(figure)
-    for value, weights in zip(result["eigenvalue"], result["weight"], strict=True):
-        ax.plot(weights, marker="o", ms=3, label=f"λ = {value:.4g}")
-    name_ticks(ax, result["layer"].tolist())
+def draw_one(canvas: Canvas, entries: Sequence[Entry]) -> None:
+    (ax,) = canvas.panels()
+    for entry, x in zip(entries, places_of(ax, [e.result["layer"] for e in entries]), strict=True):
+        dashes = cycle(["-", "--", ":", "-."] if entry.label else "-")
+        entry = entry if entry.label else entry._replace(colour=None)
+        for value, weights in zip(entry.result["eigenvalue"], entry.result["weight"], strict=True):
+            ax.plot(x, weights, marker="o", ms=3, ls=next(dashes), **entry.line(f"λ = {value:.4g}"))
     ax.set(xlabel="Layer", ylabel=_SHARE)
-    ax.legend()
+    legend(ax)
 
 
 PLOT = MetricPlot("Eigenvectors", draw, "The top eigenvector by layer", draw_one)

@@ -1,20 +1,22 @@
 """The loss between two checkpoints, and the straight line that the barrier is measured from."""
 
-from matplotlib.figure import SubFigure
+from collections.abc import Sequence
 
 from landscape.plotting import MetricPlot
 from landscape.plotting.axes import drawable
-from landscape.plotting.checkpoint import panels, statistics_note
-from landscape.results.measurements import Measurement
+from landscape.plotting.canvas import Canvas, Entry, legend, statistics_note
 
 
-def draw_one(figure: SubFigure, result: Measurement) -> None:
-    (ax,) = panels(figure)
-    loss = drawable(result["loss"])
-    ax.plot(result["alpha"], loss, marker="o", ms=3)
-    ax.plot([0, 1], loss[[0, -1]], color="0.5", ls="--", lw=0.8)
+def draw_one(canvas: Canvas, entries: Sequence[Entry]) -> None:
+    (ax,) = canvas.panels()
+    for entry in entries:
+        loss, barrier = drawable(entry.result["loss"]), f"{entry.result['barrier']:.3g}"
+        style = entry.line(f"barrier {barrier}" if entry.label else "")
+        (line,) = ax.plot(entry.result["alpha"], loss, marker="o", ms=3, **style)
+        ax.plot([0, 1], loss[[0, -1]], color=line.get_color(), ls="--", lw=0.6)
     ax.set(xlabel="From this checkpoint to the other", ylabel="Loss")
-    ax.set_title(f"Barrier {result['barrier']:.3g}. {statistics_note(result)}")
+    ax.set_title(("" if entry.label else f"Barrier {barrier}. ") + statistics_note(entries))
+    legend(ax)
 
 
 PLOT = MetricPlot("Interpolation", None, "The loss between two checkpoints", draw_one)
