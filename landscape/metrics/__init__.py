@@ -1,6 +1,7 @@
 """The built-in metrics. Each is a callable of a `Probe`, as a user's own is."""
 
 from landscape.metrics.activation_stats import ActivationStats
+from landscape.metrics.adaptive_sharpness import AdaptiveSharpness
 from landscape.metrics.angular_update import AngularUpdate
 from landscape.metrics.batch_dependence import BatchDependence
 from landscape.metrics.batch_sharpness import BatchSharpness
@@ -28,10 +29,12 @@ from landscape.metrics.sharpness import Sharpness
 from landscape.metrics.spectral_density import SpectralDensity
 from landscape.metrics.stability import Stability
 from landscape.metrics.stable_rank import StableRank
+from landscape.metrics.update_sharpness import UpdateSharpness
 from landscape.metrics.variance_shift import VarianceShift
 
 __all__ = [
     "ActivationStats",
+    "AdaptiveSharpness",
     "AngularUpdate",
     "BatchDependence",
     "BatchSharpness",
@@ -59,5 +62,6 @@ __all__ = [
     "SpectralDensity",
     "Stability",
     "StableRank",
+    "UpdateSharpness",
     "VarianceShift",
 ]

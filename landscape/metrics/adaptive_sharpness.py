@@ -1,0 +1,101 @@
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import torch
+
+from landscape.metrics.settings import check_count, layer_names
+from landscape.probing import Probe, Vector
+from landscape.probing.placement.vectors import checked_vector, distance
+from landscape.probing.replay.objective import Objective
+from landscape.results.withholding import WITHHELD, withhold_in
+
+_ROUNDINGS = 100  # of the loss; a smaller rise is not good to a hundredth
+
+
+@dataclass
+class AdaptiveSharpness:
+    """How far the loss rises when each weight moves in proportion to its size (arXiv 2302.07011).
+
+    `worst` is the largest rise with each weight w moved by at most `radius`·|w|. It is found by
+    projected ascent, and so is a lower bound. `average` is the mean rise under Gaussian noise with
+    that standard deviation, and has a `standard_error`. For a small radius ρ they are ρ·‖g ⊙ w‖₁
+    and ρ²/2 · Σ Hᵢᵢwᵢ². Neither changes when the weights before a normaliser are scaled.
+
+    Args:
+        iterations: The most gradients that the ascent takes.
+        samples: Draws of the noise. Each is added and subtracted, which cancels the slope.
+        layers: Only their parameters move.
+        seed: The draws follow from it and the step.
+    """
+
+    radius: float = 0.01
+    iterations: int = 20
+    samples: int = 16
+    layers: Sequence[str] | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.radius, Real) or not 0 < self.radius < math.inf:
+            raise ValueError(f"radius must be a number above 0, not {self.radius!r}")
+        check_count("iterations", self.iterations)
+        check_count("samples", self.samples, least=2)
+        check_count("seed", self.seed, least=0)
+        self.layers = layer_names(self.layers)
+
+    def __call__(self, probe: Probe) -> dict[str, Any]:
+        weights, loss = probe.params_in(self.layers), probe.loss_at(probe.params)
+        row = self._rises(probe, probe.objective, weights, float(loss))
+        if any(_lost_in_rounding(row, loss).values()) and (wide := probe.plain_pass.in_float64):
+            weights, loss = {name: w.double() for name, w in weights.items()}, wide.point.loss
+            row = self._rises(probe, wide.objective, weights, float(loss))
+        if any((lost := _lost_in_rounding(row, loss)).values()):
+            probe.warn(f"AdaptiveSharpness is lost in rounding; take a larger radius. {WITHHELD}")
+        return withhold_in(row, lost)
+
+    @np.errstate(invalid="ignore")
+    def _rises(self, probe: Probe, loss: Objective, w: Vector, at_w: float) -> dict[str, float]:
+        generator = np.random.default_rng([self.seed, probe.step])
+
+        def noise() -> Vector:
+            draws = {n: generator.standard_normal(part.shape, np.float32) for n, part in w.items()}
+            return checked_vector({n: torch.as_tensor(z) for n, z in draws.items()}, w)
+
+        def rise(z: Vector) -> float:
+            return sum(float(loss.loss(self._moved(w, z, sign))) - at_w for sign in (1, -1)) / 2
+
+        # Where the gradient is 0, as at a minimum, the ascent starts in a random corner.
+        corner = {n: torch.where(probe.grad[n] == 0, z, probe.grad[n]) for n, z in noise().items()}
+        worst = self._highest(loss, w, {n: z.sign() for n, z in corner.items()}, at_w) - at_w
+        rises = np.array([rise(noise()) for _ in range(self.samples)])
+        error = rises.std(ddof=1) / math.sqrt(self.samples)
+        return {"worst": worst, "average": rises.mean(), "standard_error": error}
+
+    def _highest(self, loss: Objective, w: Vector, place: Vector, at_w: float) -> float:
+        """Steps along the gradient's signs in the box [−1, 1], and halves a step that fails."""
+        best, uphill = {n: torch.zeros_like(z) for n, z in place.items()}, place
+        highest, length = at_w, 2.0
+        for _ in range(self.iterations):
+            point = loss.evaluate(self._moved(w, place), list(w))
+            if not math.isfinite(found := float(point.loss)):
+                return found
+            if found > highest:
+                highest, best, uphill = found, dict(place), {n: point.grad[n].sign() for n in w}
+            else:
+                length /= 2
+            place = {n: (z + length * uphill[n]).clamp(-1, 1) for n, z in best.items()}
+            if not distance(place, best):
+                break
+        return highest
+
+    def _moved(self, w: Vector, place: Vector, sign: int = 1) -> Vector:
+        return {n: w[n] + sign * self.radius * w[n].abs() * z for n, z in place.items()}
+
+
+def _lost_in_rounding(row: dict[str, float], loss: torch.Tensor) -> dict[str, bool]:
+    least = _ROUNDINGS * torch.finfo(loss.dtype).eps * abs(float(loss))
+    is_exact = loss.dtype == torch.float64  # nothing finer can be had, so 0 means 0
+    return {field: not is_exact and abs(row[field]) < least for field in ("worst", "average")}
