@@ -34,6 +34,11 @@ class CriticalSharpness:
         if self.direction not in DIRECTIONS:
             raise ValueError(f"direction must be one of {DIRECTIONS}, not {self.direction!r}")
 
+    @property
+    def needs_optimizer(self) -> bool:
+        """Whether it follows the update."""
+        return self.direction != "gradient"
+
     def __call__(self, probe: Probe) -> dict[str, Any]:
         if self.direction == "gradient" and not probe.has_optimizer:
             # Any start will do. This one would take a linear loss down by a hundredth.

@@ -26,9 +26,13 @@ class Interpolation:
         check_count("points", self.points, least=3)
         self._other = other
 
+    def precheck(self, probe: Probe) -> None:
+        """Raise if the other checkpoint does not fit the model."""
+        read_state(self._other, probe, own_state(probe))
+
     def __call__(self, probe: Probe) -> dict[str, Any]:
         start = own_state(probe)
-        end = read_state(self._other, start)
+        end = read_state(self._other, probe, start)
         alphas = np.linspace(0, 1, self.points)
         found = []
         for alpha in alphas.tolist():

@@ -48,9 +48,15 @@ class PrincipalPlane:
             raise ValueError("path must list three or more checkpoints, in order")
         self._path = dict(path) if isinstance(path, Mapping) else dict(enumerate(path))
 
+    def precheck(self, probe: Probe) -> None:
+        """Raise if a checkpoint does not fit the model."""
+        like = own_state(probe)
+        for checkpoint in self._path.values():
+            read_state(checkpoint, probe, like)
+
     def __call__(self, probe: Probe) -> dict[str, Any]:
         like = own_state(probe)
-        path = [read_state(checkpoint, like) for checkpoint in self._path.values()]
+        path = [read_state(checkpoint, probe, like) for checkpoint in self._path.values()]
         weights = [name for name in like if is_parameter(probe, name)]
         places, explained = _principal_components([{n: w[n] for n in weights} for w in path])
         to_mean = _mixed_moves(path, np.full(len(path), 1 / len(path)), like)

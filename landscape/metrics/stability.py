@@ -1,12 +1,12 @@
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from torch import Tensor
 
 from landscape.metrics.sharpness import EigenvalueMetric
 from landscape.probing import Probe
-from landscape.probing.stability_rules import StabilityLimit, stability_limit
+from landscape.probing.stability_rules import StabilityLimit, check_optimizer, stability_limit
 
 
 @dataclass
@@ -21,6 +21,15 @@ class Stability(EigenvalueMetric):
     v̂ is the optimiser's own, so it includes any clipping. Where parameter groups differ,
     `threshold` is the first's, and the others' P is scaled to it, so `ratio` allows for them all.
     """
+
+    needs_optimizer: ClassVar[bool] = True
+
+    def precheck(self, probe: Probe) -> None:
+        """Raise if an optimiser has no known threshold, or lacks its moments."""
+        measured = {id(probe.objective.replay.live[name]) for name in probe.params_in(self.layers)}
+        for optimizer in probe.objective.tracked.optimizers:
+            if any(id(p) in measured for group in optimizer.param_groups for p in group["params"]):
+                check_optimizer(optimizer)
 
     def __call__(self, probe: Probe) -> dict[str, Any]:
         limits = {

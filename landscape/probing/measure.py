@@ -1,22 +1,28 @@
-"""Measure a model as it is, on a whole data set, with no loop and no file."""
+"""Measure a model as it is, on a whole data set, with no training loop."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from numbers import Integral
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from landscape.errors import InputError
 from landscape.probing.batches.data_set import on_data_set
 from landscape.probing.batches.held_batches import hold_still
-from landscape.probing.metric import Measure, Metric, as_measures
+from landscape.probing.metric import Measure, Metric, MetricError, as_measures
 from landscape.probing.observing.checks import check_checkpoint
 from landscape.probing.placement.choice import placement_of
-from landscape.probing.probe import ProbeContext
+from landscape.probing.prechecks import precheck
+from landscape.probing.probe import Probe, ProbeContext
 from landscape.probing.recording.progress import ProgressLine
 from landscape.probing.recording.recorder import MetricRunner
+from landscape.probing.recording.series_sink import SeriesSink
 from landscape.probing.recording.sinks import MemorySink
 from landscape.probing.replay.microbatches import LossFunction
 from landscape.probing.replay.objective import Objective
@@ -35,6 +41,8 @@ def measure(
     optimizer: Optimizer | Sequence[Optimizer] | None = None,
     weight: Callable[[Any], float | Tensor] | None = None,
     *,
+    path: str | PathLike[str] | None = None,
+    step: int = 0,
     state: Any = None,
     quiet: bool = False,
 ) -> Measurements:
@@ -43,7 +51,8 @@ def measure(
         result = measure(model, loss_fn, loader, {"sharpness": Sharpness(top=3)})
         result["sharpness"]["top"]
 
-    The model, the optimiser and the random generators are left as they were.
+    The model, the optimiser and the random generators are left as they were. If a metric fails,
+    the others still run, and the `MetricError` has what they gave as its `result`.
 
     Args:
         loss_fn: `loss_fn(model, batch)` is the mean loss of one batch.
@@ -52,31 +61,76 @@ def measure(
             that it would make from the gradient of all the batches.
         weight: `weight(batch)` is how much a batch counts; by default, what its loss is seen
             to be a mean of, such as examples or tokens.
+        path: A result file, to which each metric's row is added as soon as it is done. A row that
+            it already has for this checkpoint is returned, and not measured again.
+        step: The checkpoint's step, in the file and for the metrics' random vectors.
         state: What holds the state that `loss_fn` changes outside the model, as for `Tracker`.
         quiet: Do not show progress.
     """
     placement = placement_of(model)
     with placement.ranks.together():
+        _check_arguments(weight, step)
         measures = {n: replace(each, batch="step") for n, each in as_measures(metrics).items()}
         tracked = TrackedModel.of(model, optimizer, loss_fn, state, placement=placement)
-    context, sink, progress = ProbeContext(size_of=weight), MemorySink(), ProgressLine()
-    context.facts.notices.note_in_file = sink.warn
+    context, progress = ProbeContext(size_of=weight), ProgressLine()
     shown = nullcontext() if quiet or placement.ranks.rank else progress.shown()
     with shown, placement.ranks.together():
-        held = hold_still(batches, progress.note_batch)
         objective = Objective.capture(tracked, [])
+        precheck(probe := probe_of(objective, context, int(step)), measures)
+        sink = (
+            MemorySink() if path is None else SeriesSink(Path(path).expanduser(), probe, measures)
+        )
+        context.facts.notices.note_in_file = sink.warn
+        held = hold_still(batches, progress.note_batch)
         progress.begin("checking the loss")
         with side_effects_undone(objective.replay), objective.conditions():
             with _hinting_at_one_batch(batches):
-                probe = probe_of(on_data_set(objective, held, weight), context, 0)
-                probe.base_pass  # noqa: B018
+                probe = probe_of(on_data_set(objective, held, weight), context, int(step))
+                loss = float(probe.loss)
             check_checkpoint(probe)
-            runner = MetricRunner(sink, measures, None, progress)
+            if isinstance(sink, SeriesSink):
+                sink.note_loss(loss)
             measured = probe.in_mode("eval") if probe.mode == "eval" else probe
-            runner.measure(measured, list(measures), lambda: True)
+            failures = _run(measured, measures, sink, progress)
+    groups = {name: sink.groups[name] for name in measures if name in sink.groups}
+    result = Measurements(groups, probe.mode, tuple(dict.fromkeys(sink.warnings)))
+    if failures:
+        for other in failures[1:]:
+            failures[0].add_note(f"Also, {other}")
+        failures[0].result = result
+        raise failures[0]
+    return result
+
+
+def _check_arguments(weight: Any, step: Any) -> None:
+    if isinstance(step, bool) or not isinstance(step, Integral) or not 0 <= int(step) < 2**63:
+        raise InputError(f"step must be a whole number, 0 or more, not {step!r}")
+    if weight is not None and not callable(weight):
+        raise InputError(f"weight must be a function of a batch, not {weight!r:.60}")
+
+
+def _run(
+    probe: Probe, measures: Mapping[str, Measure], sink: MemorySink, progress: ProgressLine
+) -> list[MetricError]:
+    """Run the metrics of which the sink has no row."""
+    runner, failures = MetricRunner(sink, measures, None, progress), list[MetricError]()
+    names = [name for name in measures if name not in sink.groups]
+    # A runner stores its rows at the end, and a file is to get each at once.
+    for some in [[name] for name in names] if isinstance(sink, SeriesSink) else [names]:
+        with _noting_failure(failures):
+            runner.measure(probe, some, lambda: True)
+        with _noting_failure(failures):
             runner.stop_waiting()
-    groups = {name: sink.groups[name] for name in measures}
-    return Measurements(groups, probe.mode, tuple(sink.warnings))
+    everyones = probe.objective.ranks.each(failures)  # only rank 0 can fail to store a row
+    return failures or everyones[0]
+
+
+@contextmanager
+def _noting_failure(failures: list[MetricError]) -> Iterator[None]:
+    try:
+        yield
+    except MetricError as error:
+        failures.append(error)
 
 
 @contextmanager

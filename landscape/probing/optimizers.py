@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from torch import Tensor
 from torch.optim import SGD
 
+from landscape.errors import InputError
 from landscape.probing.tensors.copies import copy_of
 from landscape.results.directions import is_plain_sgd
 
@@ -52,6 +53,19 @@ def optimizer_state(
     owner = unwrapped(owner)
     state = getattr(owner, "state", {}).get(parameter, {})
     return OptimizerState(type(owner), dict(settings[name]), copy_of(state))
+
+
+def is_new(optimizer: Any) -> bool:
+    """Whether it holds no state for any parameter."""
+    return not any(getattr(optimizer, "state", {}).values())
+
+
+def lacks_state(kind: type) -> InputError:
+    """The error for a metric that reads a new optimiser's state. One gradient is no history."""
+    return InputError(
+        f"it reads the state of {kind.__name__}, such as its moments, and this one has none. "
+        "Load the checkpoint's with optimizer.load_state_dict(...)"
+    )
 
 
 def in_model_order(

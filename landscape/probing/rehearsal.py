@@ -9,10 +9,11 @@ import torch
 from torch import Tensor
 from torch.optim import SparseAdam
 
-from landscape.errors import InputError
 from landscape.probing.optimizers import (
     OptimizerState,
     are_plain_sgd,
+    is_new,
+    lacks_state,
     optimizer_state,
     settings_in,
     unwrapped,
@@ -50,8 +51,8 @@ class Rehearsal(Update):
     def optimizer_state(self, name: str) -> OptimizerState:
         found = self._taken.optimizer_state(name)
         (owner,) = (each for each in self._optimizers if name in self._settings_of(each))
-        is_new = not any(getattr(owner, "state", {}).values())
-        return found._replace(state=_Missing(found.kind)) if is_new and found.state else found
+        is_made_up = found.state and is_new(owner)
+        return found._replace(state=_Missing(found.kind)) if is_made_up else found
 
     def _settings_of(self, optimizer: Any) -> dict[str, Any]:
         return settings_in(optimizer.param_groups, self._live)
@@ -89,22 +90,19 @@ class Rehearsal(Update):
 
 
 class _Missing(Mapping[str, Any]):
-    """The state of an optimiser that has taken no step. One gradient is no run's history."""
+    """The state of an optimiser that has taken no step, which raises if it is read."""
 
     def __init__(self, kind: type) -> None:
-        self._message = (
-            f"it reads the state of {kind.__name__}, such as its moments, and this one has none. "
-            "Load the checkpoint's with optimizer.load_state_dict(...)"
-        )
+        self._kind = kind
 
     def __getitem__(self, key: str) -> Any:
-        raise InputError(self._message)
+        raise lacks_state(self._kind)
 
     def __iter__(self) -> Iterator[str]:
-        raise InputError(self._message)
+        raise lacks_state(self._kind)
 
     def __len__(self) -> int:
-        raise InputError(self._message)
+        raise lacks_state(self._kind)
 
 
 def _needs_closure(optimizer: Any) -> bool:

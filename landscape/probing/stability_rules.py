@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Protocol
 from torch import Tensor
 from torch.optim import SGD, Adam, AdamW
 
-from landscape.probing.optimizers import OptimizerState, Settings
+from landscape.probing.optimizers import OptimizerState, Settings, is_new, lacks_state, unwrapped
 
 
 class StabilityLimit(NamedTuple):
@@ -35,14 +35,27 @@ class StabilityRule(Protocol):
 def stability_limit(optimizer: OptimizerState, lr: float) -> StabilityLimit:
     """The limit of one parameter. A subclass may step otherwise, so it inherits no rule."""
     kind, settings, state = optimizer
-    if not (rule := getattr(kind, "stability_rule", None) or _RULES.get(kind)):
-        known = ", ".join(each.__name__ for each in _RULES)
-        raise ValueError(
-            f"the threshold of {kind.__name__} is not known; Stability takes torch.optim's {known}"
-        )
+    rule = _rule_of(kind)
     if settings.get("maximize"):
         raise ValueError("Stability does not take maximize=True; minimise the negative loss")
     return rule(lr, settings, state)
+
+
+def check_optimizer(optimizer: Any) -> None:
+    """Raise unless a checkpoint's optimiser has a rule, and the state that the rule reads."""
+    kind = type(optimizer := unwrapped(optimizer))
+    if _rule_of(kind) in (_adam, _adamw) and is_new(optimizer):
+        raise lacks_state(kind)
+
+
+def _rule_of(kind: type) -> StabilityRule:
+    if not (rule := getattr(kind, "stability_rule", None) or _RULES.get(kind)):
+        known = ", ".join(each.__name__ for each in _RULES)
+        raise ValueError(
+            f"the threshold of {kind.__name__} is not known; Stability takes torch.optim's "
+            f"{known}. UpdateSharpness needs no threshold, and serves any optimiser"
+        )
+    return rule
 
 
 def _sgd(lr: float, settings: Settings, state: Mapping[str, Any]) -> StabilityLimit:

@@ -1,0 +1,44 @@
+"""Mistakes in a metric's settings that show without a pass, and so are raised before the first."""
+
+from collections.abc import Mapping
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
+from typing import Any
+
+from landscape.probing.layers.trace import root_name
+from landscape.probing.metric import Measure, MetricError, is_built_in
+from landscape.probing.probe import Probe
+
+
+def precheck(probe: Probe, measures: Mapping[str, Measure]) -> None:
+    """Raise a `MetricError` for the first metric that cannot work on this model and optimiser.
+
+    A metric can have the attribute `needs_optimizer`, and a method `precheck(probe)` that raises.
+    """
+    for name, measure in measures.items():
+        try:
+            _precheck(probe, measure.metric)
+        except Exception as error:
+            raise MetricError.caused_by(error, name, probe.step) from error
+
+
+def _precheck(probe: Probe, metric: Any) -> None:
+    if getattr(metric, "needs_optimizer", False) and not probe.has_optimizer:
+        raise ValueError("it reads the optimiser's step, so it needs an optimiser: pass optimizer=")
+    if is_built_in(metric):
+        layers, output = getattr(metric, "layers", None), getattr(metric, "output", None)
+        for layer in [*(layers or ()), *([] if output is None else [str(output)])]:
+            _check_name(probe, layer)
+        if getattr(metric, "uses_curvature", False):
+            probe.params_in(layers)
+    if hasattr(metric, "precheck"):
+        metric.precheck(probe)
+
+
+def _check_name(probe: Probe, layer: str) -> None:
+    sites: dict[str, str] = getattr(probe.objective.tracked.model, "activation_sites", dict)()
+    names = [*probe.modules, root_name(probe.modules), *sites, *probe.params]
+    at_depth = (name for name in names if name.count(".") == layer.count("."))
+    if layer not in names and not any(fnmatchcase(name, layer) for name in at_depth):
+        closest = get_close_matches(layer, list(filter(None, names)), n=5, cutoff=0)
+        raise ValueError(f"there is no module {layer!r}; the closest names are {closest}")
