@@ -1,6 +1,7 @@
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, islice
 from numbers import Real
 from typing import Any
 
@@ -26,7 +27,7 @@ class AdaptiveSharpness:
     and ρ²/2 · Σ Hᵢᵢwᵢ². Neither changes when the weights before a normaliser are scaled.
 
     Args:
-        iterations: The most gradients that the ascent takes.
+        iterations: The gradients that the ascent takes. It starts anew wherever it comes to rest.
         samples: Draws of the noise. Each is added and subtracted, which cancels the slope.
         layers: Only their parameters move.
         seed: The draws follow from it and the step.
@@ -67,29 +68,29 @@ class AdaptiveSharpness:
         def rise(z: Vector) -> float:
             return sum(float(loss.loss(self._moved(w, z, sign))) - at_w for sign in (1, -1)) / 2
 
-        # Where the gradient is 0, as at a minimum, the ascent starts in a random corner.
-        corner = {n: torch.where(probe.grad[n] == 0, z, probe.grad[n]) for n, z in noise().items()}
-        worst = self._highest(loss, w, {n: z.sign() for n, z in corner.items()}, at_w) - at_w
         rises = np.array([rise(noise()) for _ in range(self.samples)])
+        # The first ascent starts along the gradient, where there is one, and others at random.
+        start = {n: torch.where(probe.grad[n] == 0, z, probe.grad[n]) for n, z in noise().items()}
+        starts = chain([start], iter(noise, None))
+        climbs = chain.from_iterable(self._ascent(loss, w, each, at_w) for each in starts)
+        worst = np.max([at_w, *islice(climbs, self.iterations)]) - at_w
         error = rises.std(ddof=1) / math.sqrt(self.samples)
         return {"worst": worst, "average": rises.mean(), "standard_error": error}
 
-    def _highest(self, loss: Objective, w: Vector, place: Vector, at_w: float) -> float:
-        """Steps along the gradient's signs in the box [−1, 1], and halves a step that fails."""
-        best, uphill = {n: torch.zeros_like(z) for n, z in place.items()}, place
-        highest, length = at_w, 2.0
-        for _ in range(self.iterations):
+    def _ascent(self, loss: Objective, w: Vector, start: Vector, at_w: float) -> Iterator[float]:
+        """The losses along the gradient's signs in the box [−1, 1]. A step that fails is halved."""
+        place = uphill = {n: z.sign() for n, z in start.items()}
+        best, highest, length = {n: torch.zeros_like(z) for n, z in start.items()}, at_w, 2.0
+        while True:
             point = loss.evaluate(self._moved(w, place), list(w))
-            if not math.isfinite(found := float(point.loss)):
-                return found
+            yield (found := float(point.loss))
             if found > highest:
-                highest, best, uphill = found, dict(place), {n: point.grad[n].sign() for n in w}
+                highest, best, uphill = found, place, {n: point.grad[n].sign() for n in w}
             else:
                 length /= 2
             place = {n: (z + length * uphill[n]).clamp(-1, 1) for n, z in best.items()}
-            if not distance(place, best):
-                break
-        return highest
+            if not distance(place, best) > 0:
+                return
 
     def _moved(self, w: Vector, place: Vector, sign: int = 1) -> Vector:
         return {n: w[n] + sign * self.radius * w[n].abs() * z for n, z in place.items()}

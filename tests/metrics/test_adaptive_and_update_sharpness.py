@@ -66,12 +66,11 @@ def test_a_small_radius_gives_the_slope_and_the_diagonal(dtype):
     assert abs(found["average"] - expected) < 3 * found["standard_error"] < 0.3 * expected
 
 
-def test_at_a_minimum_the_worst_is_a_corners():
+def test_at_a_minimum_the_worst_is_the_highest_corner():
     w = point()["w"].detach()[0]
     corners = [0.1 * w * torch.tensor(signs) for signs in product((-1, 1), repeat=3)]
     found = measured(AdaptiveSharpness(0.1, samples=2), point(), centre=w)["worst"]
-    rises = [float(each @ H @ each / 2) for each in corners]
-    assert np.isclose(found, rises).any() and found > np.median(rises)
+    assert found == pytest.approx(max(float(each @ H @ each / 2) for each in corners))
 
 
 def test_the_worst_may_lie_inside():
@@ -91,4 +90,4 @@ def test_scaling_the_weights_before_bn_changes_nothing():
         measured(AdaptiveSharpness(0.1, 3, 2), m, None, x, lambda m, b: m(b).tanh().square().mean())
         for m in (model, scaled)
     )
-    assert (one["worst"], one["average"]) == pytest.approx((other["worst"], other["average"]))
+    np.testing.assert_allclose(list(one.values()), list(other.values()), 1e-6)
