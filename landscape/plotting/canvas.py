@@ -40,17 +40,18 @@ class Canvas:
     projection: str | None = None
     """`3d` draws surfaces in three dimensions."""
 
-    def panels(self, count: int = 1, surfaces: int = 0) -> list[Any]:
+    def panels(self, count: int = 1, surfaces: int = 0, maps: int = 0) -> list[Any]:
         """Axes side by side, of which the first `surfaces` each show a surface.
 
+        `maps` is the number of entries that need flat axes of their own.
         The user's own axes are the first, and what is drawn on the others is dropped.
         """
         if isinstance(self.place, SubFigure):
             grid = self.place.add_gridspec(1, count)
             kinds = [self.projection] * surfaces + [None] * (count - surfaces)
             return [self.place.add_subplot(grid[i], projection=k) for i, k in enumerate(kinds)]
-        if surfaces > 1:
-            raise ValueError("each surface needs axes of its own: plot one at a time, or omit ax=")
+        if surfaces + maps > 1:
+            raise ValueError("each of these needs its own axes: plot one at a time, or omit ax=")
         if self.place.name == "3d" and not surfaces:
             raise ValueError("only a surface can be drawn on 3-D axes")
         return [self.place, *(Figure().subplots() for _ in range(count - 1))]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,6 +15,7 @@ from landscape.results.measurements import Measurement
 _MOST_FIELDS = 4
 _BOOKKEEPING = ("products", "converged", "residual", "smallest_residual", "standard_error")
 _WITH_AN_ERROR = ("value", "average")
+_named_places = WeakKeyDictionary[Axes, list[str]]()  # so that a later call with ax= shares them
 
 
 def every_field(canvas: Canvas, entries: Sequence[Entry]) -> None:
@@ -27,9 +29,9 @@ def every_field(canvas: Canvas, entries: Sequence[Entry]) -> None:
             drawers.append(partial(_lines, entries=entries, field=name))
         else:
             drawers += [partial(_map, entries=[entry], field=name) for entry in entries]
-    if len(entries) > 1:
+    has_text = len(entries) == 1 and bool(numbers) and not isinstance(canvas.place, Axes)
+    if not has_text:
         drawers += [partial(_points, entries=entries, field=n) for n in numbers[:_MOST_FIELDS]]
-    has_text = len(entries) == 1 and bool(numbers)
     axes = canvas.panels(len(drawers) + has_text)
     for ax, drawer in zip(axes, drawers, strict=False):
         drawer(ax)
@@ -43,7 +45,8 @@ def places_of(ax: Axes, labels: Sequence[np.ndarray]) -> list[np.ndarray]:
     """The x of each entry's labels. Names get a place each, which the entries share."""
     if all(own.dtype.kind == "f" for own in labels):
         return list(labels)
-    names = list(dict.fromkeys(str(label) for own in labels for label in own))
+    new = (str(label) for own in labels for label in own)
+    names = _named_places[ax] = list(dict.fromkeys([*_named_places.get(ax, ()), *new]))
     name_ticks(ax, names)
     places = {name: place for place, name in enumerate(names)}
     return [np.array([places[str(label)] for label in own]) for own in labels]
@@ -62,7 +65,7 @@ def _points(ax: Axes, entries: Sequence[Entry], field: str) -> None:
     """Against the metrics' names, with a colour for each result; or else against the results."""
     has_names = any(entry.name for entry in entries)
     sources = list(dict.fromkeys(entry.source for entry in entries)) if has_names else [""]
-    labels = [np.array([entry.name or entry.source]) for entry in entries]
+    labels = [np.array([entry.name or entry.source or entry.result.name]) for entry in entries]
     colours: dict[str, Any] = {}
     for entry, x in zip(entries, places_of(ax, labels), strict=True):
         source = entry.source if has_names else ""
@@ -72,7 +75,7 @@ def _points(ax: Axes, entries: Sequence[Entry], field: str) -> None:
         (line,) = ax.plot(x, drawable(entry.result[field])[None], "o", ms=4, **style)
         colours[source] = line.get_color()
         _error_bars(ax, x, entry.result, field, line.get_color())
-    ax.set_xlim(-0.5, len({label[0] for label in labels}) - 0.5)
+    ax.set_xlim(-0.5, len(_named_places[ax]) - 0.5)
     _finish(ax, entries, field)
 
 

@@ -85,10 +85,31 @@ def test_the_users_axes_collect_several_calls():
         assert landscape.plot({label: result["density"]}, ax=ax) is figure
     figure.draw_without_rendering()
     assert len({line.get_color() for line in ax.lines}) == 2 == len(ax.get_legend().get_texts())
+    points = Figure().subplots()
+    for name in ("first", "last"):
+        landscape.plot(result[name], ax=points)
+    assert [tuple(line.get_xydata()[0]) for line in points.lines] == [
+        (0, result["first"]["value"]),
+        (1, result["last"]["value"]),
+    ]
     with pytest.raises(ValueError, match="one kind of metric"):
         landscape.plot(result, ax=ax)
     with pytest.raises(TypeError, match="measure returns"):
         landscape.plot({"a": 1})
+
+
+def test_curvature_by_layer_is_drawn_against_depth():
+    case = problem("batch_norm")
+    chosen = {
+        "diagonal": metrics.HessianDiagonal(samples=2),
+        "density": metrics.SpectralDensity(nodes=2, samples=1, per_layer=True),
+    }
+    result = landscape.measure(case.model, classify, case.batches, chosen)
+    diagonal, density = (row.axes[0] for row in landscape.plot(result).subfigs)
+    means = [part.mean() for part in result["diagonal"]["diagonal"].values()]
+    np.testing.assert_allclose(diagonal.lines[0].get_ydata(), means)
+    drawn = density.collections[0].get_offsets()[:, 1]
+    assert set(drawn) == set(result["density"]["eigenvalue"].ravel())
 
 
 def test_a_surface_in_three_dimensions():

@@ -57,9 +57,13 @@ def draw(sheet: Sheet, comparison: Comparison, group: str) -> None:
 
 def draw_one(canvas: Canvas, entries: Sequence[Entry]) -> None:
     if "layer" in entries[0].result:
-        for ax, entry in zip(canvas.panels(len(entries)), entries, strict=True):
+        axes = canvas.panels(len(entries), maps=len(entries))
+        for ax, entry in zip(axes, entries, strict=True):
             _by_layer(ax, *(entry.result[name] for name in ("layer", "eigenvalue", "weight")))
             ax.set_title(entry.label)
+        limits = [limit for ax in axes for limit in ax.get_ylim()]
+        for ax in axes:
+            ax.set_ylim(min(limits), max(limits))
         return
     (ax,) = canvas.panels()
     for entry in (each for each in entries if np.isfinite(each.result["eigenvalue"]).all()):
@@ -98,7 +102,7 @@ def _by_layer(ax: Axes, layers: np.ndarray, eigenvalues: np.ndarray, weights: np
         plain_log_ticks(ax.figure.colorbar(dashes, ax=ax, label="Share of the spectrum").ax.yaxis)
         _compress_far_eigenvalues(ax, eigenvalues[np.isfinite(eigenvalues).all(axis=(1, 2))], "y")
     name_ticks(ax, layers.tolist())
-    ax.set(xlabel="Layer", ylabel=ax.get_ylabel() or "Eigenvalue")
+    ax.set(xlim=(-0.5, len(layers) - 0.5), xlabel="Layer", ylabel=ax.get_ylabel() or "Eigenvalue")
 
 
 def _compress_far_eigenvalues(ax: Axes, eigenvalues: np.ndarray, which: str = "x") -> None:
