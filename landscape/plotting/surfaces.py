@@ -73,5 +73,5 @@ def _relief(ax: Any, x: np.ndarray, y: np.ndarray, loss: np.ndarray, scale: Norm
         axis.labelpad = -4
     ax.tick_params(pad=-2)
     ax.set_zlabel("Loss")
-    ax.set_box_aspect((4, 4, 3), zoom=0.88)  # or the vertical axis's label is cut off
+    ax.set_box_aspect((4, 4, 3), zoom=0.84)  # or the vertical axis's label is cut off
     ax.view_init(elev=32)

@@ -29,6 +29,7 @@ from landscape.probing.replay.objective import Objective
 from landscape.probing.replay.side_effects import side_effects_undone
 from landscape.probing.replay.tracked_model import TrackedModel
 from landscape.probing.standalone import probe_of
+from landscape.probing.tensors.signals import signals_deferred
 from landscape.results.measurements import Measurements
 
 
@@ -83,7 +84,7 @@ def measure(
         context.facts.notices.note_in_file = sink.warn
         held = hold_still(batches, progress.note_batch)
         progress.begin("checking the loss")
-        with side_effects_undone(objective.replay), objective.conditions():
+        with signals_deferred(), side_effects_undone(objective.replay), objective.conditions():
             with _hinting_at_one_batch(batches):
                 probe = probe_of(on_data_set(objective, held, weight), context, int(step))
                 loss = float(probe.loss)

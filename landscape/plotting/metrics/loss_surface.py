@@ -17,7 +17,7 @@ def draw_one(canvas: Canvas, entries: Sequence[Entry]) -> None:
         for entry in entries:
             ax.plot(_places(entry.result, "x"), drawable(entry.result["loss"]), **entry.line())
         labels = {_labels(entry.result)[0] for entry in entries}
-        ax.set(xlabel=labels.pop() if len(labels) == 1 else "Along eigenvector 1", ylabel="Loss")
+        ax.set(xlabel=labels.pop() if len(labels) == 1 else "Eigenvector 1", ylabel="Loss")
         legend(ax)
         return
     axes, results = canvas.panels(len(entries), len(entries)), [entry.result for entry in entries]
@@ -35,7 +35,7 @@ def _places(result: Measurement, axis: str) -> np.ndarray:
 
 def _labels(result: Measurement) -> list[str]:
     values = enumerate(result.get("eigenvalue", ()), start=1)
-    labels = [f"Along eigenvector {rank}, λ = {value:.3g}" for rank, value in values]
+    labels = [f"Eigenvector {rank}, λ = {value:.3g}" for rank, value in values]
     return labels or ["x, in filter norms", "y, in filter norms"]
 
 

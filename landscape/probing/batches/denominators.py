@@ -33,7 +33,9 @@ def denominators(readings: Sequence[Reading]) -> Denominators:
     """The number of targets that each loss averages; or of examples, where they all count alike."""
     examples = [float(each.examples or 0) for each in readings]
     guess = examples if all(examples) else None
-    are_alike = all(each.shapes == readings[0].shapes for each in readings)
+    are_alike = _is_constant(examples) and all(
+        each.shapes == readings[0].shapes for each in readings
+    )
     penalties = set(readings[0].terms).intersection(*(each.terms for each in readings))
     varying = [[term for term in each.terms if term not in penalties] for each in readings]
     if is_one_batch := are_alike and not any(varying):
