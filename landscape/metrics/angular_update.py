@@ -17,6 +17,8 @@ class AngularUpdate(ByLayer):
     that the step skips, gets NaN.
     """
 
+    needs_optimizer = True
+
     def __call__(self, probe: Probe) -> dict[str, Any]:
         names = self.names(probe)
         return {"angle": labelled([_mean_angle(probe, name) for name in names], layer=names)}

@@ -17,6 +17,8 @@ class CovariateShift(ByLayer):
     NaN, and so do all layers at a step that made no update.
     """
 
+    needs_optimizer = True
+
     def __call__(self, probe: Probe) -> dict[str, Any]:
         names = self.names(probe)
         difference: dict[str, Any] = dict.fromkeys(names, math.nan)

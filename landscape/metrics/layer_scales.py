@@ -15,6 +15,8 @@ class LayerScales(ByLayer):
     A layer that is frozen, or that the step skips, gets NaN.
     """
 
+    needs_optimizer = True
+
     def __call__(self, probe: Probe) -> dict[str, Any]:
         names = self.names(probe)
         columns = zip(*(_scales(probe, name) for name in names), strict=True)

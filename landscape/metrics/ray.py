@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Real
+from typing import ClassVar
 
 from landscape.probing import Change, Probe
 from landscape.probing.probe import DIRECTIONS
@@ -19,6 +20,7 @@ class Ray:
 
     multiples: Sequence[float] = (0.5, 1, 2, 4)
     direction: str = "auto"
+    needs_optimizer: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         given = list(self.multiples) if isinstance(self.multiples, Iterable) else []

@@ -18,7 +18,7 @@ class MetricPlot:
     """`draw(sheet, comparison, group)`; `None` for a panel or more for each field."""
     title: str
     draw_one: Callable[..., None] | None = None
-    """`draw_one(figure, measurement)`, for a result of `landscape.measure`."""
+    """`draw_one(canvas, entries)`, for results of `landscape.measure`."""
 
 
 def built_in_plots() -> dict[str, MetricPlot]:

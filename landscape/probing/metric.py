@@ -30,6 +30,9 @@ _OUT_OF_MEMORY = (
 class MetricError(RuntimeError):
     """A metric raised, or returned what cannot be stored."""
 
+    result: Any = None
+    """From `landscape.measure`: what the other metrics gave."""
+
     def __init__(self, name: str, step: int, reason: str) -> None:
         super().__init__(name, step, reason)
         self.name, self.step, self.reason = name, step, reason

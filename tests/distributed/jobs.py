@@ -75,6 +75,7 @@ def all_metrics():
         LossLandscape GradientPredictiveness BetaSmoothness CovariateShift ActivationStats
         BatchSharpness LayerScales Saturation BatchDependence VarianceShift ModeGap
         CriticalSharpness AngularUpdate NoiseScale ExpectedBatchSharpness GradientGrowth StableRank
+        UpdateSharpness
     """
     return {name: getattr(metrics, name)() for name in names.split()} | {
         **{
