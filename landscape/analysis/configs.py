@@ -5,19 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
+from landscape.results.configs import flatten as flatten
+
 # These cannot change a number, or change it only as other hardware does.
 KEYS_OF_WHERE_AND_HOW = ("device", "threads", "checkpoint", "snapshots", "experiment", "scale")
 KEYS_OUTSIDE_THE_ARM = (*KEYS_OF_WHERE_AND_HOW, "seed")
-
-
-def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in config.items():
-        if isinstance(value, Mapping):
-            flat |= flatten(value, f"{prefix}{key}.")
-        else:
-            flat[f"{prefix}{key}"] = value
-    return flat
 
 
 def without(config: Mapping[str, Any], keys: Iterable[str]) -> dict[str, Any]:
@@ -27,6 +19,7 @@ def without(config: Mapping[str, Any], keys: Iterable[str]) -> dict[str, Any]:
 
 
 def differing_keys(configs: Sequence[Mapping[str, Any]]) -> list[str]:
+    """The keys whose value is not the same in all configs. An absent key counts as `None`."""
     keys = dict.fromkeys(key for config in configs for key in config)
     return [key for key in keys if len({signature(c.get(key)) for c in configs}) > 1]
 
