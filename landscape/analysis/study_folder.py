@@ -4,12 +4,12 @@ import difflib
 import os
 import re
 import tomllib
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args, get_origin
 
 from landscape.errors import InputError, read_errors
 
@@ -19,6 +19,8 @@ _BUILT_IN = "landscape.paper_figures"
 
 @dataclass(frozen=True, eq=False)
 class StudyFolder:
+    """A study's folder, and the keys of its `landscape.toml`, which must have these types."""
+
     path: Path
     title: str | None = None
     first_experiment: str | None = None
@@ -37,7 +39,7 @@ class StudyFolder:
     """Keys that a label leaves out while another key is 0 or false."""
     colours: Mapping[str, str] = field(default_factory=dict)
     """By kind of arm, in the order of a legend."""
-    groups: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    groups: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     """The groups that the study's general figures show, with each one's metric and one field."""
     package: str | None = None
     """The name under which the folder is imported, if it is an installed package."""
@@ -79,55 +81,44 @@ def find_study(folder: str | os.PathLike[str] | None = None) -> StudyFolder:
 
 @cache
 def built_in_study() -> StudyFolder:
+    """The study on batch normalisation that comes with landscape."""
     return _read(Path(str(files(_BUILT_IN) / MARKER)))
 
 
-def _is_text(value: Any) -> bool:
-    return isinstance(value, str)
-
-
-def _is_texts(value: Any) -> bool:
-    return isinstance(value, list) and all(map(_is_text, value))
-
-
-def _table_of(accepts: Callable[[Any], object]) -> Callable[[Any], bool]:
-    return lambda value: isinstance(value, dict) and all(map(accepts, value.values()))
-
-
-_DOTS = "put a key that has a dot in quotes"
-_RULES: dict[str, tuple[str, Callable[[Any], bool]]] = {
-    **dict.fromkeys(("title", "first_experiment", "package"), ("text", _is_text)),
-    **dict.fromkeys(("scales", "series", "command_keys"), ("a list of texts", _is_texts)),
-    **dict.fromkeys(("keys", "only_with"), (f"a table of texts; {_DOTS}", _table_of(_is_text))),
-    "labels": (
-        f'tables of texts, such as [labels."optimizer.name"]; {_DOTS}',
-        _table_of(_table_of(_is_text)),
-    ),
-    "colours": (
-        'a table of colours such as "#0072B2"',
-        _table_of(lambda value: re.fullmatch(r"#[0-9a-fA-F]{6}", str(value))),
-    ),
-    "groups": (
-        'a table of ["Metric", "field"]',
-        _table_of(lambda value: _is_texts(value) and len(value) == 2),
-    ),
-}
-
-
 def _read(file: Path) -> StudyFolder:
+    kinds = {each.name: each.type for each in fields(StudyFolder) if each.name != "path"}
     with read_errors(file):
         declared = tomllib.loads(file.read_text(encoding="utf-8-sig"))
         for key, value in declared.items():
-            if key not in _RULES:
-                close = difflib.get_close_matches(key, _RULES, n=1)
+            if key not in kinds:
+                close = difflib.get_close_matches(key, kinds, n=1)
                 hint = "".join(f"; did you mean {name!r}?" for name in close)
                 raise ValueError(f"unknown key {key!r}{hint}")
-            if not _RULES[key][1](value):
-                raise ValueError(f"{key} must be {_RULES[key][0]}")
+            _check_type(key, value, kinds[key])
+        for colour in declared.get("colours", {}).values():
+            if not re.fullmatch(r"#[0-9a-fA-F]{6}", colour):
+                raise ValueError(f'colours must be like "#0072B2", not {colour!r}')
         for table in declared.get("labels", {}).values():
             for entry in filter(_is_pattern, table):
                 re.sub(entry[1:-1], table[entry], "")  # raises if either is malformed
     return StudyFolder(file.parent, **declared)
+
+
+def _check_type(key: str, value: Any, kind: Any) -> None:
+    container, parts = get_origin(kind), get_args(kind)
+    if container is Mapping:
+        if not isinstance(value, dict):
+            raise ValueError(f"{key} must be a table")
+        for name, item in value.items():
+            _check_type(f"{key}.{name}", item, parts[1])
+    elif container in (Sequence, tuple):
+        count = f"{len(parts)} " * (container is tuple)
+        is_texts = isinstance(value, list) and all(isinstance(item, str) for item in value)
+        if not is_texts or (count and len(value) != len(parts)):
+            raise ValueError(f"{key} must be a list of {count}texts")
+    elif not isinstance(value, str):
+        hint = "; put a key that has a dot in quotes" * isinstance(value, dict)
+        raise ValueError(f"{key} must be text{hint}")
 
 
 def _is_pattern(entry: str) -> bool:

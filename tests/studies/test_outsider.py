@@ -154,6 +154,10 @@ def test_two_lengths_are_told_apart_in_a_figures_name(unsaved):
         ('[labels.model.activation]\nrelu = "R"', "put a key that has a dot in quotes"),
         ("[labels.x]\n'/(/' = 'a'", "missing )"),
         ("title = Mine", "line 1"),
+        ("title = 1", "title must be text"),
+        ("scales = 'cpu'", "scales must be a list of texts"),
+        ("[groups]\na = ['Metric']", "groups.a must be a list of 2 texts"),
+        ("[labels]\na = 'b'", "labels.a must be a table"),
     ],
 )
 def test_a_mistake_in_the_marker_is_named(study, capsys, marker, message):
