@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from importlib import import_module
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ def declared_by(study: StudyFolder, name: str) -> dict[Path, Any]:
 
     No other file is run, so a model's file does not load torch, nor a script start work.
     """
-    import_from_study(None if study.package else study.path)
+    import_from_study(_loose_folder(study))
     files = sorted([*study.path.glob("*.py"), *study.path.glob("*/*.py")])
     found = {}
     for file in (file for file in files if _belongs(file, study) and assigns(file, name)):
@@ -28,27 +29,30 @@ def declared_by(study: StudyFolder, name: str) -> dict[Path, Any]:
             parts = file.relative_to(study.path).with_suffix("").parts
             found[file] = getattr(import_module(".".join([study.package, *parts])), name)
         else:
-            found[file] = declared_in(file, name)
+            found[file] = declared_in(file, name, study)
     return found
 
 
 def assigns(file: Path, name: str) -> bool:
-    """Read as text, so that a file with a syntax error is reported, and not passed over."""
+    """Whether the file assigns `name`. It is read as text, so a syntax error hides nothing."""
     text = file.read_text(encoding="utf-8-sig", errors="replace")
     return bool(re.search(rf"^{name}\s*[:=]", text, re.MULTILINE))
 
 
-def declared_in(file: Path, name: str) -> Any:
-    if name not in (defined := run_file(file)):
+def declared_in(file: Path, name: str, study: StudyFolder) -> Any:
+    """The value of `name` in a file, which may import the study's files."""
+    if name not in (defined := run_file(file, _loose_folder(study))):
         raise InputError(f"{file} must define {name}")
     return defined[name]
 
 
-def find_claims(files: Iterable[Path] = (), study: StudyFolder | None = None) -> list[Claim]:
+def find_claims(
+    files: Iterable[str | PathLike[str]] = (), study: StudyFolder | None = None
+) -> list[Claim]:
     """The study's claims and those in `files`, by series and number."""
     study = study or built_in_study()
     lists = declared_by(study, "CLAIMS")
-    lists |= {file.resolve(): declared_in(file, "CLAIMS") for file in files}
+    lists |= {file.resolve(): declared_in(file, "CLAIMS", study) for file in map(Path, files)}
     for file, listed in lists.items():
         if not (isinstance(listed, list | tuple) and all(isinstance(c, Claim) for c in listed)):
             raise InputError(f"{file}: CLAIMS must be a list of Claim objects")
@@ -64,11 +68,16 @@ def find_claims(files: Iterable[Path] = (), study: StudyFolder | None = None) ->
 
 
 def find_front_page(study: StudyFolder | None = None) -> FrontPage:
+    """The study's `FRONT_PAGE`, or an empty one."""
     study = study or built_in_study()
     pages = list(declared_by(study, "FRONT_PAGE").values()) or [FrontPage()]
     if len(pages) > 1 or not isinstance(pages[0], FrontPage):
         raise InputError(f"{study.path} may have one FRONT_PAGE, which must be a FrontPage")
     return replace(pages[0], title=study.title or pages[0].title)
+
+
+def _loose_folder(study: StudyFolder) -> Path | None:
+    return None if study.package else study.path
 
 
 def _belongs(file: Path, study: StudyFolder) -> bool:

@@ -10,37 +10,34 @@ from typing import Any
 
 from landscape.errors import InputError
 
-_in_use: list[str] = []
-"""The study that is on `sys.path`, if there is one."""
-_earlier_studies: set[str] = set()
-"""A caller that restores `sys.path` may bring one of them back."""
-_beside_files: set[str] = set()
-"""The folders that `run_file` has left on `sys.path`."""
+_added: dict[str, str | None] = {}
+"""Each folder that was ever put on `sys.path` here, and the study for which that was done."""
 
 
 def import_from_study(folder: Path | str | None) -> None:
-    """Put the folder on `sys.path`, in place of the study that this process used before."""
-    wanted = [str(folder)] if folder else []
-    _earlier_studies.update(_in_use)
-    if others := (_earlier_studies & {*_in_use, *sys.path}) - set(wanted):
-        _forget(list(sys.modules), list(others))
+    """Put the study's folder on `sys.path`, and take away what was there for any other study."""
+    study = str(folder) if folder else None
+    if study:
+        _added[study] = study
+    if others := [added for added, owner in _added.items() if owner != study]:
+        _forget(list(sys.modules), others)
         sys.path[:] = [entry for entry in sys.path if entry not in others]
-    if wanted != _in_use:
-        _forget(list(sys.modules), list(_beside_files - set(wanted)))
-    _in_use[:] = wanted
-    if folder:
+    if study:
         invalidate_caches()
-        # Last, so that it shadows no library. `python -m` adds the working directory.
-        users_folders = {"", str(Path.cwd()), *_beside_files}
-        rivals = (at for at, entry in enumerate(sys.path) if entry in users_folders)
-        if str(folder) not in sys.path[: (place := next(rivals, len(sys.path))) + 1]:
-            sys.path.insert(place, str(folder))
+        # Last, so that it shadows no library, but before the working directory of `python -m`.
+        rivals = (at for at, entry in enumerate(sys.path) if entry in ("", str(Path.cwd())))
+        if study not in sys.path[: (place := next(rivals, len(sys.path))) + 1]:
+            sys.path.insert(place, study)
 
 
-def run_file(file: Path) -> dict[str, Any]:
-    """What the file defines. It can import the files beside it, and an edit to them counts."""
+def run_file(file: Path, study: Path | None = None) -> dict[str, Any]:
+    """What the file defines.
+
+    It can import the files beside it and those of the `study`, and an edit to them counts.
+    """
     if not file.is_file():
         raise InputError(f"{file} does not exist")
+    import_from_study(study)
     beside, loaded = str(file.resolve().parent), set(sys.modules)
     invalidate_caches()
     sys.path.insert(0, beside)
@@ -52,16 +49,19 @@ def run_file(file: Path) -> dict[str, Any]:
         sys.path.remove(beside)
         if beside not in sys.path:
             sys.path.append(beside)  # for an import inside a function
-            _beside_files.add(beside)
-        _forget(sys.modules.keys() - loaded, [beside, *_in_use])
+            _added[beside] = str(study) if study else None
+        _forget(sys.modules.keys() - loaded, [beside, str(study or beside)])
 
 
 def _forget(names: Iterable[str], folders: list[str]) -> None:
     """Those modules that were imported straight from a folder, so not from a .venv inside it."""
+    inside = tuple(f"{folder}{os.sep}" for folder in folders)
     for name in names:
         top = name.partition(".")[0]
         module = getattr(sys.modules.get(name), "__dict__", {})
         place = module.get("__file__") or next(iter(module.get("__path__") or ()), "")
+        if not str(place).startswith(inside):
+            continue
         stems = tuple(f"{folder}{os.sep}{top}{end}" for folder in folders for end in (".", os.sep))
         if top not in ("landscape", "__main__") and f"{place}{os.sep}".startswith(stems):
             del sys.modules[name]

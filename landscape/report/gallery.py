@@ -54,7 +54,7 @@ def find_scripts(only: Sequence[str] = (), study: StudyFolder | None = None) -> 
     scripts.setdefault(TRAINING_CURVES.name, TRAINING_CURVES)
     for name in only:
         if name.endswith(".py"):
-            scripts[name] = _checked(declared_in(Path(name), "FIGURE"), Path(name))
+            scripts[name] = _checked(declared_in(Path(name), "FIGURE", study), Path(name))
         elif name not in scripts:
             raise InputError(f"there is no figure {name!r}; there are {', '.join(scripts)}")
     return [scripts[name] for name in dict.fromkeys(only or scripts)]
@@ -77,7 +77,7 @@ def draw_gallery(
     `further` are files with scripts to draw beside those of the arms' study.
     """
     study = arms[0].study if arms else built_in_study()
-    added = [_checked(declared_in(file, "FIGURE"), file) for file in further]
+    added = [_checked(declared_in(file, "FIGURE", study), file) for file in further]
     scripts = [s for s in find_scripts(only, study) if s.name not in {a.name for a in added}]
     scripts += added
     general = [script for script in scripts if not script.all_setups[0].experiments]
