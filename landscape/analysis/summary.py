@@ -28,7 +28,7 @@ _TRAINING: dict[str, Statistic] = {
 
 
 @dataclass(frozen=True)
-class Row:
+class ArmSummary:
     label: str
     arm: Arm
     cells: Mapping[str, Interval]
@@ -46,7 +46,7 @@ class Summary:
     setting: str
     comparison: Comparison
     columns: Sequence[str]
-    rows: Sequence[Row]
+    rows: Sequence[ArmSummary]
     notes: Sequence[str]
 
 
@@ -63,7 +63,9 @@ def summarise(arms: Sequence[Arm], *, every_field: bool = False) -> list[Summary
         rows, notes = [], _notes(comparison.arms)
         for arm, label in labels_of(in_order(comparison.arms)).items():
             cells = {name: _cell(arm, name, of) for name, of in columns.items()}
-            rows.append(Row(label, arm, {name: cell for name, cell in cells.items() if cell}))
+            rows.append(
+                ArmSummary(label, arm, {name: cell for name, cell in cells.items() if cell})
+            )
             notes += _left_out(arm, label)
         headings = dict.fromkeys([*_TRAINING, *declared, *columns])
         filled = [name for name in headings if any(name in row.cells for row in rows)]

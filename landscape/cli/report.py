@@ -10,13 +10,14 @@ from pathlib import Path
 
 from landscape.analysis import Claim, StudyFolder, find_study, judge
 from landscape.analysis.discovery import assigns, find_claims, find_front_page
+from landscape.analysis.front_page import check_headlines
 from landscape.cli import options
 from landscape.cli.figures import add_shared_arguments, print_gaps, read, stored_warnings
 from landscape.report.gallery import Gallery, draw_gallery
 from landscape.report.headlines import answered
 from landscape.report.origin import origin
 from landscape.report.page import html
-from landscape.report.records import Recorder
+from landscape.report.records import ClaimRecorder
 from landscape.report.table import markdown
 from landscape.report.wording import by_network
 
@@ -44,16 +45,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     study = find_study(arguments.study)
     claims = find_claims(arguments.claims, study)
+    front = find_front_page(study)
+    check_headlines(front, claims)
     arms, problems = read(arguments)
     findings = [judge(claim, arms) for claim in claims]
     further = [*arguments.figures, *_figures_beside(arguments.claims, claims)]
     gallery = draw_gallery(
         arms, everything=arguments.all, further=list({f.resolve(): f for f in further}.values())
     )
-    front = find_front_page(study)
     for line in (unknown := _unknown_figures(claims, gallery)):
         print(line, file=sys.stderr)
-    recorder = Recorder(arms, gallery.pictures, front)
+    recorder = ClaimRecorder(arms, gallery.pictures, front)
     records = [record for of_claim in findings for record in recorder.records(of_claim)]
     headlines = answered(front, records)
     unfinished = [f"{r.path} is unfinished ({r.status})" for arm in arms for r in arm.unfinished]
@@ -69,7 +71,8 @@ def main(arguments: argparse.Namespace) -> int:
             gallery,
             front=front,
             headlines=headlines,
-            origin=origin(arms, front),
+            origin=origin(arms),
+            commands=recorder.commands(finding for of_claim in findings for finding in of_claim),
             left_out=left_out,
             warnings=warnings,
             command=_command(arguments, study),

@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Callable, Sequence
 
 from landscape.analysis import Interval
-from landscape.analysis.summary import METHOD, Row, Summary
+from landscape.analysis.summary import METHOD, ArmSummary, Summary
 from landscape.report.table import as_text, markdown_table
 
 _MOST_DECIMALS = 5
@@ -41,7 +41,7 @@ def plus_minus(cell: Interval | None) -> str:
     return f"{mean:.{places}f}±{spread:.{places}f}"
 
 
-def row_label(row: Row) -> str:
+def row_label(row: ArmSummary) -> str:
     return row.label + f" ({row.diverged} diverged)" * bool(row.diverged)
 
 

@@ -4,48 +4,53 @@ import shutil
 import subprocess
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
+from typing import NamedTuple
 
 from landscape.analysis import Arm
-from landscape.analysis.front_page import FrontPage
-from landscape.report.records import Record
 
 _ROOT = Path(__file__).parents[2]
 
 
-def origin(arms: Sequence[Arm], front: FrontPage) -> Record:
-    runs = [run for arm in arms for run in arm.runs]
-    code = Counter(
-        (
-            (run.provenance.get("versions") or {}).get("landscape"),
-            (run.provenance.get("versions") or {}).get("torch"),
-            _short(run.provenance.get("git_commit")),
-        )
-        for run in runs
-    )
-    data = Counter(
-        (arm.data.get("name"), arm.data.get("fingerprint")) for arm in arms for _ in arm.runs
-    )
-    return {
-        "version": version("landscape"),
-        "commit": _short(_own_commit()),
-        "runs": len(runs),
-        "code": [
-            {"landscape": landscape, "torch": torch, "commit": commit, "runs": count}
-            for (landscape, torch, commit), count in code.most_common()
-        ],
-        "data": [
-            {
-                "name": name,
-                "fingerprint": fingerprint,
-                "runs": count,
-                "credit": front.data[name].credit if name in front.data else "",
-            }
-            for (name, fingerprint), count in data.most_common()
-            if name
-        ],
-    }
+class CodeUsed(NamedTuple):
+    """The versions that trained a run, as far as it recorded them."""
+
+    landscape: str | None
+    torch: str | None
+    commit: str | None
+
+
+class DataUsed(NamedTuple):
+    """The data that a run was trained on."""
+
+    name: str
+    fingerprint: str | None
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The landscape that writes a report, and how many of its runs had which code and data."""
+
+    version: str
+    commit: str | None
+    code: Counter[CodeUsed]
+    data: Counter[DataUsed]
+
+
+def origin(arms: Sequence[Arm]) -> Origin:
+    """The origin of a report on the finished runs of these arms."""
+    code: Counter[CodeUsed] = Counter()
+    data: Counter[DataUsed] = Counter()
+    for arm in arms:
+        for run in arm.runs:
+            versions = run.provenance.get("versions") or {}
+            commit = _short(run.provenance.get("git_commit"))
+            code[CodeUsed(versions.get("landscape"), versions.get("torch"), commit)] += 1
+            if name := arm.data.get("name"):
+                data[DataUsed(name, arm.data.get("fingerprint"))] += 1
+    return Origin(version("landscape"), _short(_own_commit()), code, data)
 
 
 def _own_commit() -> str | None:

@@ -5,6 +5,7 @@ import io
 import math
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import jinja2
 from PIL import Image
@@ -13,20 +14,24 @@ from landscape.analysis.front_page import FrontPage
 from landscape.analysis.outcomes import FAILS, HOLDS, INCONCLUSIVE, NOT_RUN
 from landscape.report import wording
 from landscape.report.gallery import Gallery, Picture
-from landscape.report.records import Record, command_for
+from landscape.report.headlines import Answer, scale_limits, usual_source
+from landscape.report.origin import Origin
+from landscape.report.records import ClaimRecord, OutcomeRecord
 
 
 def html(
-    claims: Sequence[Record],
+    claims: Sequence[ClaimRecord],
     gallery: Gallery,
     *,
     front: FrontPage,
-    headlines: Sequence[Record],
-    origin: Record,
+    headlines: Sequence[Answer],
+    origin: Origin,
+    commands: Sequence[str],
     left_out: Sequence[str],
     warnings: Sequence[str],
     command: str = "landscape report",
 ) -> str:
+    """The page. `commands` make its runs, and `command` writes it."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("landscape.report", "."),
         autoescape=True,
@@ -40,7 +45,6 @@ def html(
         remarks=wording.remarks,
         estimate=wording.estimate,
         threshold=wording.threshold,
-        unusual_part=wording.unusual_part,
         gauge=_gauge,
         embedded=_embedded,
     )
@@ -51,14 +55,14 @@ def html(
     return environment.get_template("page.html").render(
         front=front,
         headlines=headlines,
-        usual_source=wording.usual_source(headlines),
-        limits=wording.scale_limits(headlines),
+        usual_source=usual_source(headlines),
+        limits=scale_limits(headlines),
         origin=origin,
         command=command,
         warnings=warnings,
         claims=claims,
         anchors={claim["id"]: place + 1 for place, claim in enumerate(claims) if claim["leads"]},
-        commands=_commands(claims, gallery, front),
+        commands=commands,
         counts={verdict: counts[verdict] for verdict in (HOLDS, FAILS, INCONCLUSIVE, NOT_RUN)},
         pictures={picture.name: picture for picture in gallery.pictures},
         homes=homes,
@@ -67,31 +71,37 @@ def html(
     )
 
 
-def _commands(claims: Sequence[Record], gallery: Gallery, front: FrontPage) -> list[str]:
-    """Those of the verdicts, then those of experiments that only a figure shows."""
-    commands = [command for claim in claims if claim["settings"] for command in claim["commands"]]
-    tested = {word for command in commands for word in command.split()}
-    for comparison in (picture.job.comparison for picture in gallery.pictures):
-        if comparison.experiment and f"experiment={comparison.experiment}" not in tested:
-            commands.append(command_for(comparison, front))
-    return list(dict.fromkeys(commands))
+class _Embedded(NamedTuple):
+    source: str
+    width: int
+    height: int
 
 
-def _embedded(picture: Picture) -> Record:
+class _Gauge(NamedTuple):
+    """Where an interval and the claimed region lie, from 0 to 100."""
+
+    low: float
+    middle: float
+    high: float
+    start: float
+    end: float
+
+
+def _embedded(picture: Picture) -> _Embedded:
     png = picture.files["png"]
     image = Image.open(io.BytesIO(png))
     source = f"data:image/png;base64,{base64.b64encode(png).decode()}"
-    return {"source": source, "width": image.width * 2 // 3, "height": image.height * 2 // 3}
+    return _Embedded(source, image.width * 2 // 3, image.height * 2 // 3)
 
 
-def _gauge(test: Record) -> Record | None:
-    """Where the interval and the claimed region lie, from 0 to 100."""
-    numbers = [test["low"], test["estimate"], test["high"], *wording.limits(test)]
-    if None in numbers:
+def _gauge(test: OutcomeRecord) -> _Gauge | None:
+    interval = [x for x in (test["low"], test["estimate"], test["high"]) if x is not None]
+    if len(interval) < 3:
         return None
+    numbers = [*interval, *wording.limits(test)]
     if test["kind"] == "ratio" and min(numbers) > 0:
         numbers = list(map(math.log, numbers))
     least, span = min(numbers), max(numbers) - min(numbers)
     low, middle, high, *limits = (12 + 76 * (x - least) / span if span else 50 for x in numbers)
     start, end = {"below": [0, *limits], "above": [*limits, 100], "between": limits}[test["side"]]
-    return {"low": low, "middle": middle, "high": high, "start": start, "end": end}
+    return _Gauge(low, middle, high, start, end)

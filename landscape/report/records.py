@@ -1,28 +1,78 @@
 """Findings as plain data: what claims.json holds, and what the page and the table are made of."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from typing import Any
+from typing import Literal, TypedDict
 
 from landscape.analysis import Arm, Comparison, Finding
-from landscape.analysis.claim import Test
 from landscape.analysis.front_page import FrontPage, Plan
 from landscape.analysis.labels import describe
 from landscape.analysis.outcomes import FAILS, FEWEST_SEEDS, NOT_RUN, Outcome
 from landscape.report.gallery import Picture
 
-Record = dict[str, Any]
+
+class OutcomeRecord(TypedDict):
+    """A test's outcome, as claims.json has it. docs/claims.md explains the keys."""
+
+    test: str
+    setup: str
+    verdict: str
+    decides: bool
+    kind: str
+    estimate: float | None
+    low: float | None
+    high: float | None
+    side: Literal["above", "below", "between"]
+    threshold: float | list[float]
+    seeds: int
+    planned_seeds: int | None
+    values: dict[str, float | None]
+    paper: str | None
+    scale: str | None
+    data: str | None
+    setting: str | None
+    remark: str | None
+    notes: list[str]
 
 
-class Recorder:
+class Disagreement(TypedDict):
+    """Other runs on which a network's verdict is not the leading one."""
+
+    network: str
+    setting: str
+    verdict: str
+    too_few_runs: bool
+    text: str
+
+
+class ClaimRecord(TypedDict):
+    """A claim's verdict on one set of runs, as claims.json has it."""
+
+    id: str
+    claim: str
+    verdict: str
+    by_network: dict[str, str]
+    leads: bool
+    disagreements: list[Disagreement]
+    caveats: list[str]
+    undermined_by: list[str]
+    settings: list[str]
+    tests: list[OutcomeRecord]
+    figures: list[str]
+    commands: list[str]
+
+
+class ClaimRecorder:
+    """Turns findings on `arms` into records, which name the `pictures` that show them."""
+
     def __init__(self, arms: Sequence[Arm], pictures: Sequence[Picture], front: FrontPage) -> None:
         self._pictures, self._front = pictures, front
         self._study = arms[0].study if arms else None
         self._comparisons = cache(lambda setup: setup.comparisons(arms))
         self._setting = cache(self._describe)
 
-    def records(self, findings: Sequence[Finding]) -> list[Record]:
+    def records(self, findings: Sequence[Finding]) -> list[ClaimRecord]:
         """One for each of a claim's findings. The first leads, and says where others differ."""
         records = [self._claim(finding, finding is findings[0]) for finding in findings]
         for other in findings[1:]:
@@ -30,7 +80,16 @@ class Recorder:
             known += [found for found in self._against(findings[0], other) if found not in known]
         return records
 
-    def _claim(self, finding: Finding, leads: bool) -> Record:
+    def commands(self, findings: Iterable[Finding]) -> list[str]:
+        """The commands behind the verdicts, then those of experiments that only a figure shows."""
+        outcomes = [o for finding in findings if finding.comparisons for o in finding.outcomes]
+        tested = {_experiment(outcome) for outcome in outcomes}
+        drawn = (picture.job.comparison for picture in self._pictures)
+        others = (each for each in drawn if each.experiment and each.experiment not in tested)
+        commands = [*map(self._command, outcomes), *map(self._command_for, others)]
+        return list(dict.fromkeys(commands))
+
+    def _claim(self, finding: Finding, leads: bool) -> ClaimRecord:
         claim = finding.claim
         return {
             "id": claim.id,
@@ -53,9 +112,10 @@ class Recorder:
             "commands": list(dict.fromkeys(map(self._command, finding.outcomes))),
         }
 
-    def _test(self, outcome: Outcome) -> Record:
+    def _test(self, outcome: Outcome) -> OutcomeRecord:
         test, comparison = outcome.test, outcome.comparison if outcome.values else None
         estimate, low, high = map(_strict, outcome.interval)
+        limits = [limit for limit in (test.above, test.below) if limit is not None]
         return {
             "test": test.label,
             "setup": test.setup.name,
@@ -65,19 +125,20 @@ class Recorder:
             "estimate": estimate,
             "low": low,
             "high": high,
-            **_threshold(test),
+            "side": "below" if test.above is None else "above" if test.below is None else "between",
+            "threshold": limits if len(limits) == 2 else limits[0],
             "seeds": len(outcome.values),
             "planned_seeds": _planned(outcome, self._front.plans),
             "values": {str(seed): _strict(value) for seed, value in outcome.values.items()},
             "paper": test.paper,
-            "scale": comparison and comparison.scale,
-            "data": comparison and comparison.data,
-            "setting": comparison and self._setting(comparison),
+            "scale": comparison.scale if comparison else None,
+            "data": comparison.data if comparison else None,
+            "setting": self._setting(comparison) if comparison else None,
             "remark": test.remark,
             "notes": list(outcome.notes),
         }
 
-    def _against(self, leading: Finding, other: Finding) -> Iterator[Record]:
+    def _against(self, leading: Finding, other: Finding) -> Iterator[Disagreement]:
         """Each network on which the other finding has another verdict."""
         for network, verdict in other.by_network.items():
             if verdict in (leading.by_network[network], NOT_RUN):
@@ -122,12 +183,17 @@ class Recorder:
     def _command(self, outcome: Outcome) -> str:
         if not outcome.comparison:
             return outcome.test.setup.command(None, self._study)
-        return command_for(outcome.comparison, self._front)
+        return self._command_for(outcome.comparison)
+
+    def _command_for(self, comparison: Comparison) -> str:
+        source = self._front.data.get(comparison.data or "")
+        return f"{comparison.command()} {source.overrides if source else ''}".strip()
 
 
-def command_for(comparison: Comparison, front: FrontPage) -> str:
-    source = front.data.get(comparison.data or "")
-    return f"{comparison.command()} {source.overrides if source else ''}".strip()
+def _experiment(outcome: Outcome) -> str | None:
+    """The one that the outcome's command runs."""
+    own = outcome.comparison.experiment if outcome.comparison else None
+    return own or next(iter(outcome.test.setup.experiments), None)
 
 
 def _planned(outcome: Outcome, plans: Sequence[Plan]) -> int | None:
@@ -138,14 +204,6 @@ def _planned(outcome: Outcome, plans: Sequence[Plan]) -> int | None:
         for arm in outcome.arms
     )
     return min(filter(None, counts), default=None)
-
-
-def _threshold(test: Test) -> Record:
-    if test.above is None:
-        return {"side": "below", "threshold": test.below}
-    if test.below is None:
-        return {"side": "above", "threshold": test.above}
-    return {"side": "between", "threshold": [test.above, test.below]}
 
 
 def _strict(value: float) -> float | None:

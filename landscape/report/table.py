@@ -6,10 +6,11 @@ from collections.abc import Sequence
 
 from landscape.analysis.outcomes import FEWEST_SEEDS
 from landscape.report import wording
-from landscape.report.records import Record
+from landscape.report.headlines import Answer, scale_limits, usual_source
+from landscape.report.records import ClaimRecord, OutcomeRecord
 
 
-def markdown(claims: Sequence[Record], headlines: Sequence[Record] = ()) -> str:
+def markdown(claims: Sequence[ClaimRecord], headlines: Sequence[Answer] = ()) -> str:
     """The headlines, the verdicts with their caveats, and the tests behind them."""
     shown = _with_enough_seeds(claims)
     parts = [_summary(claims, headlines), _verdicts(shown), _caveats(claims), _tests(shown)]
@@ -21,40 +22,41 @@ def markdown(claims: Sequence[Record], headlines: Sequence[Record] = ()) -> str:
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def _with_enough_seeds(claims: Sequence[Record]) -> list[Record]:
+def _with_enough_seeds(claims: Sequence[ClaimRecord]) -> list[ClaimRecord]:
     """The first runs of a sweep would double the tables, and decide nothing."""
     leading = {claim["id"]: claim for claim in claims if claim["leads"]}
-    shown = []
+    shown: list[ClaimRecord] = []
     for claim in claims:
         tests = [test for test in claim["tests"] if test["seeds"] >= FEWEST_SEEDS]
         if claim["leads"]:
             shown.append(claim)
         elif any(test not in leading[claim["id"]]["tests"] for test in tests):
-            shown.append(claim | {"tests": tests})
+            shown.append({**claim, "tests": tests})
     return shown
 
 
-def _summary(claims: Sequence[Record], headlines: Sequence[Record]) -> str:
+def _summary(claims: Sequence[ClaimRecord], headlines: Sequence[Answer]) -> str:
     counts = Counter(claim["verdict"] for claim in claims if claim["leads"])
     tally = ", ".join(f"{verdict}: {count}" for verdict, count in counts.most_common())
     opening = f"{counts.total()} claims ({tally})."
-    if not (usual := wording.usual_source(headlines)):
+    if not (usual := usual_source(headlines)):
         return opening
     items = []
     for headline in headlines:
         sentences = [
-            passage["text"]
-            + f" ({wording.unusual_part(passage['source'], usual)}.)" * (passage["source"] != usual)
-            for passage in headline["passages"]
+            passage.text + f" ({passage.source.beside(usual)}.)" * (passage.source != usual)
+            for passage in headline.passages
         ]
-        text = as_text(" ".join(sentences + headline["caveats"] + headline["disagreements"]))
-        items.append(f"- **{as_text(headline['question'])} {headline['answer']}** {text}")
-    opening += f" Brackets hold 95% intervals. Unless noted, numbers are from {as_text(usual)}."
-    opening = " ".join([opening, *map(as_text, wording.scale_limits(headlines))])
+        text = as_text(" ".join(sentences + headline.caveats + headline.disagreements))
+        items.append(f"- **{as_text(headline.question)} {headline.answer}** {text}")
+    opening += (
+        f" Brackets hold 95% intervals. Unless noted, numbers are from {as_text(str(usual))}."
+    )
+    opening = " ".join([opening, *map(as_text, scale_limits(headlines))])
     return opening + "\n\n" + "\n".join(items)
 
 
-def _verdicts(claims: Sequence[Record]) -> str:
+def _verdicts(claims: Sequence[ClaimRecord]) -> str:
     rows = [
         [
             c["id"],
@@ -68,7 +70,7 @@ def _verdicts(claims: Sequence[Record]) -> str:
     return markdown_table(["id", "claim", "verdict", "by network", "runs"], rows)
 
 
-def _caveats(claims: Sequence[Record]) -> str:
+def _caveats(claims: Sequence[ClaimRecord]) -> str:
     ids: dict[str, list[str]] = {}
     for claim in (claim for claim in claims if claim["leads"] and claim["settings"]):
         for sentence in wording.caveats(claim):
@@ -76,7 +78,7 @@ def _caveats(claims: Sequence[Record]) -> str:
     return markdown_table(["id", "caveat"], [[", ".join(own), text] for text, own in ids.items()])
 
 
-def _tests(claims: Sequence[Record]) -> str:
+def _tests(claims: Sequence[ClaimRecord]) -> str:
     repeated = {claim["id"] for claim in claims if not claim["leads"]}
     places = {id: _short_names([c for c in claims if c["id"] == id]) for id in repeated}
     tests = [(claim, test) for claim in claims if claim["settings"] for test in claim["tests"]]
@@ -104,30 +106,32 @@ def _tests(claims: Sequence[Record]) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def _setting(test: Record, claim: Record) -> str:
+def _setting(test: OutcomeRecord, claim: ClaimRecord) -> str:
     """A test that lacks runs belongs with the claim's other tests on its network."""
     own = (other for other in (test, *claim["tests"]) if other["setup"] == test["setup"])
     return next(filter(None, (other["setting"] for other in own)), "")
 
 
-def _short_names(claims: Sequence[Record]) -> dict[tuple[str, str], str]:
+def _short_names(claims: Sequence[ClaimRecord]) -> dict[tuple[str, str], str]:
     """By network and setting: the network and the scale, where those two tell it from the rest."""
-    tests = [test for claim in claims for test in claim["tests"] if test["setting"]]
     names = {
-        (test["setup"], test["setting"]): f"{test['setup']}, {test['scale']} scale"
+        (test["setup"], setting): f"{test['setup']}, {test['scale']} scale"
         if test["scale"]
-        else test["setting"]
-        for test in tests
+        else setting
+        for claim in claims
+        for test in claim["tests"]
+        if (setting := test["setting"])
     }
     uses = Counter(names.values())
     return {key: name if uses[name] == 1 else key[1] for key, name in names.items()}
 
 
 def markdown_table(head: list[str], rows: Sequence[Sequence[str]]) -> str:
+    """A table whose `rows` are escaped, and whose `head` is not; nothing, without rows."""
     lines = [head, ["---"] * len(head), *([as_text(cell) for cell in row] for row in rows)]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines) if rows else ""
 
 
 def as_text(text: str) -> str:
-    """Whatever would be markup is escaped; "< 1" and "[0.1, 0.2]" are none."""
+    """The text with all Markdown markup escaped; "< 1" and "[0.1, 0.2]" are none."""
     return re.sub(r"[\\`*_|&~$]|<(?! )|(?<=\])[(\[]", r"\\\g<0>", " ".join(text.split()))

@@ -1,20 +1,18 @@
 """Numbers and thresholds as the page and the table print them."""
 
-from collections import Counter
-from collections.abc import Sequence
-
-from landscape.report.records import Record
+from landscape.report.records import ClaimRecord, OutcomeRecord
 
 
 def number(value: float | None, digits: int = 3) -> str:
+    """The value to so many significant digits, with a true minus sign."""
     if value is None:
         return "undefined"
     text = f"{value:.0f}" if 10**digits <= abs(value) < 1e6 else f"{value:.{digits}g}"
     return text.replace("-", "−")
 
 
-def estimate(test: Record) -> str:
-    """With enough digits that an end of the interval never reads as equal to the threshold."""
+def estimate(test: OutcomeRecord) -> str:
+    """`0.5 [0.4, 0.6]`, with enough digits that no end reads as equal to the threshold."""
     if not test["seeds"]:
         return ""
     if test["low"] is None or test["high"] is None:
@@ -30,48 +28,34 @@ def estimate(test: Record) -> str:
     return f"{middle} [{low}, {high}]"
 
 
-def threshold(test: Record) -> str:
+def threshold(test: OutcomeRecord) -> str:
+    """`< 1`, `> 0` or `0.5 to 2`."""
     sign = {"below": "< ", "above": "> ", "between": ""}[test["side"]]
     return sign + " to ".join(map(number, limits(test)))
 
 
-def by_network(claim: Record) -> str:
+def by_network(claim: ClaimRecord) -> str:
     """`VGG: holds; DLN: inconclusive`."""
     verdicts = claim["by_network"].items() if claim["settings"] else ()
     return "; ".join(f"{network}: {verdict}" for network, verdict in verdicts)
 
 
-def seeds(test: Record) -> str:
+def seeds(test: OutcomeRecord) -> str:
     """`3`, or `3 of 5` while planned runs are missing."""
     interim = test["seeds"] < (test["planned_seeds"] or 0)
     return f"{test['seeds']} of {test['planned_seeds']}" if interim else str(test["seeds"])
 
 
-def caveats(claim: Record) -> list[str]:
+def caveats(claim: ClaimRecord) -> list[str]:
     """Where other runs disagree, then the claim's caveats."""
     return [other["text"] for other in claim["disagreements"]] + claim["caveats"]
 
 
-def usual_source(headlines: Sequence[Record]) -> str | None:
-    """The runs that most of the headlines' numbers come from, which are then named only once."""
-    sources = Counter(passage["source"] for own in headlines for passage in own["passages"])
-    return max(sources, key=sources.__getitem__, default=None)
-
-
-def unusual_part(source: str, usual: str) -> str:
-    """Only the number of seeds, if nothing else differs."""
-    setting, _, seed_count = source.rpartition("; ")
-    return seed_count if setting == usual.rpartition("; ")[0] else source
-
-
-def scale_limits(headlines: Sequence[Record]) -> list[str]:
-    return list(dict.fromkeys(limit for headline in headlines for limit in headline["limits"]))
-
-
-def remarks(claim: Record) -> list[str]:
+def remarks(claim: ClaimRecord) -> list[str]:
     """The tests' remarks, each once: a test refers to one by its number."""
     return list(dict.fromkeys(test["remark"] for test in claim["tests"] if test["remark"]))
 
 
-def limits(test: Record) -> list[float]:
-    return test["threshold"] if test["side"] == "between" else [test["threshold"]]
+def limits(test: OutcomeRecord) -> list[float]:
+    """The test's one or two thresholds."""
+    return test["threshold"] if isinstance(test["threshold"], list) else [test["threshold"]]

@@ -8,11 +8,13 @@ import pytest
 
 from landscape.analysis import group_arms, judge
 from landscape.analysis.discovery import find_claims, find_front_page
+from landscape.analysis.front_page import Quote, check_headlines
 from landscape.cli import report
 from landscape.cli.main import main
+from landscape.errors import InputError
 from landscape.report.gallery import Gallery
 from landscape.report.headlines import answered
-from landscape.report.records import Recorder
+from landscape.report.records import ClaimRecorder
 from landscape.report.table import markdown
 from tests.analysis.made_up import LENGTHS, by_length, run, save, seeds
 
@@ -24,7 +26,7 @@ LARGE = {"scale": "workstation", "width": 16}
 
 def records(runs, *ids):
     arms = group_arms(runs)
-    recorder = Recorder(arms, [], FRONT)
+    recorder = ClaimRecorder(arms, [], FRONT)
     return [record for id in ids for record in recorder.records(judge(CLAIMS[id], arms))]
 
 
@@ -79,12 +81,12 @@ def test_a_headline_follows_its_numbers():
         return found
 
     small, both = headline(SMALL), headline(SMALL + larger(5))
-    assert (small["answer"], both["answer"]) == ("Yes.", "No.")
-    assert "changes 0.5 " in small["passages"][0]["text"]
-    assert "changes 2.02 [2, 2.04] times" in both["passages"][0]["text"]
-    assert both["passages"][0]["source"].endswith("workstation scale; 5 seeds")
-    assert set(both["limits"]) == {FRONT.limits["workstation"]}
-    assert [line.split()[0] for line in both["awaited"]] == ["C12", "C9", "C2"]
+    assert (small.answer, both.answer) == ("Yes.", "No.")
+    assert "changes 0.5 " in small.passages[0].text
+    assert "changes 2.02 [2, 2.04] times" in both.passages[0].text
+    assert str(both.passages[0].source).endswith("workstation scale; 5 seeds")
+    assert set(both.limits) == {FRONT.limits["workstation"]}
+    assert [line.split()[0] for line in both.awaited] == ["C12", "C9", "C2"]
 
 
 def test_a_headline_gives_the_numbers_of_a_larger_scale_that_lacks_an_arm():
@@ -95,12 +97,12 @@ def test_a_headline_gives_the_numbers_of_a_larger_scale_that_lacks_an_arm():
     at_the_edge = [r for lr in (0.1, 0.01) for r in probed(lr, 2 / lr + 0 * LENGTHS)]
     found = records(at_the_edge + probed(0.1, 1 / LENGTHS, **LARGE), "C7")
     (headline,) = answered(replace(FRONT, headlines=FRONT.headlines[-1:]), found)
-    assert headline["answer"] == "No."
-    assert "It divides BN's by 1 " in headline["passages"][0]["text"]
-    (so_far,) = headline["disagreements"]
+    assert headline.answer == "No."
+    assert "It divides BN's by 1 " in headline.passages[0].text
+    (so_far,) = headline.disagreements
     assert "workstation scale" in so_far
     assert "It divides BN's by 4 " in so_far
-    assert set(headline["limits"]) == {FRONT.limits["laptop"]}
+    assert set(headline.limits) == {FRONT.limits["laptop"]}
 
 
 def test_a_headline_has_its_caveat_only_at_the_scale_that_it_concerns():
@@ -108,7 +110,7 @@ def test_a_headline_has_its_caveat_only_at_the_scale_that_it_concerns():
         runs = seeds("none", model="dln", **settings) + seeds("batch", model="dln", **settings)
         linear = [headline for headline in FRONT.headlines if headline.network == "DLN"]
         (found,) = answered(replace(FRONT, headlines=linear), records(runs, "S7", "C8", "S11"))
-        return found["caveats"]
+        return found.caveats
 
     assert caveats() == []
     assert ["15 of the 20 seeds" in line for line in caveats(scale="workstation")] == [True]
@@ -170,11 +172,22 @@ def test_a_caveat_that_undermines_a_verdict_is_set_apart():
     assert "VGG-16" in qualified["caveats"][-1] and qualified["undermined_by"] == []
 
 
-def test_each_headline_quotes_tests_that_exist():
-    for headline in FRONT.headlines:
-        for quote in headline.quotes:
-            tests = CLAIMS[quote.claim].tests
-            assert (headline.network, quote.test) in [(t.setup.name, t.label) for t in tests]
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"claim": "S99"}, "'S99' is no claim"),
+        ({"network": "VGGs"}, "'VGGs' is no network of S1; did you mean 'VGG'"),
+        (
+            {"quotes": [Quote("S1", "Test accuracy, BN - plain", "{}")]},
+            "is no VGG test of S1; did you mean 'Test accuracy, BN − plain'",
+        ),
+    ],
+)
+def test_a_headline_must_name_what_exists(change, message):
+    claims = list(CLAIMS.values())
+    check_headlines(FRONT, claims)
+    with pytest.raises(InputError, match=message):
+        check_headlines(replace(FRONT, headlines=[replace(FRONT.headlines[0], **change)]), claims)
 
 
 def test_the_page_names_its_paper_code_data_and_warnings(tmp_path, monkeypatch, capsys):
