@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
@@ -11,20 +10,25 @@ from landscape.analysis.comparisons import ANY
 from landscape.analysis.study_folder import StudyFolder, built_in_study
 from landscape.errors import InputError
 from landscape.forking import side_by_side
-from landscape.results import Run, open_runs
+from landscape.results import Run
+from landscape.results.collecting import Folders, as_paths, collect_runs
 from landscape.results.find import REFERENCE_MARK
 
 _FEWEST_FILES = 40  # that are worth a process
 
 
-def load_arms(root: Path, study: StudyFolder | None = None) -> tuple[list[Arm], list[str]]:
-    """The arms at or below `root`, and a message for each file that is not used as it is."""
+def load_arms(folders: Folders, study: StudyFolder | None = None) -> tuple[list[Arm], list[str]]:
+    """The arms in one folder or several, and a message for each file that is not used as it is."""
     study = study or built_in_study()
-    runs, problems = open_runs(root, mapper=partial(side_by_side, fewest_per_worker=_FEWEST_FILES))
+    roots = as_paths(folders)
+    runs, problems = collect_runs(
+        roots, mapper=partial(side_by_side, fewest_per_worker=_FEWEST_FILES)
+    )
     if not runs:
-        marked = sorted(root.glob(f"*/{REFERENCE_MARK}"))
+        marked = sorted(mark for root in roots for mark in root.glob(f"*/{REFERENCE_MARK}"))
         advice = f"name {marked[0].parent}, or make some" if marked else "make some"
-        reason = f"there are no readable runs in {root}; {advice} with: {ANY.command(None, study)}"
+        where = ", ".join(map(str, roots))
+        reason = f"there are no readable runs in {where}; {advice} with: {ANY.command(None, study)}"
         raise InputError("\n".join([reason, *problems]))
     arms = group_arms((with_divergence(with_standard_names(run, study)) for run in runs), study)
     return arms, problems + differing_copies(runs)
@@ -43,7 +47,7 @@ def with_standard_names(run: Run, study: StudyFolder | None = None) -> Run:
 
 
 def with_divergence(run: Run) -> Run:
-    """A user's loop carries on to its end after its loss stops being finite."""
+    """The run, cut where its loss stops being finite: a user's own loop carries on from there."""
     if run.status != "finished" or is_managed(run):
         return run
     for group, field in (("train", "loss"), ("loss_landscape", "base_loss")):

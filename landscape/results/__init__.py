@@ -1,6 +1,7 @@
 """Write and read result files; find runs and tell their state. Never imports torch."""
 
 from landscape.results.find import find_results, open_runs
+from landscape.results.frames import to_frame
 from landscape.results.hdf5 import FORMAT_VERSION, ResultError
 from landscape.results.rows import Labelled, labelled
 from landscape.results.run import Run, open_run
@@ -18,4 +19,5 @@ __all__ = [
     "labelled",
     "open_run",
     "open_runs",
+    "to_frame",
 ]

@@ -77,9 +77,9 @@ def read_run(path: str | PathLike[str], groups: Sequence[str] | None = None) -> 
     return _read(file, groups)
 
 
-def read_header(path: Path) -> hdf5.Header:
+def read_header(path: str | PathLike[str]) -> hdf5.Header:
     """What the result at `path` says of itself, without its rows."""
-    return _newest_header(path, segments.sources_of(path))
+    return _newest_header(Path(path), segments.sources_of(Path(path)))
 
 
 def _newest_header(path: Path, sources: Sequence[segments.Source]) -> hdf5.Header:
