@@ -43,7 +43,13 @@ def draw(sheet: Sheet, comparison: Comparison) -> None:
     sheet.note("Absolute change by the next step, and since step 0, averaged over channels.")
 
 
-FIGURE = Script(draw, VGG, "Change and drift of the activations' moments", paper="Figure 8")
+FIGURE = Script(
+    draw,
+    VGG,
+    "Change and drift of the activations' moments",
+    paper="Figure 8",
+    replaces_general=True,
+)
 
 if __name__ == "__main__":
     FIGURE.main()

@@ -35,7 +35,7 @@ def _drift(run: Run, place: Callable[[Run], Table], moment: str) -> tuple[np.nda
     return place(run).step, drift(place(run), moment)
 
 
-FIGURE = Script(draw, SIGMOID, "The drift of a sigmoid net's activations")
+FIGURE = Script(draw, SIGMOID, "The drift of a sigmoid net's activations", replaces_general=True)
 
 if __name__ == "__main__":
     FIGURE.main()

@@ -48,7 +48,7 @@ def _shift(run: Run) -> float:
     return float(np.median(run["covariate_shift"]["cosine"][:, 1:].mean(axis=1)))
 
 
-FIGURE = Script(draw, NORMALISERS, "All normalisers side by side")
+FIGURE = Script(draw, NORMALISERS, "All normalisers side by side", replaces_general=True)
 
 if __name__ == "__main__":
     FIGURE.main()

@@ -38,7 +38,7 @@ def draw(sheet: Sheet, comparison: Comparison) -> None:
     note_probes(sheet, arms, GRADIENT_CHANGE.group)
 
 
-FIGURE = Script(draw, VGG, "Gradient change at equal training loss")
+FIGURE = Script(draw, VGG, "Gradient change at equal training loss", replaces_general=True)
 
 if __name__ == "__main__":
     FIGURE.main()

@@ -25,7 +25,9 @@ def draw(sheet: Sheet, comparison: Comparison) -> None:
     mates.set_title("Outputs with other batch-mates")
 
 
-FIGURE = Script(draw, PADDED, "BN and layer normalisation on lines of varying length")
+FIGURE = Script(
+    draw, PADDED, "BN and layer normalisation on lines of varying length", replaces_general=True
+)
 
 if __name__ == "__main__":
     FIGURE.main()

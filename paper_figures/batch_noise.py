@@ -36,7 +36,7 @@ def draw(sheet: Sheet, comparison: Comparison) -> None:
     sheet.note("All scores are in eval mode. The losses below are means over the last fifth.")
 
 
-FIGURE = Script(draw, BATCH_NOISE, "BN over smaller groups of the batch")
+FIGURE = Script(draw, BATCH_NOISE, "BN over smaller groups of the batch", replaces_general=True)
 
 if __name__ == "__main__":
     FIGURE.main()

@@ -18,7 +18,7 @@ def draw(sheet: Sheet, comparison: Comparison) -> None:
     accuracy.set(xlabel="BN's place", ylabel="Final test accuracy")
 
 
-FIGURE = Script(draw, MLP, "BN before or after the nonlinearity")
+FIGURE = Script(draw, MLP, "BN before or after the nonlinearity", replaces_general=True)
 
 if __name__ == "__main__":
     FIGURE.main()

@@ -16,7 +16,9 @@ def draw(sheet: Sheet, comparison: Comparison) -> None:
     curves(sheet, test, arms, TEST_ACCURACY, "Test accuracy", smooth=0)
 
 
-FIGURE = Script(draw, VGG, "BN trains faster, and at a higher rate", paper="Figure 1")
+FIGURE = Script(
+    draw, VGG, "BN trains faster, and at a higher rate", paper="Figure 1", replaces_general=True
+)
 
 if __name__ == "__main__":
     FIGURE.main()

@@ -13,7 +13,9 @@ def draw(sheet: Sheet, comparison: Comparison) -> None:
     histogram_grid(sheet, sheet.panels(len(layers), len(arms), height=1.2), arms, layers)
 
 
-FIGURE = Script(draw, DLN, "A deep linear network's activations", paper="Figure 9")
+FIGURE = Script(
+    draw, DLN, "A deep linear network's activations", paper="Figure 9", replaces_general=True
+)
 
 if __name__ == "__main__":
     FIGURE.main()

@@ -10,7 +10,9 @@ def draw(sheet: Sheet, comparison: Comparison) -> None:
     landscape_panels(sheet, comparison.select(DLN_PLAIN, DLN_BN, at_least=2))
 
 
-FIGURE = Script(draw, DLN, "The landscape of a deep linear network", paper="Figure 10")
+FIGURE = Script(
+    draw, DLN, "The landscape of a deep linear network", paper="Figure 10", replaces_general=True
+)
 
 if __name__ == "__main__":
     FIGURE.main()

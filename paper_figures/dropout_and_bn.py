@@ -18,7 +18,7 @@ def draw(sheet: Sheet, comparison: Comparison) -> None:
     axes[0].set_ylabel("Eval ÷ running variance")
 
 
-FIGURE = Script(draw, MLP, "Dropout shifts the variance that BN meets")
+FIGURE = Script(draw, MLP, "Dropout shifts the variance that BN meets", replaces_general=True)
 
 if __name__ == "__main__":
     FIGURE.main()

@@ -34,7 +34,9 @@ def draw(sheet: Sheet, comparison: Comparison) -> None:
         two_over_lr(sheet, ax, arms)
 
 
-FIGURE = Script(draw, (VGG, DLN), "β against 2/lr and against the probe length")
+FIGURE = Script(
+    draw, (VGG, DLN), "β against 2/lr and against the probe length", replaces_general=True
+)
 
 if __name__ == "__main__":
     FIGURE.main()

@@ -33,7 +33,13 @@ def draw(sheet: Sheet, comparison: Comparison) -> None:
             right.set(title=layer, ylim=(-1.05, 1.05))
 
 
-FIGURE = Script(draw, (VGG, DLN), "Covariate shift, with and without BN", paper="Figure 3")
+FIGURE = Script(
+    draw,
+    (VGG, DLN),
+    "Covariate shift, with and without BN",
+    paper="Figure 3",
+    replaces_general=True,
+)
 
 if __name__ == "__main__":
     FIGURE.main()

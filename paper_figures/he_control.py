@@ -27,7 +27,7 @@ def draw(sheet: Sheet, comparison: Comparison) -> None:
         note_probes(sheet, measured, series.group)
 
 
-FIGURE = Script(draw, VGG, "BN against a plain net with He's initialisation")
+FIGURE = Script(draw, VGG, "BN against a plain net with He's initialisation", replaces_general=True)
 
 if __name__ == "__main__":
     FIGURE.main()

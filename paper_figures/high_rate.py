@@ -15,7 +15,7 @@ def draw(sheet: Sheet, comparison: Comparison) -> None:
     sheet.note("Both nets train at lr 0.5.")
 
 
-FIGURE = Script(draw, FAST_VGG, "The plain net and BN at lr 0.5")
+FIGURE = Script(draw, FAST_VGG, "The plain net and BN at lr 0.5", replaces_general=True)
 
 if __name__ == "__main__":
     FIGURE.main()

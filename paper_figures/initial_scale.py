@@ -17,7 +17,7 @@ def draw(sheet: Sheet, comparison: Comparison) -> None:
     sheet.note("β leaves out runs that diverged or stayed at chance.")
 
 
-FIGURE = Script(draw, INIT_SCALE, "The scale of the initial weights")
+FIGURE = Script(draw, INIT_SCALE, "The scale of the initial weights", replaces_general=True)
 
 if __name__ == "__main__":
     FIGURE.main()

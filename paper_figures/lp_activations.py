@@ -13,7 +13,9 @@ def draw(sheet: Sheet, comparison: Comparison) -> None:
     histogram_grid(sheet, sheet.panels(len(layers), len(arms), height=1.3), arms, layers)
 
 
-FIGURE = Script(draw, VGG, "A VGG's activations under ℓp normalisers", paper="Figure 6")
+FIGURE = Script(
+    draw, VGG, "A VGG's activations under ℓp normalisers", paper="Figure 6", replaces_general=True
+)
 
 if __name__ == "__main__":
     FIGURE.main()

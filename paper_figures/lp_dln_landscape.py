@@ -11,7 +11,11 @@ def draw(sheet: Sheet, comparison: Comparison) -> None:
 
 
 FIGURE = Script(
-    draw, DLN, "A deep linear network's landscape under ℓp normalisers", paper="Figure 13"
+    draw,
+    DLN,
+    "A deep linear network's landscape under ℓp normalisers",
+    paper="Figure 13",
+    replaces_general=True,
 )
 
 if __name__ == "__main__":

@@ -25,7 +25,9 @@ def draw(sheet: Sheet, comparison: Comparison) -> None:
     one_by_one(sheet, arms, plain, rows, height=1.9 if len(rows) == 1 else 1.4)
 
 
-FIGURE = Script(draw, (VGG, DLN), "Training with ℓp normalisers", paper="Figure 5")
+FIGURE = Script(
+    draw, (VGG, DLN), "Training with ℓp normalisers", paper="Figure 5", replaces_general=True
+)
 
 if __name__ == "__main__":
     FIGURE.main()

@@ -10,7 +10,9 @@ def draw(sheet: Sheet, comparison: Comparison) -> None:
     landscapes_one_by_one(sheet, lp_arms(comparison), comparison.matching(PLAIN))
 
 
-FIGURE = Script(draw, VGG, "A VGG's landscape under ℓp normalisers", paper="Figure 12")
+FIGURE = Script(
+    draw, VGG, "A VGG's landscape under ℓp normalisers", paper="Figure 12", replaces_general=True
+)
 
 if __name__ == "__main__":
     FIGURE.main()

@@ -44,7 +44,13 @@ def _units(sheet: Sheet, grid: np.ndarray, arms: Sequence[Arm], layers: Sequence
             ax.label_outer()
 
 
-FIGURE = Script(draw, VGG, "Training and activations with noise after BN", paper="Figure 2")
+FIGURE = Script(
+    draw,
+    VGG,
+    "Training and activations with noise after BN",
+    paper="Figure 2",
+    replaces_general=True,
+)
 
 if __name__ == "__main__":
     FIGURE.main()

@@ -23,7 +23,7 @@ def draw(sheet: Sheet, comparison: Comparison) -> None:
     others[-1].set_title("Effective β")
 
 
-FIGURE = Script(draw, DEMO, "Training and the landscape at a glance", replaces_general=False)
+FIGURE = Script(draw, DEMO, "Training and the landscape at a glance")
 
 if __name__ == "__main__":
     FIGURE.main()

@@ -28,7 +28,13 @@ def draw(sheet: Sheet, comparison: Comparison) -> None:
     axes[0].set_ylabel("Median ‖∇L(w − m·d) − g‖")
 
 
-FIGURE = Script(draw, (VGG, DLN), "Gradient change against probe length", paper="Figure 11")
+FIGURE = Script(
+    draw,
+    (VGG, DLN),
+    "Gradient change against probe length",
+    paper="Figure 11",
+    replaces_general=True,
+)
 
 if __name__ == "__main__":
     FIGURE.main()

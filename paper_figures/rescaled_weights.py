@@ -25,7 +25,7 @@ def draw(sheet: Sheet, comparison: Comparison) -> None:
     loss.set_ylim(0, 1.1 * loss.get_ylim()[1])
 
 
-FIGURE = Script(draw, VGG, "Loss and sharpness after rescaling the weights")
+FIGURE = Script(draw, VGG, "Loss and sharpness after rescaling the weights", replaces_general=True)
 
 if __name__ == "__main__":
     FIGURE.main()

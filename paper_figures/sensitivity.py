@@ -39,7 +39,9 @@ def draw(sheet: Sheet, comparison: Comparison) -> None:
     sheet.note("Geometric mean and 95% interval; the ticks below are the seeds.")
 
 
-FIGURE = Script(draw, VGG, "How BN's smoothing depends on the choices of the test")
+FIGURE = Script(
+    draw, VGG, "How BN's smoothing depends on the choices of the test", replaces_general=True
+)
 
 if __name__ == "__main__":
     FIGURE.main()

@@ -19,7 +19,7 @@ def draw(sheet: Sheet, comparison: Comparison) -> None:
         ax.set_title(modes[group])
 
 
-FIGURE = Script(draw, VGG, "Sharpness in train and in eval mode")
+FIGURE = Script(draw, VGG, "Sharpness in train and in eval mode", replaces_general=True)
 
 if __name__ == "__main__":
     FIGURE.main()

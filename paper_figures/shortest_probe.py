@@ -42,7 +42,7 @@ def draw(sheet: Sheet, comparison: Comparison) -> None:
     )
 
 
-FIGURE = Script(draw, VGG, "β against 2/lr and against the shortest probe")
+FIGURE = Script(draw, VGG, "β against 2/lr and against the shortest probe", replaces_general=True)
 
 if __name__ == "__main__":
     FIGURE.main()

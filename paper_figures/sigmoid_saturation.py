@@ -22,7 +22,7 @@ def draw(sheet: Sheet, comparison: Comparison) -> None:
     by_layer[0].set_ylabel("Saturated share")
 
 
-FIGURE = Script(draw, SIGMOID, "A sigmoid net with and without BN")
+FIGURE = Script(draw, SIGMOID, "A sigmoid net with and without BN", replaces_general=True)
 
 if __name__ == "__main__":
     FIGURE.main()

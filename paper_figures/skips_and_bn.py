@@ -62,7 +62,7 @@ def _by_net(
     ax.set(xlim=(-0.5, len(NETS) - 0.5), ylabel=label)
 
 
-FIGURE = Script(draw, RESNET, "Skip connections and BN in a deep net")
+FIGURE = Script(draw, RESNET, "Skip connections and BN in a deep net", replaces_general=True)
 
 if __name__ == "__main__":
     FIGURE.main()

@@ -31,7 +31,7 @@ def draw(sheet: Sheet, comparison: Comparison) -> None:
     cost.set(xlabel="Batch size", ylabel=f"Accuracy lost against batch {largest}")
 
 
-FIGURE = Script(draw, SMALL_BATCH, "Normalisers at small batches")
+FIGURE = Script(draw, SMALL_BATCH, "Normalisers at small batches", replaces_general=True)
 
 if __name__ == "__main__":
     FIGURE.main()

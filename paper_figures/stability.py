@@ -46,7 +46,7 @@ def draw(sheet: Sheet, comparison: Comparison) -> None:
     sheet.key("Sharpness of all the data", color="0.45", ls="--")
 
 
-FIGURE = Script(draw, EDGE, "The edge of stability")
+FIGURE = Script(draw, EDGE, "The edge of stability", replaces_general=True)
 
 if __name__ == "__main__":
     FIGURE.main()

@@ -36,7 +36,7 @@ def _gap(run: Run, group: str, field: str, last: float) -> tuple[np.ndarray, np.
     return table.step, gap(table, field)
 
 
-FIGURE = Script(draw, MLP, "Stale running statistics")
+FIGURE = Script(draw, MLP, "Stale running statistics", replaces_general=True)
 
 if __name__ == "__main__":
     FIGURE.main()

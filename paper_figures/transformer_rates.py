@@ -17,7 +17,9 @@ def draw(sheet: Sheet, comparison: Comparison) -> None:
     ax.set_ylim(bottom=0)
 
 
-FIGURE = Script(draw, RATES, "The learning rates at which a transformer trains")
+FIGURE = Script(
+    draw, RATES, "The learning rates at which a transformer trains", replaces_general=True
+)
 
 if __name__ == "__main__":
     FIGURE.main()

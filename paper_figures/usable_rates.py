@@ -26,7 +26,9 @@ def draw(sheet: Sheet, comparison: Comparison) -> None:
         sheet.note("β leaves out runs that diverged or stayed at chance.")
 
 
-FIGURE = Script(draw, LEARNING_RATE, "The learning rates at which an MLP trains")
+FIGURE = Script(
+    draw, LEARNING_RATE, "The learning rates at which an MLP trains", replaces_general=True
+)
 
 if __name__ == "__main__":
     FIGURE.main()

@@ -10,7 +10,13 @@ def draw(sheet: Sheet, comparison: Comparison) -> None:
     landscape_panels(sheet, comparison.select(PLAIN, BN, at_least=2), with_width=True)
 
 
-FIGURE = Script(draw, VGG, "The landscape of a VGG, with and without BN", paper="Figure 4")
+FIGURE = Script(
+    draw,
+    VGG,
+    "The landscape of a VGG, with and without BN",
+    paper="Figure 4",
+    replaces_general=True,
+)
 
 if __name__ == "__main__":
     FIGURE.main()

@@ -23,7 +23,9 @@ def draw(sheet: Sheet, comparison: Comparison) -> None:
     note_probes(sheet, arms, GRADIENT_CHANGE.group)
 
 
-FIGURE = Script(draw, (VGG, DLN), "Gradient change within the step really taken")
+FIGURE = Script(
+    draw, (VGG, DLN), "Gradient change within the step really taken", replaces_general=True
+)
 
 if __name__ == "__main__":
     FIGURE.main()

@@ -30,6 +30,8 @@ _UNVERIFIED = (
 
 @dataclass(frozen=True, eq=False)
 class Arm:
+    """The runs that differ in their seed alone."""
+
     runs: tuple[Run, ...]
     """The finished and the diverged runs, one per seed. Only these are pooled or counted."""
     unfinished: tuple[Run, ...]
@@ -43,6 +45,7 @@ class Arm:
 
     @property
     def example(self) -> Run:
+        """Any one of its runs, a finished one if there is one."""
         return (self.runs or self.unfinished)[0]
 
     @cached_property
@@ -59,6 +62,7 @@ class Arm:
         return self.example.provenance.get("data") or {}
 
     def has(self, group: str) -> bool:
+        """Whether any of its runs has this group."""
         return any(group in run for run in (*self.runs, *self.unfinished))
 
     def table(self, group: str) -> Table:
@@ -119,6 +123,7 @@ def is_managed(run: Run) -> bool:
 
 
 def seed_of(run: Run) -> Hashable:
+    """The seed in the run's config, or None."""
     seed = run.config.get("seed")
     return seed if isinstance(seed, Hashable) else signature(seed)
 

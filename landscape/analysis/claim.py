@@ -130,6 +130,7 @@ class Test:
 
     @property
     def setup(self) -> Setup:
+        """The set-up that its arms come from."""
         return self.quantity.arms[0].setup
 
 

@@ -85,6 +85,7 @@ class Pick:
     where: Mapping[str, Any]
 
     def but(self, where: Mapping[str, Any] = {}, /, **short: Any) -> "Pick":
+        """This arm with some values changed, given as to `Setup.arm`."""
         changes = {_SHORT_KEYS.get(key, key): value for key, value in short.items()}
         return Pick(self.setup, {**self.where, **where, **changes})
 
@@ -95,6 +96,8 @@ class Pick:
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
+    """The arms of one set-up that share an experiment, a scale and their data."""
+
     setup: Setup
     experiment: str | None
     scale: str | None
@@ -102,12 +105,14 @@ class Comparison:
 
     @property
     def weight(self) -> tuple[int, int]:
+        """Its rank among comparisons: by scale, and then by the number of runs."""
         scales = self.arms[0].study.scales
         rank = scales.index(self.scale) if self.scale in scales else -1
         return rank, sum(len(arm.runs) for arm in self.arms)
 
     @property
     def data(self) -> str | None:
+        """The data's name."""
         return self.arms[0].data.get("name")
 
     @cached_property
@@ -134,6 +139,7 @@ class Comparison:
         return f"{setup.command(self.scale, study)} {shlex.join(sizes)}".strip()
 
     def matching(self, pick: Pick) -> list[Arm]:
+        """The arms that fit the pick, which may be none."""
         return [arm for arm in self.arms if _matches(arm, pick.where)]
 
     def select(self, *picks: Pick, having: str | None = None, at_least: int = 1) -> list[Arm]:

@@ -29,6 +29,8 @@ Remarks = dict[tuple[str, str], list[Hashable]]
 
 @dataclass(frozen=True)
 class Outcome:
+    """A test's verdict on one comparison, and the numbers behind it."""
+
     test: Test
     comparison: Comparison | None
     verdict: str
@@ -41,6 +43,7 @@ class Outcome:
 
 
 def carry_out(test: Test, comparison: Comparison | None) -> Outcome:
+    """The outcome of the test on the comparison's runs, if there are any."""
     if comparison is None:
         return Outcome(test, comparison, NOT_RUN)
     candidates = [comparison.matching(pick) for pick in test.quantity.arms]

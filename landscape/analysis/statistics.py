@@ -21,6 +21,7 @@ def budget(run: Run) -> int:
 
 
 def chance(run: Run) -> float:
+    """The accuracy of guessing on the run's data; NaN if it has none."""
     known = (run.provenance.get("data") or {}).get("chance")
     return math.nan if known is None else known
 

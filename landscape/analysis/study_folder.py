@@ -46,6 +46,7 @@ class StudyFolder:
 
     @property
     def is_built_in(self) -> bool:
+        """Whether it is the study that comes with landscape."""
         return self.package == _BUILT_IN
 
     @property

@@ -27,6 +27,7 @@ class Finding:
 
     @property
     def verdict(self) -> str:
+        """Over all networks: holds, fails, inconclusive or not run."""
         return _verdict(self.outcomes)
 
     @property
@@ -37,6 +38,7 @@ class Finding:
 
     @property
     def comparisons(self) -> list[Comparison]:
+        """Those that gave a test its runs."""
         fed = (outcome.comparison for outcome in self.outcomes if outcome.verdict != NOT_RUN)
         return [comparison for comparison in dict.fromkeys(fed) if comparison]
 

@@ -7,23 +7,18 @@ import shlex
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from landscape.analysis import Claim, StudyFolder, find_study, judge
-from landscape.analysis.discovery import assigns, find_claims, find_front_page
-from landscape.analysis.front_page import check_headlines
 from landscape.cli import options
-from landscape.cli.figures import add_shared_arguments, print_gaps, read, stored_warnings
-from landscape.report.gallery import Gallery, draw_gallery
-from landscape.report.headlines import answered
-from landscape.report.origin import origin
-from landscape.report.page import html
-from landscape.report.records import ClaimRecorder
-from landscape.report.table import markdown
-from landscape.report.wording import by_network
+from landscape.cli.reading import add_drawing, print_lacking, read, stored_warnings
+
+if TYPE_CHECKING:
+    from landscape.analysis import Claim, StudyFolder
+    from landscape.report.gallery import Gallery
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_shared_arguments(parser, out="report")
+    add_drawing(parser, out="report")
     parser.add_argument(
         "--claims",
         action="append",
@@ -43,6 +38,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
+    from landscape.analysis import find_study, judge
+    from landscape.analysis.discovery import find_claims, find_front_page
+    from landscape.analysis.front_page import check_headlines
+    from landscape.report.gallery import draw_gallery
+    from landscape.report.headlines import answered
+    from landscape.report.origin import origin
+    from landscape.report.page import html
+    from landscape.report.records import ClaimRecorder
+    from landscape.report.table import markdown
+    from landscape.report.wording import by_network
+
     study = find_study(arguments.study)
     claims = find_claims(arguments.claims, study)
     front = find_front_page(study)
@@ -60,9 +66,9 @@ def main(arguments: argparse.Namespace) -> int:
     headlines = answered(front, records)
     unfinished = [f"{r.path} is unfinished ({r.status})" for arm in arms for r in arm.unfinished]
     left_out = [
-        _without_folder(line, arguments.runs) for line in (*problems, *unfinished, *unknown)
+        _without_folders(line, arguments.runs) for line in (*problems, *unfinished, *unknown)
     ]
-    warnings = [_without_folder(line, arguments.runs) for line in stored_warnings(arms)]
+    warnings = [_without_folders(line, arguments.runs) for line in stored_warnings(arms)]
     texts = {
         "claims.json": json.dumps(records, indent=1, ensure_ascii=False, allow_nan=False) + "\n",
         "verdicts.md": markdown(records, headlines),
@@ -88,20 +94,24 @@ def main(arguments: argparse.Namespace) -> int:
         print(f"{record['id']:4} {record['verdict']:13} {record['claim']}{where}{split}")
     if idle := [record["id"] for record in records if not record["settings"]]:
         print(f"Not run: {', '.join(idle)}")
-    print_gaps(gallery)
+    print_lacking(gallery)
+    for error in gallery.errors:
+        print(error, file=sys.stderr)
     print(f"Open {arguments.out / 'index.html'}")
     return int(bool(gallery.errors))
 
 
-def _figures_beside(files: Sequence[Path], claims: Sequence[Claim]) -> list[Path]:
+def _figures_beside(files: Sequence[Path], claims: Sequence["Claim"]) -> list[Path]:
     """A file of claims brings its own figure, and those beside it that a claim names."""
+    from landscape.analysis.discovery import assigns
+
     names = {f"{name}.py" for claim in claims for name in claim.figures}
     nearby = (other for file in files for other in sorted(file.parent.glob("*.py")))
     candidates = [*files, *(other for other in nearby if other.name in names)]
     return [file for file in candidates if assigns(file, "FIGURE")]
 
 
-def _unknown_figures(claims: Sequence[Claim], gallery: Gallery) -> list[str]:
+def _unknown_figures(claims: Sequence["Claim"], gallery: "Gallery") -> list[str]:
     return [
         f"{claim.id} names the figure {name!r}, but no FIGURE has that name; see --figures"
         for claim in claims
@@ -110,13 +120,15 @@ def _unknown_figures(claims: Sequence[Claim], gallery: Gallery) -> list[str]:
     ]
 
 
-def _command(arguments: argparse.Namespace, study: StudyFolder) -> str:
+def _command(arguments: argparse.Namespace, study: "StudyFolder") -> str:
     files = {"claims": arguments.claims, "figures": arguments.figures}
     given = [f"--{option}={os.path.relpath(f)}" for option, own in files.items() for f in own]
     return shlex.join(["landscape", "report", *study.options, *given])
 
 
-def _without_folder(line: str, runs: Path) -> str:
-    """A report gets shared, so it holds no local path."""
-    folder = runs if runs.is_dir() else runs.parent
-    return line.replace(f"{folder}/", "") if folder.parts else line
+def _without_folders(line: str, runs: Sequence[Path]) -> str:
+    """A report gets shared, so it holds no local path. Of several folders, the names stay."""
+    folders = [path if path.is_dir() and len(runs) == 1 else path.parent for path in runs]
+    for folder in sorted(folders, key=lambda folder: -len(folder.parts)):
+        line = line.replace(f"{folder}/", "") if folder.name else line
+    return line

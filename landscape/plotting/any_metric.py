@@ -69,7 +69,7 @@ def _draw(sheet: Sheet, comparison: Comparison, group: str) -> None:
         panels += [partial(kind, arms=arms, field=field) for kind in kinds]
         if axes and len(layouts) * len(arms) <= _MOST_MAPS:
             panels += [partial(_map, arms=[arm], field=field) for arm in arms]
-    columns = 2 if len(panels) == 4 else min(len(panels), 3)
+    columns = sheet.fitting(2 if len(panels) == 4 else min(len(panels), 3))
     grid = sheet.panels(math.ceil(len(panels) / columns), columns, height=1.9)
     for ax, panel in zip(grid, panels, strict=False):
         panel(sheet, ax, group=group)

@@ -25,12 +25,14 @@ def log_scale(ax: Axes, which: Literal["x", "y"] = "y") -> None:
 
 
 def plain_log_ticks(axis: Axis) -> None:
+    """Give an axis that is logarithmic already the ticks of `log_scale`."""
     axis.set_major_locator(_LogTicks())
     axis.set_minor_locator(NullLocator())
     axis.set_major_formatter(FuncFormatter(lambda value, _: _tick(value, axis)))
 
 
 def step_axis(ax: Axes, label: str = "Step") -> None:
+    """Make the x axis one of whole steps."""
     ax.set_xlabel(label)
     ax.xaxis.set_major_locator(
         MaxNLocator("auto", min_n_ticks=3, steps=[1, 2, 5, 10], integer=True)
@@ -52,6 +54,7 @@ def fit_from(ax: Axes, start: float) -> None:
 
 
 def step_text(step: float, _position: float) -> str:
+    """A tick's label, such as `15k`."""
     return f"{step / 1000:g}k" if step >= 1000 and step % 100 == 0 else f"{step:.0f}"
 
 

@@ -39,6 +39,7 @@ def landscape_panels(sheet: Sheet, arms: Sequence[Arm], *, with_width: bool = Fa
 
 
 def landscape_panel(sheet: Sheet, ax: Axes, arms: Sequence[Arm], series: Series) -> None:
+    """One of `landscape_panels`, with its title."""
     if series is BAND_WIDTH:
         loss_band(sheet, ax, arms)
         ax.set_title("Loss landscape")
@@ -98,6 +99,7 @@ def one_by_one(
 
 
 def landscapes_one_by_one(sheet: Sheet, arms: Sequence[Arm], baseline: Sequence[Arm]) -> None:
+    """`landscape_panels` as rows, with a column for each arm beside the baseline."""
     rows = [partial(_measured_panel, sheet, series=series) for series in _measured(arms)]
     one_by_one(sheet, arms, baseline, rows, height=1.4)
 
@@ -129,6 +131,7 @@ def note_probes(sheet: Sheet, arms: Sequence[Arm], group: str) -> None:
 
 
 def two_over_lr(sheet: Sheet, ax: Axes, arms: Sequence[Arm]) -> None:
+    """A dashed line at 2/lr, for each rate among the arms."""
     for lr in {arm.config["optimizer.lr"] for arm in arms}:
         ax.axhline(2 / lr, color="black", lw=0.6, ls=(0, (3, 2)), zorder=3)
     sheet.key("2/lr", color="black", lw=0.6, ls=(0, (3, 2)))

@@ -14,8 +14,10 @@ from landscape.analysis.arms import seed_of
 from landscape.analysis.labels import in_order, labels_of
 from landscape.analysis.run_warnings import warnings_of
 from landscape.plotting.looks import Look, looks_of
+from landscape.plotting.mathematics import escape_data
 
 WIDTH = 6.75
+_NARROWEST_PANEL = 1.5
 _NOTE_SIZE, _NOTE_LETTERS_PER_INCH, _LEGEND_LETTERS_PER_INCH = 6, 22, 16
 _MOST_WARNINGS, _LONGEST_WARNING = 3, 400
 
@@ -23,21 +25,37 @@ _MOST_WARNINGS, _LONGEST_WARNING = 3, 400
 class Sheet:
     """What a script draws on. The arms that it takes a `look` for appear in the legend."""
 
-    def __init__(self, comparison: Comparison) -> None:
+    def __init__(self, comparison: Comparison, width: float | None = None) -> None:
         self.comparison = comparison
+        self.width = width
+        """The width in inches that was asked for, if any. The figure ends up with it."""
         self.figure = Figure(layout="constrained")
         self._entries: dict[Arm, Arm] = {}
         self.legend = True
         """Switch it off where titles or ticks name the arms."""
+        self.caption = ""  # the footnote's whole text, once the sheet is finished
         self._notes: list[str] = []
         self._keys: dict[str, Line2D] = {}
 
     def panels(
         self, rows: int = 1, columns: int = 1, *, height: float = 1.75, **options: Any
     ) -> np.ndarray:
-        """A flat array of axes, row by row, each `height` inches high."""
-        self.figure.set_size_inches(WIDTH if columns > 1 else 0.6 * WIDTH, rows * height)
+        """A flat array of axes, row by row, each `height` inches high.
+
+        `options` are those of Matplotlib's `subplots`. A single row without any is wrapped if it
+        does not fit the sheet's `width`.
+        """
+        if rows == 1 and not options:
+            across = max(n for n in range(1, self.fitting(columns) + 1) if columns % n == 0)
+            rows, columns = columns // across, across
+        self.figure.set_size_inches(
+            self.width or (WIDTH if columns > 1 else 0.6 * WIDTH), rows * height
+        )
         return self.figure.subplots(rows, columns, squeeze=False, **options).ravel()
+
+    def fitting(self, columns: int) -> int:
+        """How many of so many panels fit side by side."""
+        return max(1, min(columns, int(self.width / _NARROWEST_PANEL))) if self.width else columns
 
     def look(self, arm: Arm, like: Arm | None = None) -> Look:
         """The arm's colour and dash, or those of `like`, whose legend entry it then shares."""
@@ -62,22 +80,30 @@ class Sheet:
         """Add a legend entry for something other than an arm."""
         self._keys[label] = Line2D([], [], **line)
 
-    def finish(self, description: str) -> None:
-        """Add the legend and the footnote, and make the figure taller by their height."""
+    def finish(self, description: str, footnote: bool = True) -> None:
+        """Add the legend and the `footnote`, and make the figure taller by their height."""
         width, height = self.figure.get_size_inches()
+        width = self.width or width
         labels = labels_of(self.arms)
         runs = (run for arm in self.comparison.arms for run in (*arm.runs, *arm.unfinished))
         if any(table.withheld().any() for run in runs for table in run.values()):
             self.note("Values that failed a check are left out.")
-        footnote = " ".join([f"{description}; {_seeds(self.arms, labels)}.", *self._notes])
-        warnings = _abridged(warnings_of(self.arms or self.comparison.arms))
+        notes = " ".join([f"{description}; {_seeds(self.arms, labels)}.", *self._notes])
+        warnings = warnings_of(self.arms or self.comparison.arms)
+        if footnote:
+            height += self._add_footnote(_abridged(warnings), notes, width)
+        height += self._add_legend(width)
+        self.figure.set_size_inches(width, height + 0.1)
+        escape_data(self.figure, self.comparison.arms)
+        self.caption = "\n".join([*warnings, notes])
+
+    def _add_footnote(self, warnings: Sequence[str], notes: str, width: float) -> float:
+        """Returns its height."""
         room = int(width * _NOTE_LETTERS_PER_INCH)
-        lines = [line for text in (*warnings, footnote) for line in textwrap.wrap(text, room)]
-        colour = "#B00020" if warnings else "0.35"
-        self.figure.supxlabel("\n".join(lines), x=0.008, ha="left", size=_NOTE_SIZE, color=colour)
-        entries = self._arm_entries() if self.legend else []
-        rows = self._add_legend([*entries, *self._keys.items()], width)
-        self.figure.set_size_inches(width, height + 0.1 * len(lines) + 0.16 * rows + 0.1)
+        lines = [line for text in (*warnings, notes) for line in textwrap.wrap(text, room)]
+        style = {"size": _NOTE_SIZE, "color": "#B00020" if warnings else "0.35"}
+        self.figure.supxlabel("\n".join(lines), x=0.008, ha="left", parse_math=False, **style)
+        return 0.1 * len(lines)
 
     @cached_property
     def _looks(self) -> dict[Arm, Look]:
@@ -98,12 +124,16 @@ class Sheet:
         look = self._looks[arm]
         return Line2D([], [], color=look.colour, linestyle=look.dash if arm.runs else ":", lw=1.6)
 
-    def _add_legend(self, entries: Sequence[tuple[str, Line2D]], width: float) -> int:
-        """Returns how many lines of text it is high."""
-        if not entries:
+    def _add_legend(self, width: float) -> float:
+        """Returns its height."""
+        arms = self._arm_entries() if self.legend else []
+        if not (entries := [*arms, *self._keys.items()]):
             return 0
         room = int(width * _LEGEND_LETTERS_PER_INCH)
-        labels = [textwrap.fill(label, room - 10) for label, _ in entries]
+        formulas = [key for key in self._keys if "$" in key]  # a line break would end them
+        labels = [
+            text if text in formulas else textwrap.fill(text, room - 10) for text, _ in entries
+        ]
         longest = max(len(line) for label in labels for line in label.split("\n"))
         rows = -(-len(labels) // max(1, room // (longest + 8)))
         columns = -(-len(labels) // rows)
@@ -114,7 +144,9 @@ class Sheet:
         )
         for text, label in zip(legend.get_texts(), labels, strict=True):
             text.set_text(label)
-        return rows + sum(label.count("\n") for label in labels)
+        for text in legend.get_texts()[: len(arms)]:
+            text.set_parse_math(False)
+        return 0.16 * (rows + sum(label.count("\n") for label in labels))
 
 
 def _abridged(warnings: Sequence[str]) -> list[str]:

@@ -22,10 +22,12 @@ CURVES = {
 
 
 def has(arm: Arm, series: Series) -> bool:
+    """Whether the arm has the series as one number per step."""
     return arm.has(series.group) and arm.table(series.group).axes.get(series.field) == ()
 
 
 def draw(sheet: Sheet, comparison: Comparison) -> None:
+    """A panel for each of `CURVES` that any arm has."""
     shown = {series: [arm for arm in comparison.arms if has(arm, series)] for series in CURVES}
     shown = {series: arms for series, arms in shown.items() if arms}
     if not shown:

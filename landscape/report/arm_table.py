@@ -4,54 +4,54 @@ import csv
 import io
 import math
 import re
-import unicodedata
 from collections.abc import Callable, Sequence
+from functools import partial
 
-from landscape.analysis import Interval
+from landscape.analysis import Arm, Interval
 from landscape.analysis.summary import METHOD, ArmSummary, Summary
-from landscape.report.table import as_text, markdown_table
+from landscape.report.latex import as_latex_text
+from landscape.report.table import as_text
+from landscape.report.table_style import ARM, SEEDS, TableStyle
 
 _MOST_DECIMALS = 5
-_LATEX = {
-    **{sign: f"\\{sign}" for sign in "&%$#_{}"},
-    **{sign: f"{{{sign}}}" for sign in "[]*"},  # at a row's start, \\ would take them as its own
-    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
-    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': "{''}"},
-    **{"±": r"$\pm$", "×": r"$\times$", "÷": r"$\div$", "−": "$-$", "∞": r"$\infty$"},
-    **{"ℓ": r"$\ell$", "λ": r"$\lambda$", "≤": r"$\leq$", "≥": r"$\geq$", "∇": r"$\nabla$"},
-    **{"Λ": r"$\Lambda$", "ο": "o", "ς": r"$\varsigma$", "‖": r"$\|$"},
-}
+_FORMULA = re.compile(r"(\$[^$]+\$)")
 
 
 def plus_minus(cell: Interval | None) -> str:
     """Mean ± half the interval. Neither is ever rounded away, and the mean keeps two digits."""
     if cell is None:
         return ""
+    return "±".join(_rounded(cell)) if math.isfinite(cell.estimate) else "-"
+
+
+def _rounded(cell: Interval) -> list[str]:
+    """The mean, and half the interval if there is one."""
     mean, spread = cell.estimate, cell.high - cell.estimate
-    if not math.isfinite(mean):
-        return "-"
     if not 1e-9 * abs(mean) < spread < math.inf:
-        return f"{mean:.3g}"
+        return [f"{mean:.3g}"]
     size = math.floor(math.log10(max(abs(mean), spread)))
     places = max(0, 2 - size if size >= 0 else 1 - size)
     while round(spread, places) == 0:
         places += 1
     if places > _MOST_DECIMALS or size >= 5:
-        return f"{mean:.3g}±{spread:.0e}"
-    return f"{mean:.{places}f}±{spread:.{places}f}"
+        return [f"{mean:.3g}", f"{spread:.0e}"]
+    return [f"{mean:.{places}f}", f"{spread:.{places}f}"]
 
 
 def row_label(row: ArmSummary) -> str:
+    """The arm's label, and how many of its runs diverged."""
     return row.label + f" ({row.diverged} diverged)" * bool(row.diverged)
 
 
-def as_csv(summaries: Sequence[Summary]) -> str:
+def as_csv(summaries: Sequence[Summary], style: TableStyle) -> str:
     """One table, unrounded. A column's interval is in `NAME low` and `NAME high`."""
-    columns = list(dict.fromkeys(name for summary in summaries for name in summary.columns))
+    filled = dict.fromkeys(name for summary in summaries for name in summary.columns)
+    columns = style.numbers or list(filled)
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    ends = [_no_formula(name + end) for name in columns for end in ("", " low", " high")]
-    writer.writerow(["arm", "experiment", "setting", "seeds", "diverged", *ends])
+    arm, seeds, *headings = (style.headings.get(name, name) for name in (ARM, SEEDS, *columns))
+    ends = [heading + end for heading in headings for end in ("", " low", " high")]
+    writer.writerow(map(_no_formula, [arm, "experiment", "setting", seeds, "diverged", *ends]))
     for summary in summaries:
         for row in summary.rows:
             names = (row.label, summary.comparison.experiment or "", summary.setting)
@@ -61,65 +61,96 @@ def as_csv(summaries: Sequence[Summary]) -> str:
     return text.getvalue()
 
 
-def as_markdown(summaries: Sequence[Summary]) -> str:
+def as_markdown(summaries: Sequence[Summary], style: TableStyle) -> str:
+    """A table for each summary, with its caption below."""
     parts = []
     for summary in summaries:
-        head, *rows = _cells(summary)
-        parts += [markdown_table(list(map(as_text, head)), rows), as_text(_caption(summary))]
+        head, *rows = _cells(summary, style, as_text, "**{}**")
+        head = [re.sub(r"(?<!\\)\|", r"\\|", heading) for heading in head]  # a formula's bars
+        lines = (f"| {' | '.join(line)} |" for line in (head, ["---"] * len(head), *rows))
+        parts += ["\n".join(lines), as_text(_caption(summary, style))]
     return "\n\n".join(parts) + "\n"
 
 
-def as_latex(summaries: Sequence[Summary]) -> str:
-    """A `table` for each summary. It needs no package."""
+def as_latex(summaries: Sequence[Summary], style: TableStyle, booktabs: bool = False) -> str:
+    """A `table` for each summary. It needs no package, unless its rules are those of `booktabs`."""
+    top, middle, bottom = (
+        (r"\toprule", r"\midrule", r"\bottomrule") if booktabs else [r"\hline"] * 3
+    )
     tables = []
     for summary in summaries:
-        head, *rows = (" & ".join(map(_latex, row)) + r" \\" for row in _cells(summary))
+        cells = _cells(summary, style, as_latex_text, r"\textbf{{{}}}", minus="−")
+        head, *rows = (" & ".join(row) + r" \\" for row in cells)
+        caption = as_latex_text(_caption(summary, style))
         lines = [
-            *(r"\begin{table}", r"\centering", rf"\caption{{{_latex(_caption(summary))}}}"),
-            rf"\begin{{tabular}}{{l{'r' * (1 + len(summary.columns))}}}",
-            *(r"\hline", head, r"\hline", *rows, r"\hline", r"\end{tabular}", r"\end{table}"),
+            *(r"\begin{table}", r"\centering", rf"\caption{{{caption}}}"),
+            rf"\begin{{tabular}}{{l{'r' * (len(cells[0]) - 1)}}}",
+            *(top, head, middle, *rows, bottom, r"\end{tabular}", r"\end{table}"),
         ]
         tables.append("\n".join(lines))
     return "\n\n".join(tables) + "\n"
 
 
-FORMATS: dict[str, Callable[[Sequence[Summary]], str]] = {
+FORMATS: dict[str, Callable[[Sequence[Summary], TableStyle], str]] = {
     "markdown": as_markdown,
     "csv": as_csv,
     "latex": as_latex,
+    "booktabs": partial(as_latex, booktabs=True),
 }
 
 
-def _cells(summary: Summary) -> list[list[str]]:
-    rows = [
-        [
-            row_label(row),
-            str(len(row.arm.runs)),
-            *(plus_minus(row.cells.get(name)) for name in summary.columns),
-        ]
-        for row in summary.rows
-    ]
-    return [["arm", "seeds", *summary.columns], *rows]
+def _cells(
+    summary: Summary, style: TableStyle, escape: Callable[[str], str], bold: str, minus: str = "-"
+) -> list[list[str]]:
+    """The headings, and then the rows."""
+
+    def cell(row: ArmSummary, name: str) -> str:
+        if name == SEEDS:
+            return str(len(row.arm.runs))
+        text = escape(re.sub(r"^-(?=\d)", minus, plus_minus(row.cells.get(name))))
+        return bold.format(text) if row.arm in _best(summary, style, name) else text
+
+    def heading(name: str) -> str:
+        parts = _FORMULA.split(style.headings[name]) if name in style.headings else [name]
+        # Between dots, the spaces beside a formula outlast the escaping.
+        parts[::2] = (escape(f".{part}.")[1:-1] for part in parts[::2])
+        return "".join(parts)
+
+    names = _shown(summary, style)
+    rows = ([escape(row_label(row)), *(cell(row, name) for name in names)] for row in summary.rows)
+    return [list(map(heading, [ARM, *names])), *rows]
 
 
-def _caption(summary: Summary) -> str:
-    return " ".join([f"Runs: {summary.setting}.", METHOD, *summary.notes])
+def _shown(summary: Summary, style: TableStyle) -> list[str]:
+    """The columns after the arm's. Seeds that were not chosen are left to the caption, if equal."""
+    if style.numbers is None:
+        return [SEEDS, *summary.columns]
+    chosen = [name for name in style.columns if name in (SEEDS, *summary.columns)]
+    are_equal = len({len(row.arm.runs) for row in summary.rows}) == 1
+    return chosen if SEEDS in chosen or are_equal else [SEEDS, *chosen]
+
+
+def _best(summary: Summary, style: TableStyle, name: str) -> list[Arm]:
+    """The arm with the best mean, and any whose mean is printed as the same number."""
+    cells = {row.arm: row.cells[name] for row in summary.rows if name in row.cells}
+    finite = {arm: cell for arm, cell in cells.items() if math.isfinite(cell.estimate)}
+    if name not in style.best or len(cells) < 2 or not finite:
+        return []
+    best = style.best[name](cell.estimate for cell in finite.values())
+    printed = {arm: float(_rounded(cell)[0]) for arm, cell in finite.items()}
+    winning = {printed[arm] for arm, cell in finite.items() if cell.estimate == best}
+    return [arm for arm in finite if printed[arm] in winning]
+
+
+def _caption(summary: Summary, style: TableStyle) -> str:
+    count = len(summary.rows[0].arm.runs)
+    seeds = f"; {count} seed{'s' * (count > 1)} per arm" * (SEEDS not in _shown(summary, style))
+    has_bold = any(_best(summary, style, name) for name in summary.columns)
+    bold = ["Bold: the best mean, whether or not the intervals overlap."] * has_bold
+    return " ".join([f"Runs: {summary.setting}{seeds}.", METHOD, *bold, *summary.notes])
 
 
 def _no_formula(text: str) -> str:
     """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
     text = " ".join(text.splitlines())
     return f"'{text}" if re.match(r"\s*[=+@-]", text) else text
-
-
-def _latex(text: str) -> str:
-    return "".join(map(_latex_sign, " ".join(text.split())))
-
-
-def _latex_sign(sign: str) -> str:
-    if sign in _LATEX:
-        return _LATEX[sign]
-    greek = re.fullmatch(r"GREEK (SMALL|CAPITAL) LETTER (\w+)", unicodedata.name(sign, ""))
-    if greek and greek[1] == "SMALL":
-        return f"$\\{greek[2].lower()}$"
-    return f"$\\{greek[2].capitalize()}$" if greek and sign in "ΓΔΘΞΠΣΦΨΩ" else sign

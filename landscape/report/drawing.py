@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
+from typing import Any
 
 import matplotlib.style
 from matplotlib.figure import Figure
@@ -14,12 +15,19 @@ from landscape.analysis import Comparison, MissingRuns
 from landscape.forking import side_by_side
 from landscape.plotting import Script, Sheet
 
-_STYLE = str(files("landscape.plotting") / "paper.mplstyle")
+# A sheet escapes the text that is no mathematics.
+_STYLE: list[Any] = [
+    "default",
+    str(files("landscape.plotting") / "paper.mplstyle"),
+    {"text.parse_math": True},
+]
 _FEWEST_JOBS_PER_WORKER = 3
 
 
 @dataclass(frozen=True, eq=False)
 class FigureJob:
+    """A script, the runs to draw it on, and the footnote's words for those."""
+
     script: Script
     comparison: Comparison
     description: str
@@ -38,18 +46,19 @@ class Drawing:
 
 def sheet_of(job: FigureJob) -> Sheet:
     """The finished figure, before it is laid out and saved."""
-    with matplotlib.style.context(["default", _STYLE]):
-        sheet = Sheet(job.comparison)
+    with matplotlib.style.context(_STYLE):
+        sheet = Sheet(job.comparison, job.script.width)
         job.script.draw(sheet, job.comparison)
         if not sheet.figure.axes:
             raise MissingRuns("has nothing to show")
-        sheet.finish(job.description)
+        sheet.finish(job.description, job.script.footnote)
     return sheet
 
 
 def draw(job: FigureJob) -> Drawing:
+    """The job's files, or why there are none."""
     try:
-        with warnings.catch_warnings(), matplotlib.style.context(["default", _STYLE]):
+        with warnings.catch_warnings(), matplotlib.style.context(_STYLE):
             warnings.filterwarnings("ignore", "Data has no positive values")
             sheet = sheet_of(job)
             sheet.figure.set_dpi(matplotlib.rcParams["savefig.dpi"])
@@ -66,7 +75,8 @@ def draw(job: FigureJob) -> Drawing:
         place = traceback.extract_tb(error.__traceback__)[-1]
         return Drawing(error=f"{type(error).__name__}: {error} (in {place.name})")
     shown = tuple(index for index, arm in enumerate(job.comparison.arms) if arm in sheet.arms)
-    return Drawing({"png": png.getvalue(), "pdf": pdf.getvalue()}, shown)
+    caption = {} if job.script.footnote else {"txt": f"{sheet.caption}\n".encode()}
+    return Drawing({"png": png.getvalue(), "pdf": pdf.getvalue(), **caption}, shown)
 
 
 def _pin_labels(figure: Figure) -> None:
@@ -78,4 +88,5 @@ def _pin_labels(figure: Figure) -> None:
 
 
 def draw_all(jobs: Sequence[FigureJob]) -> list[Drawing]:
+    """`draw` of each job, in their order."""
     return side_by_side(draw, jobs, _FEWEST_JOBS_PER_WORKER)

@@ -1,6 +1,6 @@
 """Which of the general figures and default plots to draw, and for which arms."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -33,19 +33,19 @@ def general_jobs(
     scripts: Sequence[Script],
     arms: Sequence[Arm],
     shown: Collection[Arm],
-    plots: Mapping[str, MetricPlot] | None,
+    defaults: Callable[[Comparison, bool], list[Script]],
     always: Sequence[Script] = (),
 ) -> list[FigureJob]:
-    """The arms in `shown` are in their experiment's own figures, so of `scripts` they get only
-    those in `always`. Without `plots`, no metric gets a default plot."""
+    """The jobs of the general `scripts`, and of the metrics' `defaults`.
+
+    The arms in `shown` are in figures that replace those, so they get only the scripts in `always`
+    and the default plots of the user's own metrics.
+    """
     jobs = []
     comparisons = ANY.comparisons(arms)
     for comparison in comparisons:
         covered = all(arm in shown for arm in comparison.arms)
-        chosen = list(always if covered else scripts)
-        if plots is not None:
-            groups = _other_groups(comparison, only_users=covered)
-            chosen += [default_script(group, plots.get(by)) for group, by in groups.items()]
+        chosen = [*(always if covered else scripts), *defaults(comparison, covered)]
         for page in _pages(comparison):
             jobs += [
                 FigureJob(script, page, describe(comparison, comparisons)) for script in chosen
@@ -60,8 +60,10 @@ def general_jobs(
     return jobs
 
 
-def _other_groups(comparison: Comparison, only_users: bool) -> dict[str, str]:
-    """The groups that no general figure shows, and the metric of each."""
+def default_scripts(
+    comparison: Comparison, plots: Mapping[str, MetricPlot], only_users: bool = False
+) -> list[Script]:
+    """A default plot for each group that no general figure shows; or only for users' metrics."""
     groups = {}
     for arm in comparison.arms:
         for run in (*arm.runs, *arm.unfinished):
@@ -70,7 +72,7 @@ def _other_groups(comparison: Comparison, only_users: bool) -> dict[str, str]:
                 wanted = not (only_users and target.startswith("landscape."))
                 if wanted and group not in arm.study.groups and plotted_fields(group, table):
                     groups[group] = str(table.attrs.get("metric"))
-    return groups
+    return [default_script(group, plots.get(metric)) for group, metric in groups.items()]
 
 
 def _pages(comparison: Comparison) -> list[Comparison]:

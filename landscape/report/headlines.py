@@ -104,11 +104,12 @@ def _answer(
             disagreements.append(f"{other['text']} These are its numbers so far. {so_far}")
         else:
             unfinished.append(other["text"])
+    scales = [test["scale"] for _, test in shown]
     return Answer(
         question=headline.question,
         verdict=verdict,
         passages=passages,
-        limits=[limits[test["scale"]] for _, test in shown if test["scale"] in limits] + unfinished,
+        limits=[limits[scale] for scale in scales if scale and scale in limits] + unfinished,
         claims=list(dict.fromkeys([headline.claim, *(quote.claim for quote, _ in shown)])),
         caveats=[own.text for own in headline.caveats if own.text in claim["caveats"]],
         disagreements=disagreements,

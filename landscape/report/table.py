@@ -67,7 +67,7 @@ def _verdicts(claims: Sequence[ClaimRecord]) -> str:
         ]
         for c in claims
     ]
-    return markdown_table(["id", "claim", "verdict", "by network", "runs"], rows)
+    return _table(["id", "claim", "verdict", "by network", "runs"], rows)
 
 
 def _caveats(claims: Sequence[ClaimRecord]) -> str:
@@ -75,7 +75,7 @@ def _caveats(claims: Sequence[ClaimRecord]) -> str:
     for claim in (claim for claim in claims if claim["leads"] and claim["settings"]):
         for sentence in wording.caveats(claim):
             ids.setdefault(sentence, []).append(claim["id"])
-    return markdown_table(["id", "caveat"], [[", ".join(own), text] for text, own in ids.items()])
+    return _table(["id", "caveat"], [[", ".join(own), text] for text, own in ids.items()])
 
 
 def _tests(claims: Sequence[ClaimRecord]) -> str:
@@ -100,7 +100,7 @@ def _tests(claims: Sequence[ClaimRecord]) -> str:
         )
     head = ["id", "test", "ours [95%]", "threshold", "paper", "seeds", "outcome"]
     parts = [
-        markdown_table(head, list(dict.fromkeys(rows))),
+        _table(head, list(dict.fromkeys(rows))),
         "\n".join(dict.fromkeys(legend + notes)),
     ]
     return "\n\n".join(filter(None, parts))
@@ -126,7 +126,7 @@ def _short_names(claims: Sequence[ClaimRecord]) -> dict[tuple[str, str], str]:
     return {key: name if uses[name] == 1 else key[1] for key, name in names.items()}
 
 
-def markdown_table(head: list[str], rows: Sequence[Sequence[str]]) -> str:
+def _table(head: list[str], rows: Sequence[Sequence[str]]) -> str:
     """A table whose `rows` are escaped, and whose `head` is not; nothing, without rows."""
     lines = [head, ["---"] * len(head), *([as_text(cell) for cell in row] for row in rows)]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines) if rows else ""

@@ -11,7 +11,7 @@ def draw(sheet: Sheet, comparison: Comparison) -> None:
     arms = comparison.select(having=CONCENTRATION.group)
     left, right = sheet.panels(1, 2, height=2)
     curves(sheet, left, arms, Series("train", "loss"), "Training loss", log=True)
-    curves(sheet, right, arms, CONCENTRATION, "Top weights’ share of ‖g‖²")
+    curves(sheet, right, arms, CONCENTRATION, r"Top weights’ share of $\|g\|^2$")
 
 
 FIGURE = Script(draw, NETS, "The loss, and how concentrated the gradient is")

@@ -37,7 +37,7 @@ def judged(claim, runs):
 
 
 def drawn(name, runs):
-    (script,) = find_scripts([name])
+    script = find_scripts()[name]
     comparison = script.all_setups[0].comparisons(group_arms(runs))[0]
     axes = sheet_of(FigureJob(script, comparison, "Made up")).figure.axes
     assert all(ax.has_data() for ax in axes)

@@ -13,7 +13,7 @@ from landscape.report.drawing import FigureJob, sheet_of
 from landscape.report.gallery import find_scripts
 from tests.analysis.made_up import LENGTHS, MEASURED, STEPS, by_length, run, save, seeds, table
 
-SCRIPTS = {script.name: script for script in find_scripts()}
+SCRIPTS = find_scripts()
 PAPER = [name for name, script in SCRIPTS.items() if set(script.all_setups) <= {VGG, DLN}]
 NAMED = {name for claim in find_claims() if claim.id[0] in "SC" for name in claim.figures}
 

@@ -9,7 +9,6 @@ import pytest
 from landscape.analysis import group_arms, judge
 from landscape.analysis.discovery import find_claims, find_front_page
 from landscape.analysis.front_page import Quote, check_headlines
-from landscape.cli import report
 from landscape.cli.main import main
 from landscape.errors import InputError
 from landscape.report.gallery import Gallery
@@ -191,7 +190,7 @@ def test_a_headline_must_name_what_exists(change, message):
 
 
 def test_the_page_names_its_paper_code_data_and_warnings(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(report, "draw_gallery", lambda *_, **__: Gallery())
+    monkeypatch.setattr("landscape.report.gallery.draw_gallery", lambda *_, **__: Gallery())
     data = {"data": "CIFAR-10 (JPEG re-encoding)"}
     runs = seeds("none", **data) + seeds("batch", 0.5, **data)
     runs[-1] = replace(runs[-1], warnings=("the <gradient> differs",))
