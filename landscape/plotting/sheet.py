@@ -19,6 +19,13 @@ from landscape.plotting.mathematics import escape_data
 WIDTH = 6.75
 _NARROWEST_PANEL = 1.5
 _NOTE_SIZE, _NOTE_LETTERS_PER_INCH, _LEGEND_LETTERS_PER_INCH = 6, 22, 16
+# In one column of a paper, the usual legend would take a third of the figure.
+_NARROW_LEGEND: dict[str, Any] = {
+    "fontsize": 6.5,
+    "labelspacing": 0.25,
+    "columnspacing": 0.8,
+    "handletextpad": 0.5,
+}
 _MOST_WARNINGS, _LONGEST_WARNING = 3, 400
 
 
@@ -129,7 +136,8 @@ class Sheet:
         arms = self._arm_entries() if self.legend else []
         if not (entries := [*arms, *self._keys.items()]):
             return 0
-        room = int(width * _LEGEND_LETTERS_PER_INCH)
+        is_narrow = self.width is not None and self.width < 0.6 * WIDTH
+        room = int(width * _LEGEND_LETTERS_PER_INCH * (1.25 if is_narrow else 1))
         formulas = [key for key in self._keys if "$" in key]  # a line break would end them
         labels = [
             text if text in formulas else textwrap.fill(text, room - 10) for text, _ in entries
@@ -140,13 +148,17 @@ class Sheet:
         handles = [handle for _, handle in entries]
         # Matplotlib hides a label that starts with "_", so the texts are set afterwards.
         legend = self.figure.legend(
-            handles, ["x"] * len(labels), loc="outside upper center", ncols=columns
+            handles,
+            ["x"] * len(labels),
+            loc="outside upper center",
+            ncols=columns,
+            **(_NARROW_LEGEND if is_narrow else {}),
         )
         for text, label in zip(legend.get_texts(), labels, strict=True):
             text.set_text(label)
         for text in legend.get_texts()[: len(arms)]:
             text.set_parse_math(False)
-        return 0.16 * (rows + sum(label.count("\n") for label in labels))
+        return (0.12 if is_narrow else 0.16) * (rows + sum(label.count("\n") for label in labels))
 
 
 def _abridged(warnings: Sequence[str]) -> list[str]:
