@@ -61,6 +61,12 @@ class Arm:
         """The data's `name`, `fingerprint` and `chance`, where they are known."""
         return self.example.provenance.get("data") or {}
 
+    @property
+    def tuned(self) -> list[str]:
+        """The config keys whose values came from `landscape run --tuned`."""
+        runs = (*self.runs, *self.unfinished)
+        return list(dict.fromkeys(key for run in runs for key in run.provenance.get("tuned", ())))
+
     def has(self, group: str) -> bool:
         """Whether any of its runs has this group."""
         return any(group in run for run in (*self.runs, *self.unfinished))

@@ -20,7 +20,8 @@ _KEYS = {"optimizer.lr": "lr", "train.batch_size": "batch", "train.steps": "step
 def labels_of(arms: Sequence[Arm], *, brief: bool = False) -> dict[Arm, str]:
     """A different label for each arm: its kind, and each setting in which it differs from others.
 
-    `brief` leaves out the settings where the kind alone tells an arm apart.
+    A tuned value is shown even if all arms share it. `brief` leaves out the settings where the kind
+    alone tells an arm apart.
     """
     kinds = {arm: arm_kind(arm) for arm in arms}
     details: dict[Arm, list[str]] = {arm: [] for arm in arms}
@@ -28,6 +29,9 @@ def labels_of(arms: Sequence[Arm], *, brief: bool = False) -> dict[Arm, str]:
         managed = [arm for arm in arms if is_managed(arm.example)]
         in_the_kind = {key.removesuffix(".name") for arm in arms for key in arm.study.labels}
         _add(details, managed, (*in_the_kind, "measure", *MEASURING))
+        for arm in managed:
+            tuned = [key for key in arm.tuned if key not in arm.study.labels]
+            details[arm] += (_setting(arm.config, key, arm.study) for key in tuned)
     # Whatever still shares a label is told apart by more keys, and at last by its file.
     for ignored in (("measure", *MEASURING), MEASURING, ()):
         for alike in _alike(kinds, details):
@@ -35,7 +39,13 @@ def labels_of(arms: Sequence[Arm], *, brief: bool = False) -> dict[Arm, str]:
     for alike in _alike(kinds, details):
         for arm, name in zip(alike, _distinct_paths(alike), strict=True):
             details[arm].append(name)
-    return {arm: ", ".join(filter(None, [kinds[arm], *details[arm]])) or _file(arm) for arm in arms}
+    return {arm: _joined(kinds[arm], details[arm]) or _file(arm) for arm in arms}
+
+
+def _joined(kind: str, details: Sequence[str]) -> str:
+    """Nothing twice: a kind may start with the model's name, which is also a setting."""
+    new = (part for part in dict.fromkeys(details) if not f"{kind}, ".startswith(f"{part}, "))
+    return ", ".join(filter(None, [kind, *new]))
 
 
 def arm_kind(arm: Arm) -> str:

@@ -64,6 +64,8 @@ def is_reserved(group: str, name: Any) -> bool:
 def true_name(group: str, node: Mapping[str, Any]) -> Any:
     """`norm=l1 norm.p=2` is `l2`. A name of the user's own, and their own model's, stay."""
     name, target = node.get("name"), str(node.get("_target_"))
+    if group == "model" and name == target.rpartition(".")[2] and node.get("model_name"):
+        return node["model_name"]  # the argument of timm.create_model
     if not is_reserved(group, name):
         return name
     if built_in := built_in_name(group, node):

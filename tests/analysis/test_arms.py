@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from landscape.analysis import group_arms
+from landscape.analysis.comparisons import ANY
 from landscape.analysis.labels import describe, labels_of
 from landscape.analysis.loading import with_divergence, with_standard_names
 from landscape.paper_figures.claims.setups import VGG
@@ -54,6 +55,39 @@ def test_labels_name_what_differs():
     assert labels(run(), *eps) == ["Plain", "BN, norm.eps 0.1", "BN, norm.eps 0.2"]
     every = [changed(run(), metrics={"beta": {"every": n}}) for n in (1, 2)]
     assert labels(*every) == ["Plain, metrics.beta.every 1", "Plain, metrics.beta.every 2"]
+
+
+def test_a_tuned_value_is_shown_once_even_if_all_arms_share_it():
+    def tuned(*runs):
+        for made in runs:
+            made.provenance["tuned"] = ["optimizer.lr"]
+        return labels(*runs)
+
+    assert tuned(run(), run("batch")) == ["Plain, lr 0.1", "BN, lr 0.1"]
+    assert tuned(run(), run("batch", lr=1)) == ["Plain, lr 0.1", "BN, lr 1"]
+
+
+def test_another_librarys_model_is_labelled_by_its_name():
+    def model(norm, **node):
+        made = run(norm)
+        made.config["norm"]["_target_"] = "landscape.models.batch_norm" if norm == "batch" else None
+        made.config["model"], made.provenance["arm"] = node, str((norm, node))
+        return made
+
+    def timm(name, norm=None):
+        return model(norm, name="create_model", _target_="timm.create_model", model_name=name)
+
+    vision = model(None, name="resnet18", _target_="torchvision.models.resnet18")
+    assert labels(timm("vit_tiny"), timm("resnet10t"), vision) == [
+        "vit_tiny",
+        "resnet10t",
+        "resnet18",
+    ]
+    assert labels(timm("a", "batch"), timm("b", "batch")) == ["BN, a", "BN, b"]
+    (comparison,) = ANY.comparisons(
+        group_arms([timm("vit_tiny", "none"), timm("vit_tiny", "batch")])
+    )
+    assert describe(comparison).startswith("vit_tiny, ")
 
 
 def test_own_loops_are_named_by_label_config_or_file():
