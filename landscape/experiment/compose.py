@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import hydra
 import yaml
@@ -31,6 +31,7 @@ from landscape.experiment.unused_keys import (
     check_sizes_are_read,
 )
 from landscape.experiment.yaml_files import BUILT_IN
+from landscape.results.configs import flatten
 
 _SCRATCH_KEYS = ("hydra", "size", "sizes", "grids")  # they shape a sweep, and are no part of a run
 _LONGEST_LIST = 300  # letters
@@ -231,17 +232,10 @@ def _compose(overrides: list[str]) -> DictConfig:
 
 def _unknown_key(key: str, overrides: list[str]) -> str:
     others = [override for override in overrides if key_of(override) != key]
-    known = list(_keys(OmegaConf.to_container(_compose(others)))) + list(group_options())
+    known = [*flatten(cast(dict, OmegaConf.to_container(_compose(others)))), *group_options()]
     close = difflib.get_close_matches(key, known, n=1)
     hint = f"did you mean {close[0]!r}? " if close else ""
     return f"unknown key {key!r}; {hint}(A key of your own is added with +{key}=…)"
-
-
-def _keys(node: Any, prefix: str = "") -> Iterator[str]:
-    for key, value in node.items():
-        yield from (
-            _keys(value, f"{prefix}{key}.") if isinstance(value, dict) else [prefix + str(key)]
-        )
 
 
 def _explain(error: Exception) -> str:

@@ -13,11 +13,12 @@ from landscape.results.run import FILE_NAME, Run, read_run
 REFERENCE_MARK = ".reference"
 
 
-def find_results(root: Path) -> list[Path]:
+def find_results(root: str | os.PathLike[str]) -> list[Path]:
     """Every result file at or below `root`, those that are only planned or begun included.
 
     A folder with a `.reference` file is searched only when it is named itself.
     """
+    root = Path(root).expanduser()
     if root.is_file() or segments.folder_of(root.absolute()).is_dir():
         return [root]
     if not root.is_dir():
@@ -43,12 +44,15 @@ def find_results(root: Path) -> list[Path]:
 
 
 def open_runs(
-    root: Path, groups: Sequence[str] | None = None, mapper: Callable[..., Iterable[Any]] = map
+    root: str | os.PathLike[str],
+    groups: Sequence[str] | None = None,
+    mapper: Callable[..., Iterable[Any]] = map,
 ) -> tuple[list[Run], list[str]]:
     """The runs that can be read, and a message for each file that cannot.
 
     `mapper` may stand in for `map`, to read several files at once.
     """
+    root = Path(root).expanduser()
 
     def run_or_problem(path: Path) -> Run | str | None:
         try:

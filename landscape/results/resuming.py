@@ -4,13 +4,14 @@ import itertools
 import json
 import re
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from landscape.results import hdf5, segments
+from landscape.results.configs import flatten
 from landscape.results.files import replacing
 from landscape.results.run import COMPLETE, read_run
 from landscape.results.table import same
@@ -78,7 +79,7 @@ def other_config(step: int, earlier: hdf5.Header, now: hdf5.Header) -> str | Non
     same_run = earlier.provenance.get("hash", object()) == now.provenance.get("hash")
     if same_run or not (earlier.config and now.config):
         return None
-    old, new = dict(_leaves(earlier.config)), dict(_leaves(now.config))
+    old, new = flatten(earlier.config), flatten(now.config)
     changes = [
         f"{key} was {json.dumps(old.get(key)):.60} and is {json.dumps(new.get(key)):.60}"
         for key in old | new
@@ -103,11 +104,3 @@ def changed_code(provenance: Mapping[str, Any], code: Any) -> list[str]:
     if not (isinstance(before, Mapping) and isinstance(code, Mapping)):
         return []
     return sorted(name for name in before.keys() & code.keys() if before[name] != code[name])
-
-
-def _leaves(node: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in node.items():
-        if isinstance(value, Mapping):
-            yield from _leaves(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value

@@ -7,6 +7,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +34,7 @@ class RunWriter:
 
     def __init__(
         self,
-        path: Path,
+        path: str | PathLike[str],
         config: Mapping[str, Any],
         provenance: Mapping[str, Any],
         *,
@@ -43,7 +44,7 @@ class RunWriter:
         every: Mapping[str, int] = {},
         secrets: Collection[str] = (),
     ) -> None:
-        self.path = path
+        self.path = path = Path(path)
         self.unwritten_rows = 0
         self.on_add: Callable[[str, Table], None] = lambda group, row: None
         self._rows: dict[str, list[Table]] = defaultdict(list)

@@ -72,4 +72,9 @@ def _accuracy(run: Run) -> tuple[np.ndarray, np.ndarray]:
     return train.step[::_DRAWN_EVERY], centred_mean(train["accuracy"], _WINDOW)[::_DRAWN_EVERY]
 
 
-FIGURE = Script(draw, BOTH_NETS, "Each arm's training accuracy, between the plain net's and BN's")
+FIGURE = Script(
+    draw,
+    BOTH_NETS,
+    "Each arm's training accuracy, between the plain net's and BN's",
+    replaces_general=True,
+)

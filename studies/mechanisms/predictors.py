@@ -115,4 +115,5 @@ FIGURE = Script(
     draw,
     VGG.setup,
     "Each measure early in training, against the accuracy that the arm goes on to reach",
+    replaces_general=True,
 )

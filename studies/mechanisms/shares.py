@@ -135,5 +135,8 @@ def _title(net: Network, comparison: Comparison) -> str:
 
 
 FIGURE = Script(
-    draw, BOTH_NETS, "The share of the gap between the plain net and BN that each arm recovers"
+    draw,
+    BOTH_NETS,
+    "The share of the gap between the plain net and BN that each arm recovers",
+    replaces_general=True,
 )

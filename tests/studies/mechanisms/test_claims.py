@@ -12,7 +12,7 @@ from landscape.analysis import find_study, group_arms, judge
 from landscape.errors import InputError
 from landscape.plotting import Sheet
 from landscape.report.headlines import answered
-from landscape.report.records import Recorder
+from landscape.report.records import ClaimRecorder
 from tests.studies.mechanisms import made_up
 from tests.studies.mechanisms.loading import STUDY, copy_to, load
 
@@ -77,7 +77,7 @@ def diverge(runs, *key):
 
 def test_every_claim_and_headline_gets_the_known_answer(study):
     arms = arms_of(main_runs(study))
-    recorder = Recorder(arms, [], study.front_page.FRONT_PAGE)
+    recorder = ClaimRecorder(arms, [], study.front_page.FRONT_PAGE)
     records = [recorder.records(judge(claim, arms))[0] for claim in study.claims.CLAIMS]
     assert {
         verdict: [int(record["id"][1:]) for record in records if record["verdict"] == verdict]
@@ -93,7 +93,7 @@ def test_every_claim_and_headline_gets_the_known_answer(study):
     assert records[13]["tests"][0]["notes"] == [
         "Over 10 of 13 arms. 3 had no value of the measure."
     ]
-    answers = [headline["answer"] for headline in answered(study.front_page.FRONT_PAGE, records)]
+    answers = [headline.answer for headline in answered(study.front_page.FRONT_PAGE, records)]
     assert answers == ["Yes.", "Yes.", "Yes.", "Yes.", "No.", "Yes.", "Yes.", "Yes."]
 
 
