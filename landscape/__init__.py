@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from landscape.plotting.checkpoint import plot
     from landscape.probing import Measure, MetricError, Probe, Tracker
     from landscape.probing.measure import measure
+    from landscape.probing.operators import curvature_operator
     from landscape.results import labelled, open_run
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "MismatchWarning",
     "Probe",
     "Tracker",
+    "curvature_operator",
     "labelled",
     "measure",
     "open_run",
@@ -35,6 +37,7 @@ def __getattr__(name: str) -> Any:
     homes = {
         "labelled": "results",
         "open_run": "results",
+        "curvature_operator": "probing.operators",
         "measure": "probing.measure",
         "plot": "plotting.checkpoint",
     }

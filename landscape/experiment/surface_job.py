@@ -14,7 +14,7 @@ from landscape.data import Batches, Dataset
 from landscape.data.dataset import fingerprint
 from landscape.errors import InputError
 from landscape.experiment.limits import check_surface
-from landscape.metrics.loss_surface import LossSurface, displaced
+from landscape.metrics.loss_surface import LossSurface
 from landscape.metrics.settings import check_count
 from landscape.probing import Probe, Vector, probe_at
 from landscape.probing.recording.provenance import describe_environment
@@ -90,7 +90,7 @@ class SurfaceJob:
         flushed_at = time.monotonic()
         try:
             for index, place in enumerate(self.places[start:], start):
-                params = displaced(self._probe, directions, place)
+                params = self._probe.displaced(directions, place)
                 scores = _scores(self._learner.dataset, self._probe, params, self._recomputes)
                 row = dict(zip(self._settings.axes, place, strict=True)) | scores
                 writer.add(GROUP, index, row, self._attrs)

@@ -1,10 +1,15 @@
 import math
+from collections.abc import Iterator
 from typing import Any
 
+from torch import Tensor, nn
+
 from landscape.metrics.by_layer import ByLayer, is_trained
-from landscape.metrics.filters import filter_norms, owner_of, per_output
+from landscape.metrics.filters import filter_norms, owner_of, per_output, unit_axis
 from landscape.probing import Probe
 from landscape.results import labelled
+
+_PIECE = 2**16  # numbers
 
 
 class AngularUpdate(ByLayer):
@@ -27,17 +32,28 @@ class AngularUpdate(ByLayer):
 def _mean_angle(probe: Probe, layer: str) -> float:
     if probe.skipped or not is_trained(probe, layer):
         return math.nan
-    sums, counts = zip(*(_angles(probe, name) for name in probe.layers[layer].weights), strict=True)
-    return sum(sums) / (sum(counts) or math.nan)
+    pieces = (piece for name in probe.layers[layer].weights for piece in _pieces(probe, name))
+    sums, counts = map(sum, zip(*(_angles(*piece) for piece in pieces), strict=True))
+    return sums / (counts or math.nan)
 
 
-def _angles(probe: Probe, name: str) -> tuple[float, float]:
+def _pieces(probe: Probe, name: str) -> Iterator[tuple[Tensor, Tensor, nn.Module]]:
+    """Some units' weights before and after the update. On a CPU, few enough to stay in its cache."""
+    before, after, owner = probe.params[name], probe.updated[name], owner_of(probe, name)
+    if type(before) is not Tensor or not before.is_cpu or (axis := unit_axis(owner)) is None:
+        yield before, after, owner
+    else:
+        units = max(1, _PIECE * before.shape[axis] // max(1, before.numel()))
+        for pair in zip(before.split(units, axis), after.split(units, axis), strict=True):
+            yield *pair, owner
+
+
+def _angles(before: Tensor, after: Tensor, owner: nn.Module) -> tuple[float, float]:
     """Their sum and their number.
 
     From the chord between the directions: an arc cosine would lose a small angle.
     """
-    owner = owner_of(probe, name)
-    before, after = probe.params[name].double(), probe.updated[name].double()
+    before, after = before.double(), after.double()
     lengths = filter_norms(before, owner), filter_norms(after, owner)
     before, after = before / lengths[0], after / lengths[1]
     angles = 2 * filter_norms(after - before, owner).atan2(filter_norms(after + before, owner))

@@ -48,8 +48,7 @@ class CriticalSharpness:
             step, lr = dict(probe.descent(self.direction)), probe.lr
 
         def rises(multiple: float) -> bool:
-            moved = {name: probe.params[name] - multiple * part for name, part in step.items()}
-            return not probe.loss_at(moved) <= probe.loss
+            return not probe.loss_at(probe.displaced([step], [-multiple])) <= probe.loss
 
         multiple, slope = math.nan, float(dot(probe.grad, step))
         if 0 < slope < math.inf and lr > 0 and probe.loss.isfinite():

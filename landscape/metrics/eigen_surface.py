@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from landscape.metrics.eigenvectors import EigenvectorMetric
-from landscape.metrics.loss_surface import LossSurface, displaced
+from landscape.metrics.loss_surface import LossSurface
 from landscape.probing import Probe
 from landscape.results import labelled
 
@@ -38,7 +38,7 @@ class EigenSurface(EigenvectorMetric):
         extent = self.extent or math.sqrt(2 * abs(float(probe.loss)) / (largest or math.nan))
         places = (extent * np.array(grid.places())).tolist()
         losses = torch.stack(
-            [grid.loss_at(probe, displaced(probe, vectors, place)) for place in places]
+            [grid.loss_at(probe, probe.displaced(vectors, place)) for place in places]
         )
         losses = losses.view([self.points] * self.dimensions)
         axes = dict.fromkeys(grid.axes, grid.ticks)

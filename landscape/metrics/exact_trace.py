@@ -43,7 +43,7 @@ def exact_traces(
     """
     if probe.objective.ranks.count > 1:
         return None
-    recorder, outputs, count = AffineCalls(), [], max(2, passes // 2)
+    recorder, outputs, count = AffineCalls(), list[Any](), max(2, passes // 2)
     with probe.model() as model, torch.enable_grad():
         present = probe.objective.tracked.named_parameters()
         names = {id(present[name]): name for name in probe.params}

@@ -23,9 +23,16 @@ def owner_of(probe: Probe, name: str) -> nn.Module:
     return probe.modules[name.rpartition(".")[0]]
 
 
+def unit_axis(owner: nn.Module) -> int | None:
+    """The axis of a layer's weight that counts its units; None for a transposed convolution."""
+    if type(owner).__name__ == "Conv1D":  # GPT-2's linear layer, whose weight is transposed
+        return 1
+    return None if isinstance(owner, TransposedConvolution) else 0
+
+
 def filter_norms(weight: Tensor, owner: nn.Module) -> Tensor:
     """The norm of the weights into each output channel or unit, shaped to broadcast over them."""
-    if type(owner).__name__ == "Conv1D":  # GPT-2's linear layer, whose weight is transposed
+    if unit_axis(owner) == 1:
         return torch.linalg.vector_norm(weight, dim=0, keepdim=True)
     if not isinstance(owner, TransposedConvolution):
         return torch.linalg.vector_norm(weight, dim=tuple(range(1, weight.ndim)), keepdim=True)

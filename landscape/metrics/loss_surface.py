@@ -1,6 +1,5 @@
 import math
 import zlib
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 from numbers import Real
@@ -53,7 +52,7 @@ class LossSurface:
 
     def __call__(self, probe: Probe) -> dict[str, Any]:
         directions = self.directions(probe)
-        losses = [self.loss_at(probe, displaced(probe, directions, at)) for at in self.places()]
+        losses = [self.loss_at(probe, probe.displaced(directions, at)) for at in self.places()]
         grid = torch.stack(losses).view([self.points] * self.dimensions)
         return {"loss": labelled(grid, **dict.fromkeys(self.axes, self.ticks))}
 
@@ -96,9 +95,3 @@ class LossSurface:
         if kind_of(probe, name) != "weight":
             return value.copysign(draw)
         return draw * (filter_norms(value, owner) / filter_norms(draw, owner))
-
-
-def displaced(probe: Probe, directions: Sequence[Vector], place: Sequence[float]) -> Vector:
-    """The weights at one place of the slice."""
-    steps = list(zip(place, directions, strict=True))
-    return {n: sum((x * u[n] for x, u in steps), probe.params[n]) for n in directions[0]}

@@ -23,6 +23,8 @@ def own_state(probe: Probe) -> State:
     """The floating-point parameters and buffers of the `state_dict`; a tied one once."""
     with probe.model() as model:
         saved = {_plain(name) for name in model.state_dict()}
+        # A quantised weight is the live one, and stays as it is.
+        saved -= probe.objective.replay.live.keys() - probe.objective.values.keys()
         return {name: part.detach() for name, part in _tensors(model).items() if name in saved}
 
 

@@ -15,7 +15,14 @@ from torch.optim import Optimizer
 from landscape.errors import InputError
 from landscape.probing.batches.data_set import on_data_set
 from landscape.probing.batches.held_batches import hold_still
-from landscape.probing.metric import Measure, Metric, MetricError, as_measures
+from landscape.probing.metric import (
+    Measure,
+    Metric,
+    MetricError,
+    as_measures,
+    may_change_weights,
+    may_read_gradient,
+)
 from landscape.probing.observing.checks import check_checkpoint
 from landscape.probing.placement.choice import placement_of
 from landscape.probing.prechecks import precheck
@@ -73,10 +80,11 @@ def measure(
         _check_arguments(weight, step)
         measures = {n: replace(each, batch="step") for n, each in as_measures(metrics).items()}
         tracked = TrackedModel.of(model, optimizer, loss_fn, state, placement=placement)
-    context, progress = ProbeContext(size_of=weight), ProgressLine()
+    context = ProbeContext(size_of=weight, keeps_gradient=may_read_gradient(measures))
+    progress = ProgressLine()
     shown = nullcontext() if quiet or placement.ranks.rank else progress.shown()
     with shown, placement.ranks.together():
-        objective = Objective.capture(tracked, [])
+        objective = Objective.capture(tracked, [], copies=may_change_weights(measures))
         precheck(probe := probe_of(objective, context, int(step)), measures)
         sink = (
             MemorySink() if path is None else SeriesSink(Path(path).expanduser(), probe, measures)
@@ -85,7 +93,7 @@ def measure(
         held = hold_still(batches, progress.note_batch)
         progress.begin("checking the loss")
         with signals_deferred(), side_effects_undone(objective.replay), objective.conditions():
-            with _hinting_at_one_batch(batches):
+            with hinting_at_one_batch(batches):
                 probe = probe_of(on_data_set(objective, held, weight), context, int(step))
                 loss = float(probe.loss)
             check_checkpoint(probe)
@@ -119,7 +127,9 @@ def _run(
     # A runner stores its rows at the end, and a file is to get each at once.
     for some in [[name] for name in names] if isinstance(sink, SeriesSink) else [names]:
         with _noting_failure(failures):
-            runner.measure(probe, some, lambda: True)
+            runner.measure(
+                probe, some, lambda: True, later=names[names.index(some[-1]) + 1 :] if some else ()
+            )
         with _noting_failure(failures):
             runner.stop_waiting()
     everyones = probe.objective.ranks.each(failures)  # only rank 0 can fail to store a row
@@ -135,7 +145,8 @@ def _noting_failure(failures: list[MetricError]) -> Iterator[None]:
 
 
 @contextmanager
-def _hinting_at_one_batch(batches: Any) -> Iterator[None]:
+def hinting_at_one_batch(batches: Any) -> Iterator[None]:
+    """A block whose errors get a hint, if `batches` looks like one batch."""
     try:
         yield
     except Exception as error:

@@ -217,6 +217,20 @@ class Probe:
         self._rely_on(Use.OTHER_WEIGHTS if params else Use.LOSS)
         return self.objective.loss(self._checked(params))
 
+    def displaced(self, directions: Sequence[Vector], factors: Sequence[float]) -> Vector:
+        """The weights w + Σ factor · direction, for the parameters that the directions name.
+
+        It reuses the memory of earlier results that you have dropped.
+        """
+        placement, names = self.objective.placement, list(directions[0])
+        starts = {name: placement.local(self.params[name]) for name in names}
+        outs = self.objective.replay.workspace.like(starts, torch.float32)
+        for name, out in outs.items():
+            for index, (direction, factor) in enumerate(zip(directions, factors, strict=True)):
+                part = placement.local_like(direction[name], self.params[name]).detach()
+                torch.add(out if index else starts[name], part, alpha=factor, out=out)
+        return {name: placement.from_local(out, self.params[name]) for name, out in outs.items()}
+
     def curvature(
         self,
         matrix: str = "hessian",
@@ -284,6 +298,7 @@ class Probe:
         """
         if layers is None:
             return self.params
+        layers = [layers] if isinstance(layers, str) else layers
         chosen: set[str] = set()
         for layer in self.matching(layers, parameters=True):
             chosen.update(

@@ -438,6 +438,8 @@ def _check_functions(**functions: Any) -> None:
 def _settings_to_resume(measure: Measure, tracked: TrackedModel) -> dict[str, Any]:
     """What a file's earlier rows must agree with. Under plain SGD, either direction does."""
     settings = measure.settings()
+    if settings.get("method") == "auto":  # each row's may differ
+        del settings["method"]
     if settings.get("direction") == "auto":
         del settings["direction"]
         settings |= {} if are_plain_sgd(tracked.optimizers) else {"direction": "update"}

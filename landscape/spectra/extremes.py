@@ -123,7 +123,9 @@ class Search:
                 continue
             # Go on while each further product saves the guard more than one.
             forecasts.append(len(matrix) + (steps := self._guard_steps(matrix, level)))
-            has_stalled = min(forecasts[:-_PATIENCE], default=math.inf) < min(forecasts[-_PATIENCE:])
+            has_stalled = min(forecasts[:-_PATIENCE], default=math.inf) < min(
+                forecasts[-_PATIENCE:]
+            )
             if not (is_last or steps <= _SHORT_GUARD or has_stalled):
                 continue
             if len(basis) == self.operator.size or self._guard(basis, level, risks.pop(0)):

@@ -7,7 +7,7 @@ from torch import nn
 from torch.nn import functional
 
 from landscape import measure
-from landscape.metrics import HessianDiagonal, HessianTrace, Sharpness, SpectralDensity
+from landscape.metrics import HessianDiagonal, HessianTrace, NoiseScale, Sharpness, SpectralDensity
 from tests.metrics.dense_hessian import classify, dense_hessian, quadratic
 
 
@@ -137,3 +137,14 @@ def test_the_diagonal():
     found = np.concatenate([found[name].ravel() for name, _ in model.named_parameters()])
     errors = np.linalg.norm(matrix - np.diag(matrix.diagonal()), axis=1) / 10
     assert (abs(found - matrix.diagonal()) <= 5 * errors + 1e-12).all()
+
+
+def test_each_layers_noise_scale_is_that_of_a_model_which_trains_it_alone():
+    model, batch = convolutional()
+    parts = list(zip(*(part.split(2) for part in batch), strict=True))
+    found = one(NoiseScale(layers=["0", "6"], per_layer=True), model, parts)
+    for index, layer in enumerate(found["layer"]):
+        model.requires_grad_(False).get_submodule(layer).requires_grad_()
+        alone = one(NoiseScale(), model, parts)
+        for field in ("variance", "squared_gradient"):
+            assert found[field][index] == pytest.approx(alone[field], rel=1e-9)

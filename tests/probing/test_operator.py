@@ -1,5 +1,6 @@
 """The curvature operator's matrices, blocks and ways of multiplying."""
 
+import copy
 import gc
 import sys
 import weakref
@@ -10,13 +11,14 @@ import torch
 from scipy.sparse.linalg import eigsh
 from torch import nn
 
-from landscape import Measure
+from landscape import Measure, MismatchWarning, curvature_operator
 from landscape.metrics import HessianTrace, Sharpness
 from landscape.probing import probe_at
 from landscape.probing.curvature import hessian, second_order
 from landscape.probing.tensors.workspace import Workspace
 from tests.metrics.dense_hessian import MIDDLES, dense_hessian, make_problem, problem
 from tests.probing.cases import Case, classify
+from tests.probing.test_plain_pass import WITHOUT_DOUBLE_BACKWARD
 
 
 def test_flat_vectors_dicts_matrices_and_scipy():
@@ -111,3 +113,25 @@ def test_memory_is_lent_again_only_once_no_tensor_is_left_in_it():
     assert other["a"].data_ptr() != address
     del kept
     assert workspace.flat(210_000, torch.float32, torch.device("cpu")).data_ptr() == address
+
+
+def test_a_checkpoints_operator_leaves_the_model_alone_and_does_not_follow_it(tmp_path):
+    case, calls = Case(tmp_path, nn.BatchNorm1d(6)), []
+    parts = list(zip(*(part.split([8, 4]) for part in case.batch), strict=True))
+    twin = copy.deepcopy(case.model)
+    expected = dense_hessian(twin, (2 * classify(twin, parts[0]) + classify(twin, parts[1])) / 3)
+    for method in ("exact", "finite_difference"):
+        model = copy.deepcopy(case.model)
+        loss_fn = lambda m, b: calls.append(0) or classify(m, b)  # noqa: E731
+        operator = curvature_operator(model, loss_fn, iter(parts), method=method)
+        nn.init.zeros_(model[0].weight)
+        vector = torch.randn(operator.shape[1]).double()
+        np.testing.assert_allclose(operator @ vector, expected @ vector.numpy(), atol=1e-6)
+        assert not calls and model[1].num_batches_tracked == 0
+
+
+def test_products_that_fail_a_check_are_nan(tmp_path):
+    case, loss_fn = Case(tmp_path), WITHOUT_DOUBLE_BACKWARD["fused"]
+    with pytest.warns(MismatchWarning, match="cannot be trusted"):
+        operator = curvature_operator(case.model, loss_fn, [case.batch], method="exact")
+    assert (operator @ torch.ones(operator.size)).isnan().all()

@@ -3,7 +3,7 @@
 import copy
 import inspect
 import zlib
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -63,12 +63,19 @@ class MetricRunner:
     def is_waiting(self) -> bool:
         return bool(self._waiting)
 
-    def measure(self, probe: Probe, names: list[str], check: Callable[[], bool]) -> None:
-        """`check` runs after the metrics, and says whether the probe had the step's own draws."""
+    def measure(
+        self, probe: Probe, names: list[str], check: Callable[[], bool], later: Sequence[str] = ()
+    ) -> None:
+        """Run the named metrics, and store their rows.
+
+        Args:
+            check: Runs after them, and says whether the probe had the step's own draws.
+            later: Metrics that another call will run on this probe.
+        """
         results: dict[str, _Result] = {}
         on_the_step, has_own_draws = set(), False
         try:
-            for name, view in self._views(probe, names):
+            for name, view in self._views(probe, names, later):
                 with self._running(name, probe.step, view, usage := Usage(), results):
                     result = self._measures[name].metric(view)
                     row = _first_row(result, view) if isinstance(result, Generator) else result
@@ -118,7 +125,9 @@ class MetricRunner:
             self._store(*self._waiting.popitem())
         self._raise_first_failure()
 
-    def _views(self, probe: Probe, names: list[str]) -> Iterator[tuple[str, Probe]]:
+    def _views(
+        self, probe: Probe, names: list[str], later: Sequence[str] = ()
+    ) -> Iterator[tuple[str, Probe]]:
         probes, views = {"step": probe}, {}
         for name in names:
             measure = self._measures[name]
@@ -132,9 +141,10 @@ class MetricRunner:
         last_with_curvature = {
             view: name for name, view in views.items() if _may_use_curvature(self._measures[name])
         }
+        is_needed_later = any(_may_use_curvature(self._measures[name]) for name in later)
         for name, view in views.items():
             yield name, view
-            if last_with_curvature.get(view) == name:
+            if last_with_curvature.get(view) == name and not is_needed_later:
                 view.free_curvature()
             if probe.objective.ranks.any(view.was_modified()):
                 return  # the remaining metrics would read wrong numbers

@@ -1,6 +1,6 @@
 """The function being trained at one step: the loss on that step's batch, of the weights alone."""
 
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from types import MappingProxyType
@@ -145,7 +145,7 @@ class Objective:
             del loss, found  # and its graph, before the next one is built
 
     def losses(
-        self, around: Around = nullcontext, carried: Container[nn.Module] = ()
+        self, around: Around = nullcontext, carried: Sequence[nn.Module] = ()
     ) -> Iterator[Tensor]:
         """Inside `running` or `model_at`: each of this rank's shares of the loss.
 

@@ -1,7 +1,7 @@
 """A model's state at one moment, which can be evaluated again and again without changing."""
 
 import copy
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, NamedTuple
@@ -138,9 +138,10 @@ class ModuleSnapshot:
             for module, state in zip(self._modules, outside, strict=True):
                 object.__setattr__(module, "__dict__", state)
 
-    def resetter(self, skipped: Container[nn.Module]) -> Callable[[], None]:
+    def resetter(self, skipped: Sequence[nn.Module]) -> Callable[[], None]:
         """Inside `swapped_in`: a function that brings back the present buffers and attributes."""
-        states = [vars(module) for module in self._modules if module not in skipped]
+        left_out = set(map(id, skipped))
+        states = [vars(module) for module in self._modules if id(module) not in left_out]
         saved = [(state, state.copy()) for state in states]
         buffers = _cloned([state["_buffers"] for state in states])
 
