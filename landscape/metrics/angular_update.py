@@ -38,7 +38,7 @@ def _mean_angle(probe: Probe, layer: str) -> float:
 
 
 def _pieces(probe: Probe, name: str) -> Iterator[tuple[Tensor, Tensor, nn.Module]]:
-    """Some units' weights before and after the update. On a CPU, few enough to stay in its cache."""
+    """Some units' weights before and after the update. On a CPU, few enough for its cache."""
     before, after, owner = probe.params[name], probe.updated[name], owner_of(probe, name)
     if type(before) is not Tensor or not before.is_cpu or (axis := unit_axis(owner)) is None:
         yield before, after, owner
