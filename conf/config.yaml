@@ -24,6 +24,9 @@ dtype: float32
 threads: null  # null leaves it to the launcher
 runs_dir: runs
 
+data:
+  validation: null  # the share of the training data that is held out, to tune on
+
 train:
   steps: ${size.steps}
   batch_size: ${size.batch_size}

@@ -2,6 +2,7 @@
 # behaviour. It is left out of the hash while it has that value, so finished runs stay finished.
 # TARGET:KEY holds for that _target_ alone, since another's default for the key may differ.
 train.tf32: false
+data.validation: null
 landscape.models.vgg:model.norm_at: before
 landscape.models.vgg:model.dropout: 0
 landscape.models.vgg:model.dropout_at: hidden

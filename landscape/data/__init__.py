@@ -7,6 +7,7 @@ from landscape.data.lines import text
 from landscape.data.masking import MaskedBytes
 from landscape.data.synthetic import regression
 from landscape.data.tasks import Classification, Regression, Task
+from landscape.data.validation import with_validation
 
 __all__ = [
     "Batches",
@@ -23,4 +24,5 @@ __all__ = [
     "images",
     "regression",
     "text",
+    "with_validation",
 ]

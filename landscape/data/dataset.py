@@ -35,7 +35,7 @@ class Dataset:
     test: Split | None
     task: Task
     pixels: PixelStatistics | None = None  # None unless the inputs are images
-    validation: Split | None = None  # only beside a test split
+    validation: Split | None = None
 
     @property
     def held_out(self) -> dict[str, Split]:

@@ -6,6 +6,7 @@
 Each function imports its machinery when it is called, so that a typing error costs no torch.
 """
 
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,9 +14,10 @@ from typing import TYPE_CHECKING, Any
 from landscape.results import Run, open_run
 
 if TYPE_CHECKING:
+    from landscape.analysis.tuned_file import TunedArm
     from landscape.experiment.sweeps import PlannedSweep
 
-__all__ = ["SweepError", "add_metrics", "plan", "run", "surface"]
+__all__ = ["SweepError", "add_metrics", "plan", "run", "surface", "tune"]
 
 Folder = str | PathLike[str]
 
@@ -25,26 +27,57 @@ class SweepError(RuntimeError):
 
 
 def plan(
-    *overrides: str, study: Folder | None = None, config_dir: Folder | None = None
+    *overrides: str,
+    study: Folder | None = None,
+    config_dir: Folder | None = None,
+    tuned: Folder | None = None,
 ) -> "PlannedSweep":
     """Check and name the runs, as `landscape run --dry-run` does. `.launch()` trains them."""
     from landscape.analysis import find_study
-    from landscape.experiment.compose import compose_jobs
     from landscape.experiment.sweeps import plan_sweep
+    from landscape.experiment.tuning import compose_sweep
 
-    return plan_sweep(compose_jobs(overrides, _path(config_dir), find_study(study)))
+    return plan_sweep(compose_sweep(overrides, tuned, _path(config_dir), find_study(study)))
 
 
 def run(
-    *overrides: str, study: Folder | None = None, config_dir: Folder | None = None
+    *overrides: str,
+    study: Folder | None = None,
+    config_dir: Folder | None = None,
+    tuned: Folder | None = None,
 ) -> list[Run]:
     """Train what is not finished yet, as `landscape run` does, and open every run of the sweep.
 
-    If some runs do not finish, it raises `SweepError`, which names them.
+    `tuned` is the file of a tuning. If some runs do not finish, `SweepError` names them.
     """
+    sweep = plan(*overrides, study=study, config_dir=config_dir, tuned=tuned)
+    return [open_run(path) for path in _finish(sweep)]
+
+
+def tune(
+    *overrides: str,
+    over: str | Sequence[str],
+    score: str | None = None,
+    study: Folder | None = None,
+    config_dir: Folder | None = None,
+) -> list["TunedArm"]:
+    """Train the grid `over` and write `tuned.yaml`, as `landscape tune` does.
+
+    It returns each arm's `label`, chosen `values`, `doubts` and `trials`.
+    """
+    from landscape.analysis import find_study
+    from landscape.experiment.tuning import plan_tuning
+
+    grid = [over] if isinstance(over, str) else over
+    tuning = plan_tuning(overrides, grid, score, _path(config_dir), find_study(study))
+    _finish(tuning.sweep)
+    return list(tuning.choose())
+
+
+def _finish(sweep: "PlannedSweep") -> list[Path]:
     from landscape.results.run import COMPLETE
 
-    result = plan(*overrides, study=study, config_dir=config_dir).launch()
+    result = sweep.launch()
     if result.stopped:
         raise KeyboardInterrupt
     reasons = [
@@ -54,7 +87,7 @@ def run(
     ]
     if reasons:
         raise SweepError("\n".join(["these runs did not finish:", *reasons]))
-    return [open_run(state.path) for state in result.states]
+    return [state.path for state in result.states]
 
 
 def add_metrics(

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from landscape.data import Batches, Dataset
+from landscape.data import Batches, Dataset, with_validation
 from landscape.errors import InputError
 from landscape.experiment import own_code
 from landscape.experiment.targets import accepts, bound, config_errors, locate
@@ -73,11 +73,17 @@ def load_data(node: Config, run_seed: int = 0) -> Dataset:
 
 
 @lru_cache(maxsize=1)
-def _load_data(node: str) -> Dataset:
-    dataset = bound("data", json.loads(node))()
+def _load_data(text: str) -> Dataset:
+    node = json.loads(text)
+    share = node.pop("validation", None)
+    if share is not None and accepts(locate("data", node["_target_"]), "validation"):
+        node["validation"], share = share, None  # a user's factory that makes the split itself
+    dataset = bound("data", node)()
     if not isinstance(dataset, Dataset):
         raise InputError(f"data._target_ must return a landscape.data.Dataset, not {type(dataset)}")
-    return dataset
+    if share is not None and not (type(share) in (int, float) and 0 <= share < 1):
+        raise InputError(f"data.validation must be a share, from 0 to below 1, not {share!r}")
+    return with_validation(dataset, share) if share else dataset
 
 
 forget_data = _load_data.cache_clear

@@ -1,5 +1,6 @@
 """Check the plain keys of a resolved config, and give each value one spelling."""
 
+import copy
 import difflib
 import math
 import re
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from landscape.errors import InputError
-from landscape.experiment.limits import check_sizes
+from landscape.experiment.limits import check_sizes, is_built_in
 from landscape.results.directions import trains_by_plain_sgd
 
 Rule = tuple[str, Callable[[Any], bool]]
@@ -54,7 +55,8 @@ _ALONG_THE_STEP = re.compile(
 
 
 def checked(config: dict[str, Any]) -> dict[str, Any]:
-    config = {"metrics": {}} | config
+    """A copy of the config in which each plain key is valid, and has one spelling."""
+    config = {"metrics": {}} | copy.deepcopy(config)
     for group in _BUILT:
         if not isinstance(config.get(group), dict):
             raise InputError(
@@ -83,6 +85,8 @@ def checked(config: dict[str, Any]) -> dict[str, Any]:
     for node, key in ((config, "runs_dir"), (config["data"], "path")):
         if node.get(key) is not None:
             node[key] = str(Path(str(node[key])).expanduser().absolute())
+    if is_built_in(config["data"]) and config["data"].get("validation") == 0:
+        config["data"]["validation"] = None
     check_sizes(config)
     _choose_directions(config)
     return config

@@ -4,7 +4,7 @@ import difflib
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
@@ -40,18 +40,28 @@ _COMPANIONS = {"model=transformer": ("data=text", "norm=layer", "optimizer=adam"
 
 @dataclass(frozen=True)
 class Composed:
+    """One job of a sweep: its resolved `config`, and how that came about."""
+
     config: dict[str, Any]
     launcher: dict[str, Any]
     """Hydra's `hydra.launcher` settings."""
     typed: frozenset[str]
     """The keys that were overridden."""
     sources: Sources = field(default_factory=Sources)
+    overrides: tuple[str, ...] = ()
+    """Those that make this job alone: the experiment's grid's, and the typed ones."""
 
 
 def compose_jobs(
-    overrides: Sequence[str], config_dir: Path | None, study: StudyFolder | None = None
+    overrides: Sequence[str],
+    config_dir: Path | None,
+    study: StudyFolder | None = None,
+    tuned_keys: Sequence[str] = (),
 ) -> list[Composed]:
-    """Every job of the sweep. What is typed replaces the same key in an experiment's grid."""
+    """Every job of the sweep. What is typed replaces the same key in an experiment's grid.
+
+    The values of `tuned_keys` are for all of its grids, and do not pick among them.
+    """
     sources = Sources.of(config_dir, study)
     jobs: list[Composed] = []
     with _hydra(sources):
@@ -63,7 +73,7 @@ def compose_jobs(
             typed = _with_companions(_with_own_model(typed))
             typed = _with_our_launcher(typed, compose(typed))
             keys = frozenset(map(key_of, typed))
-            points = _grid_points(compose(typed), typed, loader)
+            points = _grid_points(compose(typed), typed, tuned_keys, loader)
             check_runs(len(jobs) + len(points) * (len(combinations) - done))
             for point in points:
                 if "data.path" in keys:
@@ -74,7 +84,8 @@ def compose_jobs(
                 config = compose(point + typed)
                 if id(config) not in configs:
                     check_hydra_settings(configs.setdefault(id(config), config), _defaults())
-                jobs.append(job := _resolved(config, keys, sources))
+                job = replace(_resolved(config, keys, sources), overrides=(*point, *typed))
+                jobs.append(job)
                 _check_names(job.config, config.hydra.runtime.choices, {*keys, *map(key_of, point)})
         check_one_data_set(list(without_path.values()))
         typed_keys = {key for job in jobs for key in job.typed}
@@ -113,7 +124,9 @@ def _composer() -> Callable[[list[str]], DictConfig]:
     return compose
 
 
-def _grid_points(base: DictConfig, typed: list[str], loader: ConfigLoader) -> list[list[str]]:
+def _grid_points(
+    base: DictConfig, typed: list[str], tuned_keys: Sequence[str], loader: ConfigLoader
+) -> list[list[str]]:
     """An experiment's `grids` each add to its `hydra.sweeper.params`, and are run in turn.
 
     What is typed picks the grids that agree with it best, so a typed arm keeps its own seeds.
@@ -123,7 +136,8 @@ def _grid_points(base: DictConfig, typed: list[str], loader: ConfigLoader) -> li
     sweeps = [[f"{key}={values}" for key, values in grid.items()] for grid in grids]
 
     def agreement(sweep: list[str]) -> int:
-        retyped = [override for override in sweep if key_of(override) in keys - {"seed"}]
+        picking = keys - {"seed", *tuned_keys}
+        retyped = [override for override in sweep if key_of(override) in picking]
         return max(len(set(point) & set(typed)) for point in expand(retyped, loader))
 
     scores = list(map(agreement, sweeps)) if len(sweeps) > 1 else [0]
@@ -177,6 +191,7 @@ def with_other_metrics(
 
 
 def group_options() -> dict[str, list[str]]:
+    """The built-in choices of each config group."""
     groups = (group for group in sorted(BUILT_IN.iterdir()) if any(group.glob("*.yaml")))
     return {group.name: sorted(file.stem for file in group.glob("*.yaml")) for group in groups}
 

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra.core.config_loader import ConfigLoader
@@ -17,7 +18,28 @@ from landscape.experiment.yaml_files import PATH_KEYS, is_slurm_text
 
 
 def key_of(override: str) -> str:
+    """The key, without a + or ~ before it."""
     return override.partition("=")[0].lstrip("+~")
+
+
+def value_of(override: str) -> Any:
+    """The one value that the override sets, as Hydra reads it."""
+    return OverridesParser.create().parse_overrides([override])[0].value()
+
+
+def as_override(key: str, value: Any) -> str:
+    """The override that sets `key` to `value`."""
+    return f"{key}={_as_typed(value)}"
+
+
+def _as_typed(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{','.join(map(_as_typed, value))}]"
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{key}:{_as_typed(part)}" for key, part in value.items()) + "}"
+    if isinstance(value, str):  # YAML takes 1e-3 for text, and Hydra for a number
+        return value if re.fullmatch(r"[\w./+-]+", value, re.ASCII) else quoted(value)
+    return "null" if value is None else str(value).lower()
 
 
 def expand(overrides: Sequence[str], loader: ConfigLoader) -> list[list[str]]:
@@ -36,6 +58,7 @@ def expand(overrides: Sequence[str], loader: ConfigLoader) -> list[list[str]]:
 
 
 def quoted(text: str) -> str:
+    """The text as a value in Hydra's grammar, whatever characters it holds."""
     return QuotedString(text, Quote.single).with_quotes()
 
 

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class SweepResult:
+    """How a launched sweep ended."""
+
     states: Sequence[RunState]
     """Of all the sweep's runs, those that were finished before included."""
     failures: Mapping[Path, str]
@@ -38,9 +41,15 @@ class SweepResult:
 class PlannedSweep:
     """Runs that have been checked and named. Nothing is written before `launch`."""
 
-    runs: Sequence["PlannedRun"]
+    run_of_job: Sequence["PlannedRun"]
+    """For each composed job. Equal jobs share one."""
     runs_dir: Path
     launcher: "Launcher" = field(repr=False)
+
+    @cached_property
+    def runs(self) -> Sequence["PlannedRun"]:
+        """The distinct runs."""
+        return list({run.folder: run for run in self.run_of_job}.values())
 
     def states(self) -> list[RunState]:
         """Each run's status and progress, as `landscape status` shows them."""
@@ -68,6 +77,7 @@ class PlannedSweep:
 
 
 def plan_sweep(composed: Sequence[Composed], *, will_launch: bool = False) -> PlannedSweep:
+    """Check and name the runs of the `composed` jobs. `will_launch` also checks `runs_dir`."""
     configs = [checked(job.config) for job in composed]
     if len({(c["runs_dir"], str(j.launcher)) for c, j in zip(configs, composed, strict=True)}) > 1:
         raise InputError("a sweep has one runs_dir and one launcher")
