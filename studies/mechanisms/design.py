@@ -43,7 +43,7 @@ class Network:
 
     def pick(self, arm: str, rate: Rate = "own") -> Pick:
         """Until the rates are chosen, it fits no run."""
-        lr = _CHOSEN.get(self.config_name(arm), {}).get(rate)
+        lr = CHOSEN.get(self.config_name(arm), {}).get(rate)
         return self.setup.arm(self.where(arm), lr=lr)
 
 
@@ -52,7 +52,7 @@ def _chosen_rates() -> dict[str, dict[Rate, float]]:
     return rates if isinstance(rates, dict) else {}
 
 
-_CHOSEN = _chosen_rates()
+CHOSEN = _chosen_rates()
 
 VGG = Network(
     "VGG",

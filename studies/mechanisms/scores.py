@@ -24,6 +24,11 @@ def speed(run: Run) -> float:
     return float(train["accuracy"][train.step >= _SCORED_FROM * budget(run)].mean(dtype=float))
 
 
+def speed_if_learned(run: Run) -> float:
+    """What the tuning goes by. NaN rules out a rate at which a seed diverged or ended at chance."""
+    return math.nan if failure_to_learn(run) else speed(run)
+
+
 @dataclass(frozen=True)
 class EarlyMeasure:
     """A field of `measurements.measures`, as its median from a tenth to half of the run."""

@@ -9,7 +9,6 @@ import yaml
 from scipy.stats import spearmanr
 
 from landscape.analysis import find_study, group_arms, judge
-from landscape.errors import InputError
 from landscape.plotting import Sheet
 from landscape.report.headlines import answered
 from landscape.report.records import Recorder
@@ -37,8 +36,8 @@ def study(tmp_path_factory):
         for arm in SHARES[net]
     }
     (folder / "conf/rates/chosen.yaml").write_text(yaml.safe_dump({"rates": rates}))
-    names = "design", "scores", "claims", "front_page", "shares", "predictors", "choose_rates"
-    return load(*names, "trials", "learning_curves", folder=folder)
+    names = "design", "scores", "claims", "front_page", "shares", "predictors"
+    return load(*names, "learning_curves", folder=folder)
 
 
 def main_runs(study):
@@ -217,42 +216,3 @@ def test_the_learning_curves_show_every_seed_between_the_ends_of_the_gap(study):
     assert heights("None") == pytest.approx(np.array(heights("-")) - 0.07)
     assert heights(":") == pytest.approx([np.mean(speeds("plain", PLAIN))])
     assert heights("--") == pytest.approx([np.mean(speeds("bn", OWN))])
-
-
-def tuned(study, bn, plain=(0.3, 0.5, 0.4, 0.1), seeds=(100, 101), struck=()):
-    """Each accuracy is a number, or one for each seed."""
-    runs = [
-        made_up.run(study.design.VGG, arm, lr, seed, np.broadcast_to(score, 2)[index], "tuning")
-        for arm, scores in {"plain": plain, "bn": bn}.items()
-        for lr, score in zip((0.01, 0.1, 1, 10), scores, strict=False)
-        for index, seed in enumerate(seeds)
-    ]
-    return study.choose_rates.choose(
-        study.choose_rates.by_arm(map(study.trials.trial_of, runs)), struck
-    )
-
-
-def test_the_rule_takes_the_best_rate_at_which_every_seed_learned(study):
-    assert tuned(study, (0.3, (0.7, 0.4), 0.6, 0.5)) == {
-        "vgg_plain": {"own": 0.1, "plain": 0.1},
-        "vgg_bn": {"own": 1, "plain": 0.1},
-    }
-    assert tuned(study, (0.3, 0.4, (0.99, 0.1), 0.1))["vgg_bn"]["own"] == 0.1
-    struck = tuned(study, (0.3, 0.7, 0.6, 0.5), struck=[("vgg_plain", 0.1)])
-    assert struck["vgg_bn"] == {"own": 0.1, "plain": 1}
-
-
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [
-        ({"bn": (0.3, 0.4, 0.5, 0.6)}, "vgg_bn: its best rate, 10, is the grid's highest"),
-        ({"bn": (0.6, 0.4, 0.5, 0.1)}, "vgg_bn: its best rate, 0.01, is the grid's lowest"),
-        ({"bn": (0.1, 0.1, 0.1, 0.1)}, "vgg_bn: at no rate did every seed learn"),
-        ({"bn": (0.3, 0.5, 0.4)}, "need the same rates and seeds"),
-        ({"bn": (0.3, 0.5, 0.4, 0.1), "seeds": (100, 4)}, "the verdicts use seed 4"),
-        ({"bn": (0.3, 0.5, 0.4, 0.1), "struck": [("plain", 0.1)]}, "no tuning run of plain at 0.1"),
-    ],
-)
-def test_an_unfair_tuning_is_refused(study, options, message):
-    with pytest.raises(InputError, match=message):
-        tuned(study, **options)

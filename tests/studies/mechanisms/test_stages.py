@@ -1,10 +1,9 @@
 """The study's configs and commands, at a toy size."""
 
 import json
-import shutil
+import subprocess
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -81,66 +80,29 @@ def test_every_arm_is_the_one_that_the_claims_pick_and_is_measured_without_a_mis
 
 
 @pytest.mark.slow
-def test_a_tuning_in_parts_gives_the_rates_of_a_whole_one(tmp_path, capsys):
-    toy = ["data=fashion_sample", "device=cpu", "model.width=2", "train.batch_size=16"]
-    toy += ["train.steps=60", "arm=vgg_plain,vgg_bn", "seed=100", "optimizer.lr=1e-6,0.05,1e6"]
-    whole, parts = copy_to(tmp_path / "whole"), copy_to(tmp_path / "parts")
-    for study in (whole, parts):
-        (study / "tuning_scores.csv").unlink(missing_ok=True)
-
-    def choose(study, *overrides):
-        return load("choose_rates", folder=study).choose_rates.main([*toy, *overrides])
-
-    runs = experiment.run("experiment=tuning", *toy, study=whole)
-    assert choose(whole) == 0
-    aside = (tmp_path / "runs").rename(tmp_path / "aside")
-    for part, left in ((runs[:3], "\n  seed=100 arm=vgg_bn\n"), (runs[3:], "")):
-        for run in part:
-            folder = Path(run.path).parent.name
-            shutil.copytree(aside / "tuning" / folder, tmp_path / "runs" / "tuning" / folder)
-        assert choose(parts) == bool(left)
-        assert capsys.readouterr().err.endswith(left)
-        shutil.rmtree(tmp_path / "runs")
-    for name in ("tuning_scores.csv", "conf/rates/chosen.yaml"):
-        assert (parts / name).read_text() == (whole / name).read_text()
-
-    assert choose(parts, "train.steps=61") == 1
-    assert "6 of the 6 tuning runs are not finished" in capsys.readouterr().err
-    scores = parts / "tuning_scores.csv"
-    scores.write_text(damaged := scores.read_text().replace("speed", "sped"))
-    assert choose(parts) == 1
-    assert "tuning_scores.csv is damaged" in capsys.readouterr().err
-    assert scores.read_text() == damaged
-
-
-@pytest.mark.slow
-def test_both_stages_and_the_report(tmp_path, capsys):
+def test_both_stages_and_the_report(tmp_path):
     study = copy_to(tmp_path / "study")
-    (study / "tuning_scores.csv").unlink(missing_ok=True)
     (study / "conf/rates/chosen.yaml").write_text("# @package sizes\nrates: ${refuse:'not yet'}\n")
     toy = ["data=fashion_sample", "device=cpu", "model.width=2", "train.batch_size=16"]
     toy += ["train.steps=60", "measure.every=29", "arm=vgg_plain,vgg_bn"]
-    tuning = [*toy, "seed=100", "optimizer.lr=1e-6,0.05,1e6", "runs_dir=tuned"]
+    tuning = ["experiment=tuning", *toy, "seed=100", "runs_dir=tuned", f"--study={study}"]
     with pytest.raises(InputError, match="not yet"):
         experiment.plan("experiment=main", *toy, study=study)
 
-    def choose(*overrides):
-        return load("choose_rates", folder=study).choose_rates.main(overrides)
+    def adopt(rates):
+        options = [f"--over=optimizer.lr={rates}", "--score=scores.speed_if_learned"]
+        assert main(["tune", *tuning, *options]) == 0
+        command = [sys.executable, study / "adopt_rates.py", "tuned/tuned.yaml"]
+        return subprocess.run(command, capture_output=True, text=True, check=False).stderr
 
-    assert choose(*tuning) == 1
-    assert "6 of the 6 tuning runs are not finished" in capsys.readouterr().err
-    experiment.run("experiment=tuning", *tuning, study=study)
-    assert choose(*tuning, "optimizer.lr=1e-6,0.05") == 1
-    assert "0.05, is the grid's highest" in capsys.readouterr().err
-    assert choose(*tuning) == 0
-    assert len((study / "tuning_scores.csv").read_text().splitlines()) == 1 + 6
+    assert "no best rate inside its grid" in adopt("1e-6,0.05")
+    assert adopt("1e-6,0.05,1e6") == ""
 
     runs = experiment.run("experiment=main", "seed=0,1", *toy, study=study)
     assert [(run.config["seed"], run.config["optimizer"]["lr"]) for run in runs] == [
         *[(0, 0.05)] * 2,
         *[(1, 0.05)] * 2,
     ]
-    assert main(["figures", "tuned", "--study", str(study), "--only", "tuning_curves"]) == 0
     assert main(["report", "runs", "--study", str(study)]) == 0
     gap, *_ = json.loads((tmp_path / "report" / "claims.json").read_text())
     assert (gap["tests"][0]["seeds"], gap["tests"][0]["planned_seeds"]) == (2, 5)

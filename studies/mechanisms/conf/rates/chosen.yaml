@@ -1,5 +1,5 @@
 # @package sizes
-# Written by choose_rates.py, with tuning_scores.csv.
+# Written by adopt_rates.py, from a tuning.
 rates:
   vgg_plain: {own: 0.05, plain: 0.05}
   vgg_bn: {own: 0.2, plain: 0.05}
