@@ -31,6 +31,9 @@ train:
   steps: ${size.steps}
   batch_size: ${size.batch_size}
   augment: false  # random crop and flip
+  clip: null  # the largest norm of the whole gradient
+  label_smoothing: 0
+  decay_biases_and_norms: true  # whether optimizer.weight_decay reaches them too
   compile: false
   tf32: false  # true is faster on a GPU, but the probes stay in full float32
   deterministic: true  # deterministic CUDA kernels

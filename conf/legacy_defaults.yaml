@@ -2,6 +2,9 @@
 # behaviour. It is left out of the hash while it has that value, so finished runs stay finished.
 # TARGET:KEY holds for that _target_ alone, since another's default for the key may differ.
 train.tf32: false
+train.clip: null
+train.label_smoothing: 0
+train.decay_biases_and_norms: true
 data.validation: null
 landscape.models.vgg:model.norm_at: before
 landscape.models.vgg:model.dropout: 0

@@ -20,6 +20,7 @@ class MaskedBytes:
 
     hide: float
     outputs: int = 256
+    smoothing: float = 0.0
 
     def draw(self, random: np.random.RandomState, lines: Tensor) -> Tensor:
         """Which bytes to hide: never padding, and at least one in each line."""
@@ -31,7 +32,9 @@ class MaskedBytes:
 
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
         outputs, targets = _rows(outputs, targets)
-        return cross_entropy(outputs, targets, ignore_index=UNSCORED)
+        return cross_entropy(
+            outputs, targets, ignore_index=UNSCORED, label_smoothing=self.smoothing
+        )
 
     def accuracy(self, outputs: Tensor, targets: Tensor) -> Tensor:
         outputs, targets = _rows(outputs.detach(), targets)

@@ -9,6 +9,8 @@ from torch.nn.functional import cross_entropy, one_hot
 
 
 class Task(Protocol):
+    """A loss, and an accuracy if there is one."""
+
     @property
     def outputs(self) -> int:
         """The width of the network's last layer."""
@@ -26,12 +28,13 @@ class Task(Protocol):
 
 @dataclass(frozen=True)
 class Classification:
-    """Mean cross-entropy over `outputs` classes."""
+    """Mean cross-entropy over `outputs` classes, with torch's label `smoothing`."""
 
     outputs: int
+    smoothing: float = 0.0
 
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        return cross_entropy(outputs, targets)
+        return cross_entropy(outputs, targets, label_smoothing=self.smoothing)
 
     def accuracy(self, outputs: Tensor, targets: Tensor) -> Tensor:
         best, guess = outputs.detach().max(dim=1)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from landscape.errors import InputError
+from landscape.experiment.identity import LEGACY_DEFAULTS
 from landscape.experiment.limits import check_sizes, is_built_in
 from landscape.results.directions import trains_by_plain_sgd
 
@@ -17,6 +18,7 @@ Rule = tuple[str, Callable[[Any], bool]]
 
 _COUNT: Rule = ("a whole number, 1 or more", lambda v: type(v) is int and v >= 1)
 _INTERVAL: Rule = ("a whole number, 1 or more, or null", lambda v: v is None or _COUNT[1](v))
+_POSITIVE: Rule = ("a number above 0", lambda v: type(v) in (int, float) and 0 < v < math.inf)
 _SWITCH: Rule = ("true or false", lambda v: type(v) is bool)
 _ANYTHING: Rule = ("", lambda v: True)
 _RULES: dict[str, Rule] = {
@@ -33,6 +35,12 @@ _RULES: dict[str, Rule] = {
     "train.steps": _COUNT,
     "train.batch_size": _COUNT,
     "train.augment": _SWITCH,
+    "train.clip": ("a number above 0, or null", lambda v: v is None or _POSITIVE[1](v)),
+    "train.label_smoothing": (
+        "from 0 to below 1",
+        lambda v: type(v) in (int, float) and 0 <= v < 1,
+    ),
+    "train.decay_biases_and_norms": _SWITCH,
     "train.compile": _SWITCH,
     "train.tf32": _SWITCH,
     "train.deterministic": _SWITCH,
@@ -45,7 +53,7 @@ _RULES: dict[str, Rule] = {
     ),
     "checkpoint.every": _INTERVAL,
     "snapshots.every": _INTERVAL,
-    "optimizer.lr": ("a number above 0", lambda v: type(v) in (int, float) and 0 < v < math.inf),
+    "optimizer.lr": _POSITIVE,
 }
 # Their other keys are the arguments of a `_target_`, which checks them itself.
 _BUILT = ("model", "norm", "noise", "data", "optimizer", "schedule", "metrics")
@@ -66,7 +74,7 @@ def checked(config: dict[str, Any]) -> dict[str, Any]:
     for section in {key.partition(".")[0] for key in _RULES if "." in key}:
         if not isinstance(config.get(section), dict):
             raise InputError(f"{section} holds keys of its own, as in {section}.KEY=VALUE")
-    config["train"] = {"tf32": False} | config["train"]  # a stored run may be older than this key
+    config["train"] = train_settings(config)
     _check_known(config)
     for key, (expected, accepts) in _RULES.items():
         *parents, last = key.split(".")
@@ -90,6 +98,12 @@ def checked(config: dict[str, Any]) -> dict[str, Any]:
     check_sizes(config)
     _choose_directions(config)
     return config
+
+
+def train_settings(config: dict[str, Any]) -> dict[str, Any]:
+    """The keys of `train`, with those that are newer than a stored run's config."""
+    keys = (key for key in LEGACY_DEFAULTS if key.startswith("train."))
+    return {key.removeprefix("train."): LEGACY_DEFAULTS[key] for key in keys} | config["train"]
 
 
 def _choose_directions(config: dict[str, Any]) -> None:

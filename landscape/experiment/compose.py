@@ -15,13 +15,14 @@ from hydra.core.config_loader import ConfigLoader
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException, MissingConfigException
+from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from landscape.analysis import StudyFolder, names
 from landscape.errors import InputError
 from landscape.experiment.hydra_settings import LAUNCHERS, check_hydra_settings
-from landscape.experiment.limits import check_runs
+from landscape.experiment.limits import check_runs, is_built_in
 from landscape.experiment.overrides import expand, key_of
 from landscape.experiment.resolvers import register_resolvers
 from landscape.experiment.sources import Sources, allow_local_imports
@@ -50,6 +51,8 @@ class Composed:
     sources: Sources = field(default_factory=Sources)
     overrides: tuple[str, ...] = ()
     """Those that make this job alone: the experiment's grid's, and the typed ones."""
+    chooses_norm: bool = False
+    """Whether they or a file choose the `norm` of a user's model, be it the default one."""
 
 
 def compose_jobs(
@@ -84,14 +87,23 @@ def compose_jobs(
                 config = compose(point + typed)
                 if id(config) not in configs:
                     check_hydra_settings(configs.setdefault(id(config), config), _defaults())
-                job = replace(_resolved(config, keys, sources), overrides=(*point, *typed))
-                jobs.append(job)
+                job, own = _resolved(config, keys, sources), (*point, *typed)
+                jobs.append(
+                    replace(job, overrides=own, chooses_norm=_chooses_norm(job, own, loader))
+                )
                 _check_names(job.config, config.hydra.runtime.choices, {*keys, *map(key_of, point)})
         check_one_data_set(list(without_path.values()))
         typed_keys = {key for job in jobs for key in job.typed}
         check_groups_are_built([job.config for job in jobs], typed_keys)
         check_sizes_are_read(list(configs.values()), typed_keys, [BUILT_IN, *sources.folders])
     return jobs
+
+
+def _chooses_norm(job: Composed, overrides: Sequence[str], loader: ConfigLoader) -> bool:
+    if not isinstance(model := job.config.get("model"), dict) or is_built_in(model):
+        return False
+    defaults = loader.compute_defaults_list("config", list(overrides), RunMode.RUN)
+    return "norm" in defaults.overrides.override_choices
 
 
 @cache

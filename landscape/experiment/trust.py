@@ -12,7 +12,10 @@ from landscape.errors import InputError
 from landscape.experiment.own_code import root_of
 from landscape.experiment.targets import locate
 
-_OURS = tuple(f"landscape.{name}." for name in ("models", "data", "metrics", "training.schedules"))
+_OURS = tuple(
+    f"landscape.{name}."
+    for name in ("models", "data", "metrics", "training.schedules", "training.muon")
+)
 _OUR_DATA = tuple(f"landscape.data.{name}." for name in ("catalogue", "lines", "synthetic"))
 _TORCH = ("torch.nn.", "torch.optim.")
 _ADVICE = "If you trust whoever made this folder, pass --trust"

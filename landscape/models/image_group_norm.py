@@ -14,4 +14,5 @@ class ImageGroupNorm(nn.GroupNorm):
             raise InputError("a group of one value normalises to 0; use larger groups or images")
         # The channels_last kernel takes the variance as mean x² − (mean x)², which loses every
         # digit on a nearly constant channel.
-        return super().forward(input.contiguous()).contiguous(memory_format=torch.channels_last)
+        output = super().forward(input.contiguous())
+        return output.contiguous(memory_format=torch.channels_last) if input.ndim == 4 else output

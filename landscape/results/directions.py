@@ -13,7 +13,7 @@ def is_plain_sgd(settings: Mapping[str, Any]) -> bool:
 
 
 def trains_by_plain_sgd(config: Mapping[str, Any]) -> bool:
-    """`is_plain_sgd`, for a config of `landscape run`."""
+    """`is_plain_sgd`, for a config of `landscape run`. Clipping shortens the step."""
     optimizer = config.get("optimizer", {})
     is_sgd = optimizer.get("_target_") in ("torch.optim.SGD", "torch.optim.sgd.SGD")
-    return is_sgd and is_plain_sgd(optimizer)
+    return is_sgd and is_plain_sgd(optimizer) and not config.get("train", {}).get("clip")

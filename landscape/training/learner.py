@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from landscape.data import Batches, Dataset
+from landscape.data import Batches, Dataset, Regression
 from landscape.probing.layers import running_statistics
 from landscape.training.attributes import Attributes
 
@@ -21,6 +21,8 @@ _TEST_CHUNK = 250
 
 @dataclass
 class Learner:
+    """A `model` with its `optimizer`, the `schedule` of that, and the `batches` of a `dataset`."""
+
     model: nn.Module
     optimizer: Optimizer
     schedule: Callable[[int], float]
@@ -31,6 +33,8 @@ class Learner:
     """The user's Python modules that it runs."""
     metrics: Mapping[str, Any] = field(default_factory=dict)
     """Their state is saved with its own."""
+    clip: float | None = None
+    """The largest norm of the whole gradient that the optimiser is given."""
     attributes: Attributes = field(init=False)
     _base_lrs: list[float] = field(init=False)
     _forward: Callable[[Tensor], Tensor] = field(init=False)
@@ -58,6 +62,7 @@ class Learner:
         return next(self.model.parameters()).device
 
     def loss(self, model: nn.Module, batch: Batch) -> Tensor:
+        """The loss that `update` trains, for a tracker to measure."""
         inputs, targets = batch
         return self.dataset.loss(model(inputs), targets)
 
@@ -71,15 +76,17 @@ class Learner:
         outputs = self._forward(inputs)
         loss = self.dataset.loss(outputs, targets)
         loss.backward()
-        self.optimizer.step()
         scores = self._scores(loss.detach(), outputs.detach(), targets)
+        if self.clip:
+            scores["grad_norm"] = nn.utils.clip_grad_norm_(self.model.parameters(), self.clip)
+        self.optimizer.step()
         return scores | {"lr": float(self._base_lrs[0] * factor)}
 
     @torch.no_grad()
     def test(self, split: str = "test") -> dict[str, Tensor]:
         """Scores on a whole held-out split, in eval mode. Every answer weighs the same."""
         totals: dict[str, Tensor] = {}
-        answers = 0
+        answers, sums = 0, isinstance(self.dataset.task, Regression)  # its loss is no mean
         with self._as_tested():
             for inputs, targets in self.batches.test(_TEST_CHUNK, split):
                 outputs = self.model(inputs)
@@ -87,8 +94,8 @@ class Learner:
                 weight = self.dataset.task.answers(targets)
                 answers += weight
                 for name, score in scores.items():
-                    totals[name] = totals.get(name, 0) + score.double() * weight
-        return {name: total / answers for name, total in totals.items()}
+                    totals[name] = totals.get(name, 0) + score.double() * (1 if sums else weight)
+        return {name: total if sums else total / answers for name, total in totals.items()}
 
     @contextmanager
     def _as_tested(self) -> Iterator[None]:
