@@ -140,7 +140,7 @@ def compose_sweep(
             jobs = compose_jobs([*overrides, *point], config_dir, study, tuned_keys=keys)
             sweeps[point] = [(job, _training_config(job, keys)) for job in jobs]
         offers.append([(arm, job, config) for job, config in sweeps[point]])
-    jobs, notes = [], {}
+    jobs, notes = [], []
     for of_one_job in zip(*offers, strict=True):
         arm, job, config = min(of_one_job, key=lambda offer: _distance(tuned, offer[0], offer[2]))
         if mismatches := tuned.mismatches(arm, config):
@@ -152,9 +152,9 @@ def compose_sweep(
         if arm.values is None:
             raise InputError(f"{arm.label} has no tuned value: {'; '.join(arm.doubts)}")
         if others := differing_keys([arm.config, config]):
-            notes[f"The values were tuned with {_contrast(others, arm, config)}."] = None
+            notes.append(f"The values were tuned with {_contrast(others, arm, config)}.")
         jobs.append(job)
-    for note in notes:
+    for note in dict.fromkeys(notes):
         log.info("%s", note)
     return jobs
 

@@ -117,7 +117,7 @@ def _plain_twin(layer: Any, axes: int) -> nn.Module:
 
 def _taking_over(new: nn.Module, old: nn.Module) -> nn.Module:
     """γ and β, and between two kinds of BN the running statistics too."""
-    state = dict(old.named_parameters(recurse=False))
+    state: dict[str, Tensor] = dict(old.named_parameters(recurse=False))
     state |= dict(old.named_buffers(recurse=False)) if isinstance(new, BatchNormBase) else {}
     for name, value in state.items():
         if isinstance(own := getattr(new, name, None), Tensor) and own.shape == value.shape:

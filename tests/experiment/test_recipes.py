@@ -67,6 +67,7 @@ def test_the_smoothed_loss_is_trained_and_measured_along_the_clipped_step():
     assert measured.attrs["direction"] == "update"
 
 
+@pytest.mark.slow
 def test_muon_is_measured_live_and_later_alike():
     typed = (*MLP, "optimizer=muon", "train.decay_biases_and_norms=false", "snapshots.every=1")
     (live,) = experiment.run(*typed, "metrics=[loss_landscape]", "runs_dir=live")

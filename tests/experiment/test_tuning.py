@@ -52,6 +52,7 @@ def test_each_arm_gets_the_rate_with_its_best_validation_score(cli):
 
 
 @pytest.mark.usefixtures("_undrawn")
+@pytest.mark.slow
 def test_a_tuning_in_parts_adds_up_and_fits_no_other_arm(cli):
     experiment.tune(*TINY, "norm=none", over="optimizer.lr=1e-6,0.3")
     experiment.tune(*TINY, "norm=batch", over="optimizer.lr=1e-6")
@@ -77,6 +78,7 @@ def test_a_tuning_in_parts_adds_up_and_fits_no_other_arm(cli):
 
 
 @pytest.mark.usefixtures("_undrawn")
+@pytest.mark.slow
 def test_an_experiments_grids_keep_their_arms_and_a_key_may_follow_the_tuned_one():
     Path("my/experiment").mkdir(parents=True)
     Path("my/experiment/mine.yaml").write_text(
