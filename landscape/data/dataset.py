@@ -12,6 +12,8 @@ from landscape.data.tasks import Task
 
 @dataclass(frozen=True, eq=False)
 class Split:
+    """Some examples: their `inputs` and `targets`, row by row."""
+
     inputs: Tensor
     targets: Tensor
 
@@ -29,6 +31,8 @@ class PixelStatistics:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
+    """The splits of a data set, and the `task` that scores a model on them."""
+
     name: str  # for captions, so never a local path
     fingerprint: str
     train: Split

@@ -13,6 +13,7 @@ CGROUPS = Path("/sys/fs/cgroup")
 
 
 def require_memory(size: int, what: object) -> None:
+    """Refuse `what` if its `size` in bytes would not fit into memory."""
     in_use = psutil.Process().memory_info()
     headroom = [max(0, limit - in_use.rss) for limit in _job_limits()]
     if (addresses := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
@@ -26,6 +27,7 @@ def require_memory(size: int, what: object) -> None:
 
 
 def in_words(size: int) -> str:
+    """A number of bytes, in MB or GB."""
     return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:.1f} MB"
 
 

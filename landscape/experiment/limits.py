@@ -22,21 +22,25 @@ _MOST_IN_A_METRIC = 10**6
 
 
 def check_at_most(what: str, count: float, most: int) -> None:
+    """Refuse a `count` of `what` that is above `most`."""
     if count > most:
         raise InputError(f"{what} is {count:,}, and the limit is {most:,}")
 
 
 def check_runs(count: int) -> None:
+    """Refuse a sweep of too many runs."""
     if count > MOST_RUNS:
         raise InputError(f"the sweep has more than {MOST_RUNS:,} runs, which is the limit")
 
 
 def check_surface(what: str, points: Any, dimensions: Any) -> None:
+    """Refuse a surface of too many points."""
     if type(points) is int and dimensions in (1, 2):
         check_at_most(f"the number of points in {what}", points**dimensions, MOST_SURFACE_POINTS)
 
 
 def check_sizes(config: dict[str, Any]) -> None:
+    """Refuse a config with any size above its limit."""
     for key, most in (_MOST | _MOST_BUILT_IN).items():
         group, _, last = key.rpartition(".")
         node = config[group] if group else config
@@ -61,11 +65,13 @@ def _check_metric(name: str, metric: dict[str, Any]) -> None:
 
 
 def is_built_in(node: dict[str, Any]) -> bool:
+    """Whether the node's `_target_` is landscape's own."""
     return str(node.get("_target_")).startswith("landscape.")
 
 
 @contextmanager
 def refusing_what_does_not_fit(what: str) -> Iterator[None]:
+    """Report running out of memory in the block as a fault of `what`."""
     try:
         yield
     except (MemoryError, RuntimeError) as error:

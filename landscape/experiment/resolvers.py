@@ -10,11 +10,13 @@ from landscape.errors import InputError
 
 
 def register_resolvers() -> None:
+    """Make these functions known to OmegaConf."""
     for resolver in (product, divide, steps_for, last_step, refuse):
         OmegaConf.register_new_resolver(resolver.__name__, resolver, replace=True)
 
 
 def product(*factors: float) -> float:
+    """The factors multiplied."""
     return math.prod(map(float, factors))
 
 

@@ -15,6 +15,7 @@ from landscape.models.lp_norm import LpNorm
 
 
 def batch_norm(channels: int, axes: int, momentum: float = 0.1, eps: float = 1e-5) -> nn.Module:
+    """Over the batch and the positions."""
     _check(eps, momentum)
     return (ImageBatchNorm if axes == 2 else nn.BatchNorm1d)(channels, eps, momentum)
 
@@ -32,6 +33,7 @@ def ghost_norm(
 def lp_norm(
     channels: int, axes: int, p: float | str, momentum: float = 0.1, eps: float = 1e-5
 ) -> nn.Module:
+    """An `LpNorm`, with `p` 1, 2 or inf."""
     _check(eps, momentum)
     return LpNorm(channels, float(p), eps, momentum)
 

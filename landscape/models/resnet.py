@@ -47,6 +47,8 @@ def resnet(
 
 
 class ResNet(Stack):
+    """A stack of residual blocks, as `resnet` builds it."""
+
     def activation_sites(self) -> dict[str, str]:
         """A block's second layer is taken before the shortcut is added to it."""
         own = super().activation_sites()

@@ -66,10 +66,12 @@ def lecun(inputs: int, outputs: int, bias: bool = True) -> nn.Linear:
 
 
 def check_counts(**counts: Any) -> None:
+    """Refuse any of the `counts` that is no whole number from 1 up."""
     for name, count in counts.items():
         if type(count) is not int or count < 1:
             raise InputError(f"{name} must be a whole number, 1 or more, not {count!r}")
 
 
 def number_in(name: str) -> str:
+    """The digits of a layer's name: 3 for `conv3`."""
     return "".join(filter(str.isdigit, name))

@@ -16,6 +16,7 @@ _for_the_last_model = ExitStack()  # undone before the next run in this process
 
 
 def choose_device(name: str) -> torch.device:
+    """The device for a config's `device`, if this machine has it."""
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     if not re.fullmatch(r"cpu|cuda(:(0|[1-9]\d?))?", str(name)):
@@ -56,6 +57,7 @@ def prepare_device(
 
 
 def uses_tf32(device: torch.device) -> bool:
+    """Whether products on the device may be taken in TF32."""
     backends = torch.backends
     return device.type == "cuda" and (backends.cudnn.allow_tf32 or backends.cuda.matmul.allow_tf32)
 

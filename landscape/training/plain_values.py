@@ -34,6 +34,8 @@ class CannotRebuild(Exception):
 
 @dataclass(frozen=True)
 class Converter:
+    """Turns values into what a checkpoint can hold, and back."""
+
     attributes_of: Callable[[Any], dict[str, Any] | None]
     """None for an object that is not to be looked into."""
     stored_elsewhere: set[int]
@@ -112,6 +114,7 @@ class Converter:
 
 
 def has_state_dict(value: Any) -> bool:
+    """Whether the value saves and loads its own state."""
     methods = (getattr(type(value), name, None) for name in ("state_dict", "load_state_dict"))
     return all(map(callable, methods))
 
@@ -125,6 +128,7 @@ def assign(owner: Any, name: str, value: Any) -> None:
 
 
 def digest(plain: Plain) -> str:
+    """A hash of a plain value, to tell whether it has changed."""
     hasher = hashlib.sha256()
     pending = [plain]
     while pending:

@@ -22,6 +22,7 @@ _FIRST_STEPS = 3  # the later two see the gradient and the optimiser as well
 
 
 def describe_conditions(device: torch.device) -> dict[str, Any]:
+    """The versions and hardware on which a run's bits depend."""
     return describe_environment(device) | {"tf32": uses_tf32(device)}
 
 
@@ -48,6 +49,7 @@ def check_first_steps(build: Callable[[], Learner], run: Run, code: Mapping[str,
 
 
 def another_network(evidence: str, edited: Sequence[str] = ()) -> InputError:
+    """The error for a stored run that today's code does not rebuild."""
     cause = f"{', '.join(edited)} has changed" if edited else "The code has changed"
     return InputError(
         f"this is not the network that the run trained: {evidence}. {cause} since; restore it, "
@@ -56,6 +58,7 @@ def another_network(evidence: str, edited: Sequence[str] = ()) -> InputError:
 
 
 def agree(one: Any, other: Any) -> bool:
+    """Whether losses are equal up to rounding."""
     return np.allclose(one, other, rtol=TOLERANCE, atol=0, equal_nan=True)
 
 
@@ -90,6 +93,7 @@ def _first_losses(
 
 
 def same_random_numbers(then: Mapping[str, Any], now: Mapping[str, Any]) -> bool:
+    """Whether a seed gives the same draws under both conditions."""
     same_torch = then.get("versions", {}).get("torch") == now["versions"]["torch"]
     on_cpus = then.get("device") == now["device"] == "cpu"
     # A GPU run that records nothing had cuDNN's default, which is TF32.

@@ -25,11 +25,13 @@ VERSION = 3  # raise it when the same files would decode to other arrays, or be 
 
 
 def cache_folder() -> Path:
+    """Where downloads and decoded arrays are kept."""
     folder = os.environ.get("LANDSCAPE_CACHE") or pooch.os_cache("landscape")
     return Path(folder).expanduser().absolute()
 
 
 def entries_folder() -> Path:
+    """Where decoded arrays are kept."""
     return cache_folder() / "decoded"
 
 

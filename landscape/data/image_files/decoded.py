@@ -25,6 +25,8 @@ class RawSplit(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Decoded:
+    """A data set's images and labels as arrays, split by split."""
+
     images: list[np.ndarray]  # N × H × W × C, for training and, if any, testing and validation
     labels: list[np.ndarray]
     classes: int

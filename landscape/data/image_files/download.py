@@ -19,6 +19,8 @@ TIMEOUT = 30  # seconds of silence, as behind a firewall that drops packets
 
 @dataclass(frozen=True)
 class Download:
+    """The files of a published data set, and their place in the cache."""
+
     folder: str  # in the cache
     address: str
     md5: Mapping[str, str]  # by file name

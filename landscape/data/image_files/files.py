@@ -21,6 +21,8 @@ Opener = Callable[[], IO[bytes] | None]
 
 @dataclass(frozen=True, slots=True)
 class File:
+    """One file in a folder or an archive."""
+
     parts: tuple[str, ...]  # below the folder or archive that was listed
     where: str  # the full path, for messages
     opener: Opener

@@ -9,6 +9,8 @@ from landscape.errors import InputError
 
 @dataclass(frozen=True)
 class Options:
+    """What the user says of images where their files leave it open."""
+
     size: int | None = None  # resize every image to size × size
     channels: str | None = None  # where the channel axis of an array is
     background: str | None = None  # the colour behind transparent pixels

@@ -17,6 +17,7 @@ _MOST_NEGATIVE_SHARE = 0.05
 
 
 def as_images(array: np.ndarray, where: str, options: Options) -> np.ndarray:
+    """The `array`, which was read from `where`, as N × H × W × C."""
     if array.ndim not in (3, 4) or array.size == 0 or array.dtype.kind not in "buif":
         raise InputError(
             f"{where}: expected images as numbers of shape N×H×W, N×H×W×C or N×C×H×W, "
@@ -57,6 +58,7 @@ def common_type(splits: list[np.ndarray]) -> list[np.ndarray]:
 
 
 def without_opaque_alpha(images: np.ndarray) -> np.ndarray:
+    """The images, less a fourth channel that is opaque everywhere."""
     if images.shape[3] == 4 and images[..., 3].min() == images[..., 3].max() == 255:
         return np.ascontiguousarray(images[..., :3])
     return images
@@ -70,6 +72,7 @@ def resize(image: np.ndarray, size: int) -> np.ndarray:
 
 
 def resize_all(images: np.ndarray, size: int | None, where: str) -> np.ndarray:
+    """The images at `size` × `size`; as they are for None."""
     if size is None or images.shape[1:3] == (size, size):
         return images
     one_image = np.dtype((images.dtype, (size, size, images.shape[3])))
@@ -78,6 +81,7 @@ def resize_all(images: np.ndarray, size: int | None, where: str) -> np.ndarray:
 
 
 def statistics(images: np.ndarray) -> PixelStatistics:
+    """Each channel's mean and standard deviation, of N × H × W × C images."""
     planes = np.moveaxis(images, 3, 0)
     mean = [float(plane.mean(dtype=np.float64)) for plane in planes]
     squares = [

@@ -10,6 +10,8 @@ from landscape.data.image_files.download import Download
 
 @dataclass(frozen=True)
 class Published:
+    """A published data set: where it comes from, and how it is recognised."""
+
     name: str
     hint: str  # matches its usual file and folder names
     download: Download
@@ -81,6 +83,7 @@ SAMPLE_FINGERPRINT = "284c5d711088b276"
 
 
 def recognise(data: Decoded) -> Published | None:
+    """The published data set that `data` resembles, if any."""
     return next((p for p in (CIFAR10, CIFAR100, FASHION_MNIST) if p.resembles(data)), None)
 
 

@@ -22,6 +22,8 @@ IMAGE_BYTES = 3 * 32 * 32
 
 @dataclass(frozen=True)
 class Layout:
+    """The files and fields of one version of CIFAR."""
+
     classes: int
     train: tuple[str, ...]
     test: str
@@ -36,6 +38,7 @@ LAYOUTS = (
 
 
 def find(files: list[File]) -> Iterator[ImageSource]:
+    """Each set of CIFAR batches among `files`."""
     for layout in LAYOUTS:
         for suffix in ("", ".bin"):
             names = [stem + suffix for stem in (*layout.train, layout.test)]
@@ -51,6 +54,7 @@ def find(files: list[File]) -> Iterator[ImageSource]:
 
 
 def read(layout: Layout, names: list[str], source: ImageSource, options: Options) -> Decoded:
+    """Decode the CIFAR batches with these `names`."""
     if missing := sorted(set(names) - {file.name for file in source.files}):
         raise InputError(f"{source.where}: the CIFAR files lack {', '.join(missing)}")
     batches = {file.name: _read_batch(file, layout, len(names)) for file in source.files}

@@ -31,6 +31,7 @@ LAYOUT = "images belong in <class>/ folders, or in train/<class>/ and test/<clas
 
 
 def find(files: list[File]) -> Iterator[ImageSource]:
+    """Each tree of class folders among `files`."""
     folders = {file.parts[:-1] for file in files if file.suffix in SUFFIXES}
     if len(folders) < 2:
         return
@@ -44,6 +45,7 @@ def find(files: list[File]) -> Iterator[ImageSource]:
 
 
 def read(source: ImageSource, options: Options) -> Decoded:
+    """Decode a tree of class folders."""
     labels_of = _split(source)
     splits = [sorted(labels, key=partial(_position, labels)) for labels in labels_of]
     classes = set(labels_of[0].values())

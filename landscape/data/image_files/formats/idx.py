@@ -24,6 +24,7 @@ TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">
 
 
 def find(files: list[File]) -> Iterator[ImageSource]:
+    """Each set of IDX files among `files`."""
     sets = defaultdict(list)
     for file in files:
         if match := NAME.fullmatch(file.name):
@@ -32,6 +33,7 @@ def find(files: list[File]) -> Iterator[ImageSource]:
 
 
 def read(source: ImageSource, options: Options) -> Decoded:
+    """Decode a set of IDX files."""
     splits: dict[str, dict[str, File]] = defaultdict(dict)
     # torchvision keeps each file both ways; the unpacked one is what it reads.
     for file in sorted(source.files, key=lambda file: file.suffix == ".gz"):
@@ -51,6 +53,7 @@ def _read_split(parts: dict[str, File]) -> RawSplit:
 
 
 def read_array(file: File) -> np.ndarray:
+    """The array in one IDX file, gzipped or not."""
     with file.open() as raw:
         gzipped = raw.read(2) == b"\x1f\x8b"  # browsers unpack a download and keep its .gz
         raw.seek(0)

@@ -26,10 +26,12 @@ KEY = re.compile(
 
 
 def find(files: list[File]) -> Iterator[ImageSource]:
+    """Each `.npz` among `files`."""
     return (ImageSource(file.where, [file], read) for file in files if file.suffix == ".npz")
 
 
 def read(source: ImageSource, options: Options) -> Decoded:
+    """Decode the arrays of an `.npz`."""
     where = source.where
     with source.files[0].open() as stream:
         if not zipfile.is_zipfile(stream):
