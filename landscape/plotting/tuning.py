@@ -18,6 +18,7 @@ from landscape.plotting.looks import PALETTE
 
 _STYLE = Path(__file__).with_name("paper.mplstyle")
 _MOST_COLUMNS, _PANEL_INCHES, _TITLE_LETTERS = 3, (2.25, 1.75), 34
+_LETTERS_PER_INCH = 16
 
 
 def save_tuning_figure(tuned: Tuned, path: Path) -> None:
@@ -48,7 +49,9 @@ def tuning_figure(tuned: Tuned) -> Figure:
         for ax in figure.axes
         for handle, label in zip(*ax.get_legend_handles_labels(), strict=True)
     }
-    figure.legend(entries.values(), entries, loc="outside upper center", ncols=columns + 1)
+    per_row = max(1, int(size[0] * _LETTERS_PER_INCH) // (max(map(len, entries)) + 8))
+    figure.legend(entries.values(), entries, loc="outside upper center", ncols=per_row)
+    figure.set_figheight(size[1] + 0.16 * ((len(entries) - 1) // per_row))
     return figure
 
 

@@ -85,6 +85,7 @@ def test_a_summed_loss_is_summed_over_the_whole_validation_split():
     assert found.item() == pytest.approx(errors.square().sum().item(), rel=1e-5)
 
 
+@pytest.mark.slow
 def test_an_own_optimiser_is_checked_on_the_real_model():
     bare = ("~optimizer.momentum", "~optimizer.weight_decay")
     groups = learner_of(*MLP, "optimizer._target_=own.by_name", *bare).optimizer.param_groups
@@ -109,6 +110,7 @@ def test_bn_is_switched_in_an_own_model_which_is_labelled_by_its_name():
     assert plain["train"]["loss"][0] == cross_entropy(oracle.model(inputs), targets).item()
 
 
+@pytest.mark.slow
 def test_an_arm_chooses_bn_and_noise_in_an_own_model():
     runs = experiment.plan(*OWN, "arm=plain,bn,noisy_bn").runs
     names = [(run.config["norm"]["name"], run.config["noise"]["name"]) for run in runs]
