@@ -12,6 +12,8 @@ from landscape.data.tasks import Task
 
 @dataclass(frozen=True, eq=False)
 class Split:
+    """Some examples: their `inputs` and `targets`, row by row."""
+
     inputs: Tensor
     targets: Tensor
 
@@ -29,13 +31,15 @@ class PixelStatistics:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
+    """The splits of a data set, and the `task` that scores a model on them."""
+
     name: str  # for captions, so never a local path
     fingerprint: str
     train: Split
     test: Split | None
     task: Task
     pixels: PixelStatistics | None = None  # None unless the inputs are images
-    validation: Split | None = None  # only beside a test split
+    validation: Split | None = None
 
     @property
     def held_out(self) -> dict[str, Split]:
