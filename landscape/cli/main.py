@@ -14,6 +14,7 @@ from landscape.errors import InputError
 COMMANDS = {
     "new": "write a small study of your own, which works as it is",
     "run": "train one run or a sweep, in Hydra's override syntax",
+    "tune": "train a grid, and choose each arm's best values on validation data",
     "status": "show every run's state, progress and error",
     "figures": "draw every figure that some runs can feed, as PDF and PNG",
     "report": "write index.html and claims.json, with a verdict on every claim",
