@@ -1,28 +1,22 @@
-"""Start planned runs: here through one of Hydra's launchers, or on Slurm."""
+"""Start planned runs: in this process, in joblib's workers, or on Slurm."""
 
 import shutil
 import signal
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass
 from multiprocessing import resource_tracker
 from pathlib import Path
 from typing import Any
 
-import hydra
 import joblib
 import torch
-from hydra._internal.callbacks import Callbacks
-from hydra.core.global_hydra import GlobalHydra
-from hydra.core.plugins import Plugins
-from hydra.types import HydraContext
 from joblib.externals.loky.backend import resource_tracker as loky_resource_tracker
-from omegaconf import OmegaConf, open_dict
+from joblib.externals.loky.process_executor import TerminatedWorkerError
 
 from landscape.errors import InputError
 from landscape.experiment import sbatch, slurm
 from landscape.experiment.job_secrets import exported
-from landscape.experiment.overrides import quoted
 from landscape.experiment.planning import PlannedRun
 from landscape.experiment.worker import WorkerTask
 from landscape.results.queue import Sweep
@@ -31,19 +25,27 @@ from landscape.training.signals import STOP_SIGNALS
 _KINDS = {"BasicLauncher": "serial", "JoblibLauncher": "local", "SlurmLauncher": "slurm"}
 
 
+class WorkerKilledError(RuntimeError):
+    """A local worker died, and took the whole pool down."""
+
+
 @dataclass(frozen=True)
 class Launcher:
+    """Where a sweep's runs train. Hydra's launchers lend their settings, and are never called."""
+
     settings: dict[str, Any]
     """`hydra.launcher`, resolved."""
 
     @property
     def kind(self) -> str:
+        """`serial`, `local` or `slurm`."""
         name = self.settings["_target_"].rpartition(".")[2]
         if name not in _KINDS:
             raise InputError(f"{name} is not supported; use launcher=serial, local or slurm")
         return _KINDS[name]
 
     def check(self, runs_dir: Path, configs: Sequence[dict[str, Any]]) -> None:
+        """Refuse settings with which these runs could not start."""
         if self.kind == "local" and self.settings["n_jobs"] == 0:
             raise InputError("hydra.launcher.n_jobs must be 1 or more, or -1 for every core or GPU")
         if self.kind == "slurm":
@@ -73,8 +75,8 @@ class Launcher:
             settings["n_jobs"] = min(processes, planned, max(2, len(jobs)))
         folders = tuple(job.folder.path for job in jobs)
         task = WorkerTask(folders, sweep, self.kind, threads, gpus, secrets=_secrets_of(jobs))
-        with _signals_held_back() if self.kind == "local" else nullcontext():
-            reasons = [result.return_value for result in _launch(task, settings)]
+        is_local = self.kind == "local"
+        reasons = _in_processes(task, settings) if is_local else map(task, range(len(jobs)))
         return {path: why for path, why in zip(task.folders, reasons, strict=True) if why}
 
     def submit(self, jobs: Sequence[PlannedRun], sweep: Sweep) -> None:
@@ -112,15 +114,16 @@ def _signals_held_back() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, previous)
 
 
-def _launch(task: WorkerTask, settings: dict[str, Any]) -> Sequence[Any]:
-    """Hydra's workers compose their config again at every start, so they get an empty one."""
-    overrides = ["hydra/job_logging=none", "hydra/hydra_logging=none", "hydra.output_subdir=null"]
-    with hydra.initialize(None, "landscape", version_base="1.3"):
-        config = hydra.compose(None, overrides, return_hydra_config=True)
-        context = HydraContext(GlobalHydra.instance().config_loader(), Callbacks())
-    config.hydra.sweep.dir = str(task.sweep.path)
-    with open_dict(config.hydra):
-        config.hydra.launcher = OmegaConf.create(settings)
-    launcher = Plugins.instance().instantiate_launcher(context, task, config)
-    place = [f"hydra.sweep.dir={quoted(str(task.sweep.path))}", "hydra.sweep.subdir=."]
-    return launcher.launch([[f"+index={index}", *place] for index in range(len(task.folders))], 0)
+def _in_processes(task: WorkerTask, settings: dict[str, Any]) -> list[str | None]:
+    """`settings` are those of Hydra's joblib launcher, which has some numbers as text."""
+    options = {
+        key: int(value) if isinstance(value, str) and value.isdecimal() else value
+        for key, value in settings.items()
+        if key != "_target_"
+    }
+    pool = joblib.Parallel(**options | {"backend": "loky"})
+    try:
+        with _signals_held_back():
+            return pool(map(joblib.delayed(task), range(len(task.folders))))
+    except TerminatedWorkerError as error:
+        raise WorkerKilledError from error

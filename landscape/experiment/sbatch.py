@@ -1,5 +1,8 @@
 """Submit a sweep with submitit. Hydra's launcher would wait for the results, and for ever if a job
-dies where sacct is off."""
+dies where sacct is off.
+
+Every private name of submitit that landscape needs is in this file.
+"""
 
 import re
 import uuid
@@ -28,7 +31,7 @@ class _Requeued(submitit.helpers.Checkpointable):
     """submitit requeues only a callable of this kind."""
 
     def __call__(self, task: WorkerTask, index: int) -> str | None:
-        return task({"index": index})
+        return task(index)
 
 
 class _Executor(submitit.SlurmExecutor):

@@ -10,19 +10,21 @@ from pathlib import Path
 from typing import Any
 
 import hydra
-from hydra._internal.hydra import Hydra
 from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.global_hydra import GlobalHydra
 
 from landscape.analysis import StudyFolder
 from landscape.analysis.importing import import_from_study
 from landscape.errors import InputError
+from landscape.experiment.hydra_internals import restart_with
 from landscape.experiment.identity import legacy_defaults_in
 from landscape.experiment.yaml_files import BUILT_IN, search_path_entry
 
 
 @dataclass(frozen=True)
 class Sources:
+    """The user's folders that are searched besides the built-in `conf/`."""
+
     study: Path | None = None
     """Its `conf/` comes before the built-in groups, so it may use any name."""
     config_dir: Path | None = None
@@ -53,8 +55,7 @@ class Sources:
             for folder in self.folders:
                 add = search_path.append if folder == self.config_dir else search_path.prepend
                 add("landscape", search_path_entry(folder), built_in)
-            GlobalHydra.instance().clear()
-            Hydra.create_main_hydra2("landscape", search_path)
+            restart_with(search_path)
             yield
 
     @property

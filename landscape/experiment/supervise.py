@@ -4,9 +4,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from joblib.externals.loky.process_executor import TerminatedWorkerError
-
-from landscape.experiment.launch import Launcher
+from landscape.experiment.launch import Launcher, WorkerKilledError
 from landscape.experiment.observer import Observer
 from landscape.experiment.planning import PlannedRun
 from landscape.results.queue import Sweep
@@ -44,7 +42,7 @@ def _run_here(
         batch = batches.pop(0)
         try:
             failures |= launcher.run(batch, sweep, planned)
-        except TerminatedWorkerError:
+        except WorkerKilledError:
             if sweep.stop_request.exists():
                 break
             states = states_of(job.folder.result for job in batch)

@@ -1,6 +1,7 @@
 """Call what a `_target_` names, with mistakes reported by their config key."""
 
 import inspect
+import logging
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -8,8 +9,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from hydra._internal.utils import _locate
-from hydra.utils import instantiate
+from hydra.utils import get_object, instantiate
 
 from landscape.errors import InputError
 
@@ -37,18 +37,24 @@ def bound(key: str, node: Mapping[str, Any], *positional: Any, **offered: Any) -
 
 
 def accepts(target: Callable[..., Any], name: str) -> bool:
+    """Whether the target has a parameter of this name."""
     return name in inspect.signature(target).parameters
 
 
 def locate(key: str, path: Any) -> Callable[..., Any]:
+    """The callable that the dotted `path` names. `key` is its place in the config."""
+    hydras_log = logging.getLogger("hydra.utils")
+    hydras_log.addFilter(drop := lambda record: False)  # or the error would be told twice
     try:
-        target = _locate(str(path))
+        target = get_object(str(path))
     except (ImportError, ValueError) as error:
         cause = error.__cause__ or error
         raise InputError(
             f"{key}._target_: cannot import {path!r} ({type(cause).__name__}: {cause}). It must "
             "be module.callable, with the module installed or in the working directory"
         ) from None
+    finally:
+        hydras_log.removeFilter(drop)
     if not callable(target):
         raise InputError(f"{key}._target_: {path!r} is not callable")
     return target

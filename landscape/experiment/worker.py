@@ -19,6 +19,7 @@ from landscape.experiment.job_secrets import exported, reveal
 from landscape.results.files import is_locked, lock_for
 from landscape.results.folder import RunFolder, read_note
 from landscape.results.queue import Sweep, is_in_grace_time
+from landscape.results.secrets import without_secrets
 from landscape.results.state import has_ended_well
 from landscape.results.watch import SECONDS_FOR_A_LATE_FILE
 from landscape.training.signals import STOP_SIGNALS, TIME_LIMIT_SIGNAL, StopSignals
@@ -42,13 +43,19 @@ class WorkerTask:
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
     """Environment variables, for a worker on this machine."""
 
-    def __call__(self, job: Any) -> str | None:
-        """Returns why the run failed, if it did."""
-        folder = RunFolder(self.folders[job["index"]])
+    def __call__(self, index: int) -> str | None:
+        """Train the run in `folders[index]`. Returns why it failed, if it did."""
+        folder = RunFolder(self.folders[index])
         if self.kind == "local":
             self._outlast_signals()
         with StopSignals(on_signal=self._stop_sweep) as signals, exported(self.secrets):
-            failure = self._attempt(folder, self._stop_condition(signals))
+            try:
+                failure = self._attempt(folder, self._stop_condition(signals))
+            except Exception as error:  # joblib would kill the other workers for it
+                from landscape.probing.recording.provenance import describe_error
+
+                folder.record_failure(report := without_secrets(describe_error(error)))
+                failure = report.splitlines()[0]
             if self.kind == "slurm":
                 self._tell_slurm(folder, failure, signals)
         return failure

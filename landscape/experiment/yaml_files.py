@@ -6,14 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from hydra._internal.core_plugins.file_config_source import FileConfigSource
-from hydra._internal.sources_registry import SourcesRegistry
 from hydra.plugins.config_source import ConfigResult
 from omegaconf import OmegaConf
-from omegaconf._utils import get_yaml_loader
 
 import landscape.conf
 from landscape.errors import InputError, read_errors
+from landscape.experiment.hydra_internals import FolderSource, yaml_loader
 
 BUILT_IN = Path(landscape.conf.__file__).parent
 PATH_KEYS = ("runs_dir", "data.path")
@@ -35,22 +33,26 @@ def is_slurm_text(key: str) -> bool:
 
 
 def search_path_entry(folder: Path) -> str:
-    SourcesRegistry.instance().register(UserConfigSource)
+    """What to put on Hydra's search path, so that `UserConfigSource` reads this folder."""
+    UserConfigSource.register()
     return f"{UserConfigSource.scheme()}://{folder}"
 
 
 def read_mapping(file: Path) -> dict[str, Any]:
+    """The keys and values of a YAML file."""
     with read_errors(file):
         return _parse(file.read_text(encoding="utf-8-sig"), file, "")
 
 
-class UserConfigSource(FileConfigSource):
+class UserConfigSource(FolderSource):
+    """A folder of a user's config groups, read with this module's rules."""
+
     @staticmethod
     def scheme() -> str:
         return "landscape"
 
     def load_config(self, config_path: str) -> ConfigResult:
-        name = self._normalize_file_name(config_path)
+        name = self.file_name(config_path)
         file = Path(self.path, name)
         try:
             text = file.read_text(encoding="utf-8-sig")
@@ -90,7 +92,7 @@ def _joined(one: Any, other: Any, file: Path, key: str) -> dict[Any, Any]:
 
 
 def _parse(text: str, file: Path, place: str) -> dict[str, object]:
-    loader = get_yaml_loader()(text)
+    loader = yaml_loader(text)
     loader.name = str(file)  # for its error messages
     if (root := loader.get_single_node()) is None:
         return {}

@@ -68,11 +68,7 @@ def work(job):
     sweep = Sweep(sweeps_folder(job.folder.path.parents[1]) / str(time.monotonic_ns()))
     sweep.path.mkdir(parents=True)
     with lock_for(sweep.path):
-        return (
-            WorkerTask((job.folder.path,), sweep, "serial")({"index": 0})
-            if claim([job], sweep)
-            else None
-        )
+        return WorkerTask((job.folder.path,), sweep, "serial")(0) if claim([job], sweep) else None
 
 
 def uninterrupted(place, *overrides):

@@ -171,7 +171,7 @@ def test_a_time_limit_that_comes_while_torch_loads_still_requeues(job, monkeypat
     previous = signal.signal(signal.SIGUSR2, lambda number, frame: requeued.append(number))
     try:
         with pytest.raises(SystemExit, match=str(128 + signal.SIGUSR2)):
-            WorkerTask((job.folder.path,), Sweep(Path("sweep")), "slurm")({"index": 0})
+            WorkerTask((job.folder.path,), Sweep(Path("sweep")), "slurm")(0)
     finally:
         signal.signal(signal.SIGUSR2, previous)
     assert (requeued, bench.statuses()) == ([signal.SIGUSR2], ["interrupted"])

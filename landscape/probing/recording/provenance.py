@@ -2,7 +2,6 @@
 
 import platform
 import re
-import subprocess
 import traceback
 from datetime import UTC, datetime
 from functools import cache
@@ -12,13 +11,18 @@ from typing import Any
 
 import torch
 
+from landscape.git import commit_of
+
+_commit_at_first_look = cache(commit_of)  # this process runs the code that it imported then
+
 
 def describe_environment(device: torch.device) -> dict[str, Any]:
+    """The time, versions, commit and hardware of a run on `device`."""
     versions = {name: version(name) for name in ("landscape", "numpy", "scipy", "h5py")}
     return {
         "time": datetime.now(UTC).isoformat(timespec="seconds"),
         "versions": {"python": platform.python_version(), "torch": torch.__version__, **versions},
-        "git_commit": _git_commit(Path.cwd()),
+        "git_commit": _commit_at_first_look(Path.cwd()),  # where a user's code and configs are
         "device": device.type,
         "hardware": torch.cuda.get_device_name(device) if device.type == "cuda" else _processor(),
         "threads": torch.get_num_threads(),
@@ -35,19 +39,6 @@ def without_paths(text: str) -> str:
     """The text with each absolute path cut down to its last part."""
     text = re.sub(r"""(["'])/[^"'\n]*/""", r"\1", text)  # quoted, so it may hold spaces
     return re.sub(r"(?<![\w:/)\]])/(?:[^\s/]+/)+", "", text)
-
-
-@cache
-def _git_commit(folder: Path) -> str | None:
-    """Of the working directory, which is where a user's own code and configs are."""
-    command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
-    try:
-        return (
-            subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout.strip()
-            or None
-        )
-    except FileNotFoundError:
-        return None
 
 
 @cache
