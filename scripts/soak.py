@@ -20,9 +20,9 @@ import numpy as np
 import torch
 
 from landscape.cli.main import main as landscape
+from landscape.monitoring.state import states_of
 from landscape.results import Run, open_run
 from landscape.results.folder import RunFolder
-from landscape.results.state import states_of
 from landscape.training import checkpoint
 
 RUN = (

@@ -12,8 +12,8 @@ from rich.console import Console, RenderableType
 from rich.constrain import Constrain
 from rich.progress import BarColumn, Progress, TaskID, TextColumn
 
+from landscape.monitoring.state import RunState
 from landscape.results.run import COMPLETE
-from landscape.results.state import RunState
 
 _SECONDS_BETWEEN_LOG_LINES = 15
 _SECONDS_BETWEEN_REFRESHES = 0.5

@@ -12,8 +12,8 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from landscape.cli import options
+from landscape.monitoring.state import RunState, states_of
 from landscape.results.find import find_results, is_expected
-from landscape.results.state import RunState, states_of
 
 _COLOURS = {"finished": "green", "running": "cyan", "failed": "red", "unreadable": "red"}
 

@@ -19,7 +19,7 @@ from landscape.experiment import sbatch, slurm
 from landscape.experiment.job_secrets import exported
 from landscape.experiment.planning import PlannedRun
 from landscape.experiment.worker import WorkerTask
-from landscape.results.queue import Sweep
+from landscape.monitoring.queue import Sweep
 from landscape.training.signals import STOP_SIGNALS
 
 _KINDS = {"BasicLauncher": "serial", "JoblibLauncher": "local", "SlurmLauncher": "slurm"}

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
-from landscape.results.queue import Sweep
-from landscape.results.state import RunState
+from landscape.monitoring.queue import Sweep
+from landscape.monitoring.state import RunState
 
 log = logging.getLogger(__name__)
 

@@ -18,13 +18,13 @@ from landscape.experiment.checks import checked
 from landscape.experiment.compose import Composed
 from landscape.experiment.sources import Sources
 from landscape.experiment.targets import accepts, config_errors, locate
+from landscape.monitoring.queue import Sweep
+from landscape.monitoring.state import states_of
 from landscape.results.files import lock_for
 from landscape.results.folder import RunFolder, write_note
-from landscape.results.queue import Sweep
 from landscape.results.resuming import changed_code
 from landscape.results.revisions import revisions_of
 from landscape.results.run import read_header
-from landscape.results.state import states_of
 from landscape.training.device import choose_device
 
 _COPIES_IN_TRAINING = 4  # at the least: weights, gradients, and a checkpoint or a probe's copies

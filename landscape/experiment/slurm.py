@@ -9,7 +9,7 @@ from typing import Any
 from submitit.helpers import clean_env
 
 from landscape.errors import InputError
-from landscape.results.queue import Sweep
+from landscape.monitoring.queue import Sweep
 
 Settings = dict[str, Any]
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from landscape.experiment.launch import Launcher, WorkerKilledError
 from landscape.experiment.observer import Observer
 from landscape.experiment.planning import PlannedRun
-from landscape.results.queue import Sweep
-from landscape.results.state import states_of
-from landscape.results.watch import SlurmWatch, Watch
+from landscape.monitoring.queue import Sweep
+from landscape.monitoring.state import states_of
+from landscape.monitoring.watch import SlurmWatch, Watch
 from landscape.training.signals import StopSignals
 
 _SECONDS_BETWEEN_LOOKS = 5  # at folders on a shared file system

@@ -16,12 +16,12 @@ from filelock import Timeout
 from landscape.errors import InputError
 from landscape.experiment import own_code
 from landscape.experiment.job_secrets import exported, reveal
+from landscape.monitoring.queue import Sweep
+from landscape.monitoring.squeue import is_in_grace_time
+from landscape.monitoring.watch import SECONDS_FOR_A_LATE_FILE
 from landscape.results.files import is_locked, lock_for
-from landscape.results.folder import RunFolder, read_note
-from landscape.results.queue import Sweep, is_in_grace_time
+from landscape.results.folder import RunFolder, has_ended_well, read_note
 from landscape.results.secrets import without_secrets
-from landscape.results.state import has_ended_well
-from landscape.results.watch import SECONDS_FOR_A_LATE_FILE
 from landscape.training.signals import STOP_SIGNALS, TIME_LIMIT_SIGNAL, StopSignals
 
 _SECONDS_BETWEEN_LOOKS = 0.2

@@ -8,15 +8,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from landscape.results import hdf5, segments
 from landscape.results.files import replacing
-from landscape.results.hdf5 import ResultError
-from landscape.results.run import FILE_NAME
+from landscape.results.run import COMPLETE, FILE_NAME
 
 JOB_NAME = "job.json"
 
 
 @dataclass(frozen=True)
 class RunFolder:
+    """The names of the files in the folder at `path`."""
+
     path: Path
 
     @property
@@ -53,6 +55,11 @@ class RunFolder:
         """How training would have gone on from the checkpoint, for a resume to compare with."""
         return self.path / "next_losses.json"
 
+    @property
+    def tensorboard(self) -> Path:
+        """The folder of event files that repeat the result's rows, if they were asked for."""
+        return self.path / "tensorboard"
+
     def failure(self) -> str | None:
         """The first line of `traceback`, if the last attempt failed."""
         try:
@@ -61,16 +68,27 @@ class RunFolder:
             return None
 
     def record_failure(self, report: str) -> None:
+        """Keep `report` as the run's `traceback`."""
         # On a full disk this fails too, and then the caller's message is all that there is.
         with suppress(OSError), replacing(self.traceback) as file:
             file.write(report.encode(errors="replace"))
 
     def snapshot(self, step: int) -> Path:
+        """The state before this step, if `snapshots.every` kept it."""
         return self.path / "snapshots" / f"{step}.pt"
 
     def snapshot_steps(self) -> list[int]:
+        """The steps that have a snapshot, in order."""
         names = (file.stem for file in self.path.glob("snapshots/*.pt"))
         return sorted(int(name) for name in names if name.isdecimal())
+
+
+def has_ended_well(result: Path) -> bool:
+    """Whether the run has finished or diverged, so that there is nothing left to do."""
+    if not segments.is_merged(result):
+        return False
+    with hdf5.opened(result) as file:
+        return hdf5.read_header(file).status in COMPLETE
 
 
 def check_place(result: Path, provenance: Mapping[str, Any]) -> None:
@@ -81,7 +99,7 @@ def check_place(result: Path, provenance: Mapping[str, Any]) -> None:
     in_name = re.search(r"-seed\d+-([0-9a-f]{10})$", folder.path.name)
     planned = read_note(folder.job).get("provenance", {}).get("hash") or (in_name and in_name[1])
     if planned and planned != (found := provenance.get("hash", planned)):
-        raise ResultError(
+        raise hdf5.ResultError(
             f"{result} belongs to another run: its hash is {found}, and its folder's {planned}. "
             f"Move it to the folder whose name ends in {found}"
         )
@@ -96,5 +114,6 @@ def read_note(path: Path) -> dict[str, Any]:
 
 
 def write_note(path: Path, note: dict[str, Any], *, durable: bool = False) -> None:
+    """Write a small JSON file in one piece. `durable` also guards against a power cut."""
     with replacing(path, durable=durable) as file:
         file.write(json.dumps(note, indent=1).encode())

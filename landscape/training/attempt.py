@@ -13,10 +13,9 @@ from landscape.probing import Measure, Tracker
 from landscape.probing.recording.provenance import describe_error, without_paths
 from landscape.results import RunWriter, segments
 from landscape.results.files import lock_for
-from landscape.results.folder import RunFolder
+from landscape.results.folder import RunFolder, has_ended_well
 from landscape.results.run import read_run
 from landscape.results.secrets import without_secrets
-from landscape.results.state import has_ended_well
 from landscape.training import checkpoint
 from landscape.training.device import uses_tf32
 from landscape.training.learner import Learner

@@ -8,10 +8,11 @@ from pathlib import Path
 import pytest
 
 from landscape.cli.main import main
-from landscape.results import RunWriter, queue
+from landscape.monitoring import squeue
+from landscape.monitoring.queue import Sweep, sweeps_folder
+from landscape.results import RunWriter
 from landscape.results.files import lock_for
 from landscape.results.folder import RunFolder, write_note
-from landscape.results.queue import Sweep, sweeps_folder
 
 
 @pytest.fixture(autouse=True)
@@ -96,7 +97,7 @@ def test_slurm_is_asked_once(submitted, capsys):
 
 @pytest.mark.parametrize("script", ["echo down >&2; exit 1", "exec sleep 60"])
 def test_while_slurm_is_silent_its_runs_count_as_queued(submitted, capsys, monkeypatch, script):
-    monkeypatch.setattr(queue, "_SECONDS_FOR_SLURM_TO_ANSWER", 0.2)
+    monkeypatch.setattr(squeue, "_SECONDS_FOR_SLURM_TO_ANSWER", 0.2)
     submitted(script)
     entry = status(capsys)["run0"]
     assert entry["status"] == "queued"

@@ -14,10 +14,10 @@ from rich.console import Console
 
 from landscape.cli.display import showing_progress
 from landscape.cli.main import main
+from landscape.monitoring.watch import Watch
 from landscape.results import open_run
 from landscape.results.files import lock_for
 from landscape.results.folder import RunFolder, write_note
-from landscape.results.watch import Watch
 from landscape.training import checkpoint
 from scripts.soak import differences
 from tests.training import bench

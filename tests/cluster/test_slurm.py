@@ -8,7 +8,8 @@ import torch
 
 from landscape.cli.main import main
 from landscape.experiment import supervise
-from landscape.results import open_run, watch
+from landscape.monitoring import watch
+from landscape.results import open_run
 from landscape.results.folder import RunFolder
 from landscape.training import checkpoint
 from scripts.soak import differences

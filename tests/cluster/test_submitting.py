@@ -8,7 +8,8 @@ import pytest
 
 from landscape.cli.main import main
 from landscape.experiment import supervise
-from landscape.results import RunWriter, queue, watch
+from landscape.monitoring import squeue, watch
+from landscape.results import RunWriter
 from landscape.results.folder import RunFolder
 from tests.training import bench
 
@@ -192,4 +193,4 @@ def test_a_result_may_appear_after_its_job_has_gone(clock, appears, status):
 )
 def test_a_grace_time_is_told_from_a_cancellation(answer, waits):
     Path("jobs").write_text(answer)
-    assert queue.is_in_grace_time("7") == waits
+    assert squeue.is_in_grace_time("7") == waits

@@ -8,8 +8,8 @@ import h5py
 import numpy as np
 import pytest
 
+from landscape.monitoring.state import states_of
 from landscape.results import ResultError, RunWriter, find_results, open_run, open_runs, segments
-from landscape.results.state import states_of
 from tests.training.bench import exit_code, forked
 
 

@@ -12,10 +12,10 @@ import pytest
 
 from landscape import MismatchWarning
 from landscape.analysis.loading import load_arms
+from landscape.monitoring.state import states_of
 from landscape.results import RunWriter, find_results, open_run, open_runs
-from landscape.results.folder import RunFolder, write_note
+from landscape.results.folder import RunFolder, has_ended_well, write_note
 from landscape.results.run import read_run
-from landscape.results.state import has_ended_well, states_of
 
 
 def written(path, steps, config={}, provenance={}, groups=("train",), loss=1.0, **options):  # noqa: B006

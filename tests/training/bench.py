@@ -17,11 +17,11 @@ from landscape.cli.main import main
 from landscape.experiment.compose import compose_jobs
 from landscape.experiment.planning import claim, plan
 from landscape.experiment.worker import WorkerTask
+from landscape.monitoring.queue import Sweep, sweeps_folder
+from landscape.monitoring.state import states_of
 from landscape.results import find_results
 from landscape.results.files import lock_for
 from landscape.results.folder import RunFolder
-from landscape.results.queue import Sweep, sweeps_folder
-from landscape.results.state import states_of
 
 PATIENCE = 180
 STEPS = 10

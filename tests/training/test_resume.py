@@ -13,11 +13,11 @@ import torch
 
 from landscape.experiment import build
 from landscape.experiment.worker import WorkerTask
+from landscape.monitoring.queue import Sweep
+from landscape.monitoring.state import states_of
 from landscape.probing.recording import provenance
 from landscape.results import open_run, segments
 from landscape.results.files import lock_for
-from landscape.results.queue import Sweep
-from landscape.results.state import states_of
 from landscape.training import checkpoint, loop
 from landscape.training.attempt import attempt
 from scripts.soak import differences

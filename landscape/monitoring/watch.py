@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from landscape.monitoring.queue import queued_among
+from landscape.monitoring.state import RunState, states_of
 from landscape.results.folder import RunFolder
-from landscape.results.queue import queued_among
 from landscape.results.run import COMPLETE
-from landscape.results.state import RunState, states_of
 
 SECONDS_FOR_A_LATE_FILE = 20.0  # NFS can show a file well after another node has written it
 _SECONDS_BETWEEN_QUERIES = (15.0, 120.0)  # at first, and at most

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from landscape.monitoring.queue import queued_among
 from landscape.results import hdf5, segments
 from landscape.results.files import is_locked
 from landscape.results.folder import RunFolder, check_place, read_note
-from landscape.results.queue import queued_among
 from landscape.results.run import COMPLETE, read_header, read_run
 
 ACTIVE = ("queued", "running")
@@ -40,14 +40,6 @@ def states_of(
     if queued is None:
         queued = queued_among(filter(None, map(_folder_managing, results)))
     return [_state_of(result, queued) for result in results]
-
-
-def has_ended_well(result: Path) -> bool:
-    """Whether the run has finished or diverged, so that there is nothing left to do."""
-    if not segments.is_merged(result):
-        return False
-    with hdf5.opened(result) as file:
-        return hdf5.read_header(file).status in COMPLETE
 
 
 def _state_of(result: Path, queued: Mapping[RunFolder, str | None]) -> RunState:

@@ -2,17 +2,14 @@
 
 import os
 import re
-import shutil
-import subprocess
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from landscape.monitoring.squeue import jobs_of
 from landscape.results.files import is_locked
 from landscape.results.folder import RunFolder, read_note, write_note
-
-_SECONDS_FOR_SLURM_TO_ANSWER = 30
 
 
 @dataclass(frozen=True)
@@ -23,6 +20,7 @@ class Sweep:
 
     @property
     def logs(self) -> Path:
+        """Where submitit and Slurm write."""
         return self.path / "logs"
 
     @property
@@ -31,16 +29,20 @@ class Sweep:
         return self.path / "stop"
 
     def request_stop(self) -> None:
+        """Tell the local workers to checkpoint and stop."""
         with suppress(OSError):  # this runs in signal handlers, which must not raise
             self.stop_request.touch()
 
     def issue_ticket(self, folder: RunFolder, index: int) -> None:
+        """Take the run on, as this task of the sweep's job array."""
         write_note(folder.ticket, {"sweep": self.path.name, "index": index})
 
     def has_ticket(self, folder: RunFolder) -> bool:
+        """Whether this sweep has taken the run on."""
         return read_note(folder.ticket).get("sweep") == self.path.name
 
     def withdraw_ticket(self, folder: RunFolder) -> None:
+        """Let go of the run."""
         if self.has_ticket(folder):  # a later sweep may have taken the run on
             folder.ticket.unlink(missing_ok=True)
 
@@ -60,6 +62,7 @@ class Sweep:
         return None
 
     def note_slurm_cluster(self, cluster: str) -> None:
+        """Remember the cluster that sbatch named."""
         write_note(self.path / "slurm.json", {"cluster": cluster})
 
     def _script(self) -> Path | None:
@@ -67,10 +70,25 @@ class Sweep:
 
 
 def sweeps_folder(runs_dir: Path) -> Path:
+    """Where each `landscape run` into `runs_dir` has its folder."""
     return runs_dir / ".sweeps"
 
 
-def queued_among(folders: Iterable[RunFolder]) -> dict[RunFolder, str | None]:
+SlurmAnswers = Mapping[Sweep, tuple[set[str], str | None]]
+"""For each sweep, the ids of the jobs that its cluster has, or why they are unknown."""
+
+
+def ask_slurm(sweeps: Collection[Sweep]) -> SlurmAnswers:
+    """One call of squeue for each cluster that these submitted sweeps went to."""
+    users = {sweep.path.stat().st_uid for sweep in sweeps}
+    clusters = {sweep: sweep.slurm_cluster() for sweep in sweeps}
+    answers = {cluster: jobs_of(users, cluster) for cluster in set(clusters.values())}
+    return {sweep: answers[cluster] for sweep, cluster in clusters.items()}
+
+
+def queued_among(
+    folders: Iterable[RunFolder], ask: Callable[[Collection[Sweep]], SlurmAnswers] = ask_slurm
+) -> dict[RunFolder, str | None]:
     """The runs that a live sweep has taken on, each with a remark if that is only assumed."""
     tickets = {
         folder: (_sweep_named(ticket["sweep"], folder), ticket.get("index"))
@@ -80,15 +98,12 @@ def queued_among(folders: Iterable[RunFolder]) -> dict[RunFolder, str | None]:
     sweeps = {sweep for sweep, _ in tickets.values()}
     # In the order that a sweep passes through, so that one which moves on meanwhile is not missed.
     alive = {sweep for sweep in sweeps if is_locked(sweep.path)}
-    submitted = {s: (job, s.slurm_cluster()) for s in sweeps if (job := s.slurm_job())}
-    users = {sweep.path.stat().st_uid for sweep in submitted}
-    clusters = {cluster for _, cluster in submitted.values()}
-    answers = {cluster: _jobs_of(users, cluster) for cluster in clusters}
+    submitted = {sweep: job for sweep in sweeps if (job := sweep.slurm_job())}
+    answers = ask(submitted)
     queued: dict[RunFolder, str | None] = {}
     for folder, (sweep, index) in tickets.items():
-        if sweep in submitted:
-            job, cluster = submitted[sweep]
-            in_slurm, doubt = answers[cluster]
+        if job := submitted.get(sweep):
+            in_slurm, doubt = answers[sweep]
             if doubt or in_slurm & {job, f"{job}_{index}"}:
                 queued[folder] = doubt
         elif sweep in alive:
@@ -99,41 +114,3 @@ def queued_among(folders: Iterable[RunFolder]) -> dict[RunFolder, str | None]:
 def _sweep_named(name: object, folder: RunFolder) -> Sweep:
     runs_dir = Path(os.path.normpath(folder.path.absolute() / "../.."))
     return Sweep(sweeps_folder(runs_dir) / str(name))
-
-
-def is_in_grace_time(job: str) -> bool:
-    """Whether Slurm has chosen the job for pre-emption, and not yet acted. Also if it won't say."""
-    try:
-        state, preempted_at = _squeue(f"--jobs={job}", "--states=all", "--Format=State,PreemptTime")
-    except (OSError, ValueError):
-        return True
-    return state == "RUNNING" and preempted_at[0].isdigit()
-
-
-def _jobs_of(users: set[int], cluster: str | None) -> tuple[set[str], str | None]:
-    """The ids of these users' jobs, or why they are unknown."""
-    if not shutil.which("squeue"):  # the runs may have been copied off the cluster
-        return set(), None
-    options = ["--all", "--array", "--format=%i", f"--user={','.join(map(str, users))}"]
-    try:
-        return set(_squeue(*options, *(["-M", cluster] if cluster else []))), None
-    except OSError as error:
-        return set(), f"squeue failed ({error}); if the job is gone, delete the run's ticket.json"
-
-
-def _squeue(*options: str) -> list[str]:
-    """The words of the answer."""
-    defaults = ("SQUEUE_", "SLURM_CLUSTERS", "SLURM_TIME_FORMAT")  # they hide jobs, or reword it
-    try:
-        answer = subprocess.run(
-            ["squeue", "--noheader", *options],
-            env={key: value for key, value in os.environ.items() if not key.startswith(defaults)},
-            capture_output=True,
-            text=True,
-            timeout=_SECONDS_FOR_SLURM_TO_ANSWER,
-        )
-    except subprocess.TimeoutExpired:
-        raise OSError("no answer") from None
-    if answer.returncode:
-        raise OSError(answer.stderr.strip().rpartition("\n")[2])
-    return answer.stdout.split()
