@@ -1,7 +1,7 @@
 # Every target sets up .venv first, so each works on a fresh machine.
 PYTHON ?= $(firstword $(foreach v,3.11 3.12 3.13,$(shell python$(v) -c "print('python$(v)')" 2>/dev/null)) python3)
 BIN := .venv/bin
-PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+PIP := $(BIN)/python -m pip install --constraint constraints.txt
 
 SCALE ?= laptop
 LAUNCHER ?= local
@@ -69,10 +69,12 @@ bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks $(ARGS)
 
 .venv/installed: pyproject.toml setup.py constraints.txt
+	@echo "Installing landscape into .venv. The first time this takes minutes, as torch is large."
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(PIP) --editable .
 	touch $@
 
 .venv/installed-%: .venv/installed
-	$(PIP) --editable ".[$*]"
+	@echo "Installing the packages for $* into .venv."
+	$(PIP) --quiet --editable ".[$*]"
 	touch $@

@@ -10,13 +10,12 @@ It takes about a minute, and exits with 1 if a check fails. Paste its output int
 import argparse
 import platform
 import time
-
-import torch
+from typing import TYPE_CHECKING
 
 from landscape.errors import InputError
-from landscape.probing.recording.provenance import describe_environment
-from landscape.self_check import run_checks
-from landscape.training.device import choose_device
+
+if TYPE_CHECKING:
+    import torch
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,6 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
+    from landscape.self_check import run_checks
+    from landscape.training.device import choose_device
+
     name = "auto"
     for override in arguments.overrides:
         key, _, name = override.partition("=")
@@ -44,7 +46,11 @@ def main(arguments: argparse.Namespace) -> int:
     return 0 if all(passed) else 1
 
 
-def _describe(device: torch.device) -> dict[str, str]:
+def _describe(device: "torch.device") -> dict[str, str]:
+    import torch
+
+    from landscape.probing.recording.provenance import describe_environment
+
     environment = describe_environment(device)
     lines = environment["versions"] | {"system": platform.platform()}
     if device.type == "cuda":

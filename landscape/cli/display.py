@@ -1,8 +1,11 @@
 """Show a sweep's progress, read from its run folders, so that it works under every launcher."""
 
+import os
+import re
 import shutil
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import timedelta
@@ -23,7 +26,7 @@ _REST_PER_CPU_SECOND = 50  # looking at hundreds of folders must not take a core
 @contextmanager
 def showing_progress(look: Callable[[], Sequence[RunState]], console: Console) -> Iterator[None]:
     """Bars on a terminal and plain lines elsewhere, for as long as the block runs."""
-    view = _Bars(console) if console.is_terminal else _Lines(console)
+    view = _Bars(console) if console.is_terminal else Lines(console)
     done = threading.Event()
     forecast: set[Path] = set()
 
@@ -33,15 +36,14 @@ def showing_progress(look: Callable[[], Sequence[RunState]], console: Console) -
             for state in states:
                 if state.time_shares and state.path not in forecast:
                     forecast.add(state.path)
-                    console.out(_forecast(state), highlight=False)
+                    console.out(_forecast(state, short_names(states)[state.path]), highlight=False)
 
     def keep_refreshing() -> None:
         rest = 0.0
         while not done.wait(max(_SECONDS_BETWEEN_REFRESHES, rest)):
             start = time.thread_time()
             refresh()
-            spent = time.thread_time() - start
-            rest = min(_REST_PER_CPU_SECOND * spent, _SECONDS_BETWEEN_LOG_LINES)
+            rest = rest_after(time.thread_time() - start)
 
     thread = threading.Thread(target=keep_refreshing, daemon=True)
     thread.start()
@@ -55,42 +57,68 @@ def showing_progress(look: Callable[[], Sequence[RunState]], console: Console) -
             view.close()
 
 
+def rest_after(cpu_seconds: float) -> float:
+    """How long to wait after a look at the runs that took this long."""
+    return min(_REST_PER_CPU_SECOND * cpu_seconds, _SECONDS_BETWEEN_LOG_LINES)
+
+
+def short_names(states: Sequence[RunState]) -> dict[Path, str]:
+    """Each run's path below what all share, without its hash unless only that tells it apart."""
+    paths = {state.path: state.path.absolute() for state in states}
+    shared = os.path.commonpath([path.parent for path in paths.values()]) if paths else ""
+    whole = {given: str(path.relative_to(shared)) for given, path in paths.items()}
+    short = {path: re.sub(r"(-seed\d+)-[0-9a-f]+$", r"\1", name) for path, name in whole.items()}
+    counts = Counter(short.values())
+    return {path: name if counts[name] == 1 else whole[path] for path, name in short.items()}
+
+
 def describe(state: RunState) -> str:
-    parts = [f"step {state.step:,}/{state.steps or 0:,}"]
+    """The run's step, loss and time left, as far as they are known."""
+    parts = [f"step {state.step:,}/{state.steps:,}" if state.steps else f"step {state.step:,}"]
     if state.loss is not None:
         parts.append(f"loss {state.loss:.4g}")
-    if state.status == "running" and state.seconds_per_step and state.steps:
-        parts.append(f"{_clock((state.steps - state.step) * state.seconds_per_step)} left")
+    if state.seconds_left is not None:
+        parts.append(f"{_clock(state.seconds_left)} left")
     return ", ".join(parts)
 
 
-def _forecast(state: RunState) -> str:
+def _forecast(state: RunState, name: str) -> str:
     shares = dict(state.time_shares)
-    parts = ", ".join(f"{name} {share:.0%}" for name, share in shares.items())
-    return f"{state.path.name}: metrics will take {sum(shares.values()):.0%} of its time ({parts})"
+    parts = ", ".join(f"{metric} {share:.0%}" for metric, share in shares.items())
+    return f"{name}: metrics will take {sum(shares.values()):.0%} of its time ({parts})"
 
 
 def _clock(seconds: float) -> str:
     return str(timedelta(seconds=round(seconds)))
 
 
-class _Lines:
-    def __init__(self, console: Console) -> None:
-        self._console = console
-        self._last: dict[Path, tuple[str, float]] = {}
+class Lines:
+    """For a log: a line when a run's status changes, and now and then while it is running.
 
-    def show(self, states: Sequence[RunState]) -> None:
-        now = time.monotonic()
+    Args:
+        assumed: The status of a run that has not been seen yet, which gets no line.
+    """
+
+    def __init__(self, console: Console, assumed: str | None = "queued") -> None:
+        self._console, self._assumed = console, assumed
+        self._last: dict[Path, tuple[str | None, float]] = {}
+
+    def show(
+        self, states: Sequence[RunState], more: Callable[[RunState], Sequence[str]] = lambda _: ()
+    ) -> None:
+        """`more` gives further facts about a run, for the end of its line."""
+        names, now = short_names(states), time.monotonic()
         for state in states:
-            status, when = self._last.get(state.path, ("queued", now))
+            status, when = self._last.get(state.path, (self._assumed, now))
             overdue = status == "running" and now - when >= _SECONDS_BETWEEN_LOG_LINES
             if state.status != status or overdue:
                 self._last[state.path] = (state.status, now)
-                line = f"{time.strftime('%X')} {state.path.name}: {state.status}, {describe(state)}"
+                facts = ", ".join([state.status, describe(state), *more(state)])
+                line = f"{time.strftime('%X')} {names[state.path]}: {facts}"
                 self._console.out(line, highlight=False)
 
     def close(self) -> None:
-        pass
+        """A log needs no ending."""
 
 
 class _ProgressWithMargin(Progress):
@@ -124,7 +152,7 @@ class _Bars:
             self._bars.remove_task(self._runs.pop(path))
         for path, state in list(running.items())[: self._MOST_BARS]:
             if path not in self._runs:
-                self._runs[path] = self._bars.add_task(path.name.rpartition("-")[0], detail="")
+                self._runs[path] = self._bars.add_task(short_names(states)[path], detail="")
             self._bars.update(
                 self._runs[path], completed=state.step, total=state.steps, detail=describe(state)
             )

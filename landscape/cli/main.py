@@ -10,7 +10,8 @@ from importlib import import_module
 from landscape.errors import InputError
 
 # Each is a module here with `add_arguments(parser)` and `main(arguments)`. Only the chosen one is
-# imported, so that the commands which read results start quickly and never load torch.
+# imported, and it imports its machinery inside `main`. So `--help` answers at once, and the
+# commands which read results never load torch.
 COMMANDS = {
     "new": "write a small study of your own, which works as it is",
     "run": "train one run or a sweep, in Hydra's override syntax",
@@ -26,6 +27,7 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command line, by default this process's, and return its exit status."""
     argv = sys.argv[1:] if argv is None else argv
     name = _top_parser().parse_args(argv[:1] or ["--help"]).command
     command = import_module(f"landscape.cli.{name}")

@@ -12,10 +12,6 @@ Besides metrics.* and measure.*, it takes device, threads and data.path.
 import argparse
 
 from landscape.cli import options
-from landscape.cli.stored import for_each_run
-from landscape.experiment.replay import add_metrics, check_overrides
-from landscape.experiment.stored import Access
-from landscape.results.folder import RunFolder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,6 +20,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
+    from landscape.cli.stored import for_each_run
+    from landscape.experiment.replay import add_metrics, check_overrides
+    from landscape.experiment.stored import Access
+    from landscape.results.folder import RunFolder
+
     check_overrides(arguments.overrides)
     access = Access(arguments.study, arguments.trust)
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 
 def add_runs(parser: argparse.ArgumentParser) -> None:
+    """The folder of runs to read."""
     parser.add_argument(
         "runs", nargs="?", default="runs", type=path, metavar="RUNS", help="default: runs"
     )

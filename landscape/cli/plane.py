@@ -14,15 +14,7 @@ It writes plane.png, and the numbers as plane.npz, into the run's folder.
 
 import argparse
 
-import numpy as np
-
 from landscape.cli import options
-from landscape.cli.stored import for_each_run
-from landscape.cli.surface import parse_slice
-from landscape.experiment.planes import principal_plane
-from landscape.experiment.stored import Access
-from landscape.plotting.checkpoint import plot
-from landscape.results.folder import RunFolder
 
 _KEYS = ("points", "mode", "split", "batches", "device", "data.path")
 
@@ -32,6 +24,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
+    import numpy as np
+
+    from landscape.cli.slices import parse_slice
+    from landscape.cli.stored import for_each_run
+    from landscape.experiment.planes import principal_plane
+    from landscape.experiment.stored import Access
+    from landscape.plotting.checkpoint import plot
+    from landscape.results.folder import RunFolder
+
     settings, place = parse_slice(arguments.overrides, _KEYS)
     access = Access(arguments.study, arguments.trust)
 

@@ -1,26 +1,26 @@
-"""The config names the run: its hash, and its folder's label."""
+"""The config identifies the run: its hash, and what a result file holds of it."""
 
 import copy
 import hashlib
 import json
-import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from landscape.analysis.configs import KEYS_OF_WHERE_AND_HOW, flatten
-from landscape.analysis.names import with_true_names
 from landscape.experiment.yaml_files import BUILT_IN, read_mapping
 from landscape.results.revisions import revisions_of
 from landscape.results.secrets import without_secrets
 from landscape.results.writer import as_json
 
-KEYS_OUTSIDE_THE_HASH = ("runs_dir", "data.path", *KEYS_OF_WHERE_AND_HOW)
+_KEYS_NOT_STORED = ("runs_dir", "data.path", "tensorboard")
+KEYS_OUTSIDE_THE_HASH = (*_KEYS_NOT_STORED, *KEYS_OF_WHERE_AND_HOW)
 _LEGACY_FILE = "legacy_defaults.yaml"
 LEGACY_DEFAULTS = read_mapping(BUILT_IN / _LEGACY_FILE)
 
 
 def legacy_defaults_in(config_dirs: Iterable[Path]) -> dict[str, Any]:
+    """What the `legacy_defaults.yaml` of these folders hold, by dotted key."""
     files = filter(Path.is_file, (folder / _LEGACY_FILE for folder in config_dirs))
     return {key: old for file in files for key, old in flatten(read_mapping(file)).items()}
 
@@ -41,25 +41,12 @@ def arm_hash(config: dict[str, Any], fingerprint: str, legacy: Mapping[str, Any]
     return run_hash(_without(config, ["seed"]), fingerprint, legacy)
 
 
-def label(config: dict[str, Any]) -> str:
-    config = with_true_names(config)
-    model, norm = config["model"].get("name"), config["norm"].get("name")
-    parts = [
-        model,
-        {None: None, "none": "plain"}.get(norm, norm),
-        "noisy" if config["noise"].get("_target_") else None,
-        f"lr{config['optimizer']['lr']:g}",
-        f"seed{config['seed']}",
-    ]
-    return "-".join(re.sub(r"[^\w.+-]", "_", str(part))[:40] for part in parts if part)
-
-
 def shareable(config: dict[str, Any], legacy: Mapping[str, Any] = {}) -> dict[str, Any]:
     """The config as a result file holds it, without local paths.
 
     Legacy defaults are left out as from the hash, or older runs would seem to be of another set-up.
     """
-    return as_json(_without(config, ("runs_dir", "data.path", *_unchanged(config, legacy))))
+    return as_json(_without(config, (*_KEYS_NOT_STORED, *_unchanged(config, legacy))))
 
 
 def _digest(config: dict[str, Any], fingerprint: str, left_out: Iterable[str]) -> str:

@@ -50,7 +50,7 @@ def _run_here(
             suspects = [
                 job
                 for job, state in zip(batch, states, strict=True)
-                if state.status in ("interrupted", "running")
+                if state.status in ("unstarted", "interrupted", "running")
             ]
             if len(batch) == 1 or len(waiting) == len(batch):
                 for job in suspects + waiting:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -94,7 +94,7 @@ class WorkerTask:
         # Imported here, so that the signals are already caught while torch loads.
         import torch
 
-        from landscape.experiment import build, continuing, identity, sources
+        from landscape.experiment import build, continuing, identity, sources, twins
         from landscape.training.attempt import BuiltRun, attempt
 
         config, provenance = job["config"], job["provenance"]
@@ -118,7 +118,14 @@ class WorkerTask:
                 return build.build_setup(reveal(job) | {"device": device} | changes, fingerprint)
 
             stored = identity.shareable(config, job.get("legacy_defaults", {}))
-            head_start = partial(continuing.copy_shorter_run, folder, job, stored, device)
+
+            def head_start() -> None:
+                if twin := twins.find_twin(folder, config, provenance):  # it ended since the plan
+                    twin.copy_to(folder)
+                    self.sweep.withdraw_ticket(folder)
+                else:
+                    continuing.copy_shorter_run(folder, job, stored, device)
+
             return attempt(
                 folder,
                 setup,
@@ -127,6 +134,7 @@ class WorkerTask:
                 should_stop,
                 head_start,
                 lambda: setup(seed=0).learner,
+                to_tensorboard=config.get("tensorboard", False),
             )
 
     def _read_job(self, folder: RunFolder) -> dict[str, Any]:

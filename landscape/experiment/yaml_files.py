@@ -9,11 +9,10 @@ import yaml
 from hydra.plugins.config_source import ConfigResult
 from omegaconf import OmegaConf
 
-import landscape.conf
+from landscape.config_groups import BUILT_IN as BUILT_IN
 from landscape.errors import InputError, read_errors
 from landscape.experiment.hydra_internals import FolderSource, yaml_loader
 
-BUILT_IN = Path(landscape.conf.__file__).parent
 PATH_KEYS = ("runs_dir", "data.path")
 _SLURM_TEXT = re.compile(
     r"hydra\.launcher\.(account|partition|qos|comment|constraint|exclude|gres|name|setup"

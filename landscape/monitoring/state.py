@@ -1,25 +1,31 @@
 """The state of a run, told quickly from its folder."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from landscape.monitoring.queue import queued_among
+from landscape.monitoring.queue import SlurmAnswers, Sweep, ask_slurm, queued_among
 from landscape.results import hdf5, segments
 from landscape.results.files import is_locked
+from landscape.results.find import find_results, is_expected
 from landscape.results.folder import RunFolder, check_place, read_note
 from landscape.results.run import COMPLETE, read_header, read_run
 
 ACTIVE = ("queued", "running")
+IDLE = ("unstarted", "interrupted", "failed")
+"""Of the runs that a sweep may take on."""
 
 
 @dataclass(frozen=True)
 class RunState:
+    """How far a run is, and whether anything is working on it."""
+
     path: Path
     status: str
-    """`queued`, `running`, `interrupted`, `finished`, `diverged`, `failed` or `unreadable`."""
+    """`unstarted`, `queued`, `running`, `interrupted`, `finished`, `diverged`, `failed` or
+    `unreadable`."""
     step: int = 0
     """How many steps are done."""
     steps: int | None = None
@@ -29,6 +35,13 @@ class RunState:
     warnings: tuple[str, ...] = ()
     time_shares: tuple[tuple[str, float], ...] = ()
     """The share of the run's time that each metric will take."""
+
+    @property
+    def seconds_left(self) -> float | None:
+        """At its pace so far, if it is running."""
+        if self.status != "running" or not (self.seconds_per_step and self.steps):
+            return None
+        return (self.steps - self.step) * self.seconds_per_step
 
 
 def states_of(
@@ -42,10 +55,23 @@ def states_of(
     return [_state_of(result, queued) for result in results]
 
 
+def states_below(
+    root: Path, ask: Callable[[Collection[Sweep]], SlurmAnswers] = ask_slurm
+) -> list[RunState]:
+    """The state of each result at or below `root`. `ask` stands for Slurm."""
+    results = find_results(root)
+    states = states_of(results, queued_among(filter(None, map(_folder_managing, results)), ask))
+    return [
+        state
+        for result, state in zip(results, states, strict=True)
+        if is_expected(result, root) or "not a landscape result" not in (state.error or "")
+    ]
+
+
 def _state_of(result: Path, queued: Mapping[RunFolder, str | None]) -> RunState:
     folder = _folder_managing(result)
     named_by_folder = result == RunFolder(result.parent).result
-    state = RunState(result.parent if named_by_folder else result, "interrupted")
+    state = RunState(result.parent if named_by_folder else result, "unstarted")
     try:
         running = is_locked(result)
         with suppress(FileNotFoundError):  # not begun, or deleted just now
@@ -102,6 +128,8 @@ def _in_progress(folder: RunFolder, state: RunState) -> RunState:
     if header:
         check_place(folder.result, header.provenance)
         state = replace(state, warnings=header.warnings)
+    if segments.sources_of(folder.result):
+        state = replace(state, status="interrupted")
     return replace(
         state,
         step=progress.get("step", 0),

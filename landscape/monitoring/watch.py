@@ -2,28 +2,52 @@
 
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from landscape.monitoring.queue import queued_among
-from landscape.monitoring.state import RunState, states_of
+from landscape.monitoring.queue import SlurmAnswers, Sweep, ask_slurm, queued_among
+from landscape.monitoring.state import RunState, states_below, states_of
 from landscape.results.folder import RunFolder
 from landscape.results.run import COMPLETE
 
 SECONDS_FOR_A_LATE_FILE = 20.0  # NFS can show a file well after another node has written it
 _SECONDS_BETWEEN_QUERIES = (15.0, 120.0)  # at first, and at most
+_SECONDS_THAT_AN_ANSWER_HOLDS = 60.0
+
+
+class FolderWatch:
+    """The states of whichever runs are at or below `root`, those that appear later included."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._answers: SlurmAnswers = {}
+        self._asked_at = time.monotonic()
+
+    def look(self) -> list[RunState]:
+        """The present states."""
+        return states_below(self._root, self._ask_sparingly)
+
+    def _ask_sparingly(self, sweeps: Collection[Sweep]) -> SlurmAnswers:
+        is_stale = time.monotonic() - self._asked_at >= _SECONDS_THAT_AN_ANSWER_HOLDS
+        if is_stale or not self._answers.keys() >= set(sweeps):
+            self._answers, self._asked_at = ask_slurm(sweeps), time.monotonic()
+        return self._answers
 
 
 class Watch:
+    """The states of these result files. One that is complete is not read again."""
+
     def __init__(self, results: Sequence[Path]) -> None:
         self._results = results
         self._states: dict[Path, RunState] = {}
 
     def latest(self) -> list[RunState]:
+        """The states as of the last look."""
         return list(self._states.values())
 
     def look(self) -> list[RunState]:
+        """The present states."""
         return self._read(queued=None)
 
     def _read(self, queued: Mapping[RunFolder, str | None] | None) -> list[RunState]:
@@ -57,6 +81,7 @@ class SlurmWatch(Watch):
         return states
 
     def is_over(self) -> bool:
+        """Whether, at the last look, no run could still change."""
         expected = self._expected()
         return not any(
             state.status in ("queued", "running")

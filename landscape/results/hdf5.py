@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from landscape.results.table import Table, column
 
 FORMAT_VERSION = 1
 _CHUNK_BYTES = 128 * 1024
+_LARGEST_FIELD_TO_GLANCE_AT = 10_000  # numbers in a row
 _DATASET_ATTRIBUTES = ("dtype", "CLASS", "NAME", "DIMENSION_LIST", "REFERENCE_LIST")
 _FILE_OPTIONS = {"libver": ("v108", "v110"), "track_order": True}
 
@@ -89,6 +91,23 @@ def read_reach(file: h5py.File) -> tuple[int, float | None]:
     losses = _member(train, "loss") if "loss" in train else None
     loss = float(losses[-1]) if losses is not None and losses.ndim == 1 else None
     return int(_member(train, "step")[-1]) + 1, loss
+
+
+def read_last_rows(file: h5py.File, until: float = math.inf) -> dict[str, Table]:
+    """Each group's last row below step `until`, without labels, settings and large fields."""
+    rows = {}
+    for name, group in _groups(file).items():
+        steps = _read_array(group, "step")
+        if len(earlier := np.flatnonzero(steps < until)):
+            last, axes = slice(earlier[-1], earlier[-1] + 1), json.loads(group.attrs["axes"])
+            fields = {
+                field: dataset[last]
+                for field in axes
+                if (dataset := _member(group, field)).size
+                <= len(steps) * _LARGEST_FIELD_TO_GLANCE_AT
+            }
+            rows[name] = Table(steps[last], fields, {f: tuple(axes[f]) for f in fields}, {})
+    return rows
 
 
 def read_tables(file: h5py.File, only: Iterable[str] | None = None) -> dict[str, Table]:
@@ -184,6 +203,15 @@ def write_result(
         if path.is_file():
             with opened(path) as old:
                 _keep_additions(old, file)
+
+
+def copy_result(source: Path, target: Path, header: Header) -> None:
+    """Copy a finished file, and give the copy this header."""
+    image = io.BytesIO(source.read_bytes())
+    with h5py.File(image, "r+") as file:
+        _write_header(file, header)
+    with replacing(target) as draft:
+        draft.write(image.getbuffer())
 
 
 def _keep_additions(old: h5py.File, new: h5py.File) -> None:

@@ -2,14 +2,14 @@
 
 import errno
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any
 
 from filelock import BaseFileLock, Timeout
 
 from landscape.errors import InputError
-from landscape.probing import Measure, Tracker
+from landscape.probing import Measure, Row, Tracker
 from landscape.probing.recording.provenance import describe_error, without_paths
 from landscape.results import RunWriter, segments
 from landscape.results.files import lock_for
@@ -17,6 +17,7 @@ from landscape.results.folder import RunFolder, has_ended_well
 from landscape.results.run import read_run
 from landscape.results.secrets import without_secrets
 from landscape.training import checkpoint
+from landscape.training.dashboard import is_behind, log_ended_run, tensorboard_log
 from landscape.training.device import uses_tf32
 from landscape.training.learner import Learner
 from landscape.training.loop import Timetable, train
@@ -44,10 +45,12 @@ def attempt(
     should_stop: Callable[[], bool],
     head_start: Callable[[], None] | None = None,
     at_seed_0: Callable[[], Learner] | None = None,
+    to_tensorboard: bool = False,
 ) -> str | None:
     """Returns why the run failed, if it did. Waits while another process holds the run.
 
-    `head_start` may put rows and a checkpoint into the folder of a run that has not begun.
+    `head_start` may put rows and a checkpoint into the folder of a run that has not begun, or
+    even a whole result.
     `at_seed_0` builds the arm's learner, by which runs of the user's code are told apart.
     """
     lock = lock_for(folder.result)
@@ -58,20 +61,25 @@ def attempt(
         with suppress(Timeout):
             lock.acquire()
     try:
-        if not has_ended_well(folder.result):
-            folder.traceback.unlink(missing_ok=True)
-            if head_start and not segments.sources_of(folder.result):
-                head_start()
-            state, found = _resume_point(folder, build, provenance.get("code", {}))
-            if "code" in provenance and at_seed_0 and not state:
-                with suppress(Exception):  # the run itself will say what is wrong
-                    found["network"] = describe_network(at_seed_0, provenance["code"])
-            setup, start = build(), 0
+        if head_start and not segments.sources_of(folder.result):
+            head_start()
+        if has_ended_well(folder.result):
+            if to_tensorboard and is_behind(folder):
+                log_ended_run(folder)
+            return None
+        folder.traceback.unlink(missing_ok=True)
+        state, found = _resume_point(folder, build, provenance.get("code", {}))
+        if "code" in provenance and at_seed_0 and not state:
+            with suppress(Exception):  # the run itself will say what is wrong
+                found["network"] = describe_network(at_seed_0, provenance["code"])
+        start = state["step"] if state else 0
+        # Before the run is built and seeded, since an import may draw random numbers.
+        with tensorboard_log(folder, start) if to_tensorboard else nullcontext() as on_row:
+            setup = build()
             if state:
                 checkpoint.restore(state, setup.learner)
-                start = state["step"]
             del state
-            _run(folder, setup, start, config, {**provenance, **found}, should_stop, lock)
+            _run(folder, setup, start, config, {**provenance, **found}, should_stop, lock, on_row)
     except (Exception, SystemExit) as error:  # a user's sys.exit must not end the sweep
         return _record_failure(folder, error, config, provenance, lock)
     finally:
@@ -87,6 +95,7 @@ def _run(
     provenance: Mapping[str, Any],
     should_stop: Callable[[], bool],
     lock: BaseFileLock,
+    on_row: Callable[[Row], None] | None,
 ) -> None:
     learner = setup.learner
     with Tracker(
@@ -96,6 +105,7 @@ def _run(
         setup.metrics,
         every=setup.measure_every,
         path=folder.result,
+        on_row=on_row,
         resume_at=start,
         fixed_batch=learner.batches.fixed(),
         data=learner.batches.fresh,

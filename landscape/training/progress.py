@@ -10,6 +10,13 @@ _SECONDS_BETWEEN_NOTES = 0.5
 
 
 class Progress:
+    """The writer of a run's `progress.json`.
+
+    Args:
+        start: The step at which this attempt began.
+        shares: Gives the share of the time that each metric will take.
+    """
+
     def __init__(
         self, folder: RunFolder, start: int, shares: Callable[[], Mapping[str, float]] = dict
     ) -> None:
@@ -17,6 +24,7 @@ class Progress:
         self._started_at = self._noted_at = time.monotonic()
 
     def note(self, step: int, loss: float, *, now: bool = False) -> None:
+        """Record that so many steps are done: twice a second at most, unless `now`."""
         moment = time.monotonic()
         if now or moment - self._noted_at >= _SECONDS_BETWEEN_NOTES:
             self._noted_at = moment

@@ -11,7 +11,7 @@ from landscape.analysis.comparisons import ANY
 from landscape.analysis.labels import arm_kind, describe
 from landscape.cli.main import main
 from landscape.errors import InputError
-from landscape.experiment import identity
+from landscape.experiment import identity, naming
 from landscape.experiment.checks import checked
 from landscape.experiment.compose import BUILT_IN, compose_jobs
 from landscape.experiment.planning import plan
@@ -97,7 +97,7 @@ def test_the_last_of_a_repeated_key_wins(composed):
 def test_a_label_follows_what_is_trained(composed, line, folder, kind, net):
     config = checked(composed(line).config)
     (arm,) = arms = group_arms([replace(run(), config=identity.shareable(config))])
-    assert (identity.label(config), arm_kind(arm)) == (f"{folder}-lr0.1-seed0", kind)
+    assert (naming.label(config), arm_kind(arm)) == (f"{folder}-lr0.1-seed0", kind)
     assert describe(*ANY.comparisons(arms)).startswith(net)
 
 

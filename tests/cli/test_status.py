@@ -46,6 +46,7 @@ def test_every_state_is_told_apart(capsys):
     begun("diverged", math.nan).finish("diverged")
     begun("failed").finish("failed", "KeyError: '[red]'\n\nTraceback")
     begun("interrupted").suspend()
+    planned("unstarted")
     running = begun("running")
     planned("unreadable").result.write_text("not HDF5")
     sweep = Sweep(sweeps_folder(Path("runs")) / "sweep")
@@ -57,7 +58,7 @@ def test_every_state_is_told_apart(capsys):
     table = capsys.readouterr().out
     running.suspend()
 
-    assert len(found) == 7
+    assert len(found) == 8
     assert all(entry["status"] == name for name, entry in found.items())
     for name in ("finished", "failed", "interrupted", "running"):
         assert [found[name][key] for key in ("step", "steps", "loss")] == [4, 9, 0.5]
@@ -65,7 +66,7 @@ def test_every_state_is_told_apart(capsys):
     assert found["failed"]["error"] == "KeyError: '[red]'"
     assert "KeyError: '[red]'" in table
     assert "unreadable/run.h5 is damaged" in table
-    assert status(capsys)["queued"]["status"] == "interrupted"  # its sweep has gone
+    assert status(capsys)["queued"]["status"] == "unstarted"  # its sweep has gone
 
 
 @pytest.mark.parametrize("content", [b"", b"3", b"[1]", b'{"other": 1}', b"\xff\0"])
@@ -73,7 +74,7 @@ def test_damaged_notes_hide_nothing(capsys, content):
     folder = planned("run")
     for note in (folder.job, folder.ticket, folder.progress):
         note.write_bytes(content)
-    assert status(capsys)["run"]["status"] == "interrupted"
+    assert status(capsys)["run"]["status"] == "unstarted"
 
 
 @pytest.fixture
@@ -91,7 +92,7 @@ def submitted(tmp_path, monkeypatch):
 
 def test_slurm_is_asked_once(submitted, capsys):
     submitted("echo >> asked; echo 7_1; echo 70_0")
-    assert [entry["status"] for entry in status(capsys).values()] == ["interrupted", "queued"]
+    assert [entry["status"] for entry in status(capsys).values()] == ["unstarted", "queued"]
     assert Path("asked").read_text() == "\n"
 
 

@@ -83,7 +83,7 @@ def test_a_signal_stops_a_serial_sweep(expected, number):
         assert bench.statuses() == ["running", "queued"]
         os.killpg(command.pid, number)
         assert command.wait() == 130
-    assert (bench.statuses(), checkpoint_step(0)) == (["interrupted"] * 2, GATE_STEP + 1)
+    assert (bench.statuses(), checkpoint_step(0)) == (["interrupted", "unstarted"], GATE_STEP + 1)
     assert run("seed=0,1") == 0
     assert_as_expected(expected)
 
@@ -117,7 +117,7 @@ def test_ctrl_c_while_the_workers_start_is_quiet():
         os.killpg(command.pid, signal.SIGINT)
         assert command.wait() == 130
         assert "KeyboardInterrupt" not in command.output
-    assert bench.statuses() == ["interrupted"] * 2
+    assert bench.statuses() == ["unstarted"] * 2
 
 
 @pytest.mark.slow
@@ -169,7 +169,7 @@ def test_a_killed_command_blocks_nobody(expected):
     bench.order("hold", 0)
     with Command("seed=0,1"):
         bench.wait_until_held(0)
-    assert bench.statuses() == ["interrupted"] * 2
+    assert bench.statuses() == ["interrupted", "unstarted"]
     assert run("seed=0,1") == 0
     assert_as_expected(expected)
 
@@ -201,5 +201,5 @@ def test_the_metrics_share_of_a_run_is_forecast_once():
 
     with lock_for(folder.result), showing_progress(look, Console(file=screen, width=120)):
         wait_for(lambda: looks)
-    line = "net-seed0-0123: metrics will take 30% of its time (sharpness 25%, loss_band 5%)"
+    line = "net-seed0: metrics will take 30% of its time (sharpness 25%, loss_band 5%)"
     assert (len(looks) > 1, screen.getvalue().count(line)) == (True, 1)

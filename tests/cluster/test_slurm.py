@@ -97,7 +97,7 @@ def test_cancelled_and_failed_jobs_are_listed_and_typing_again_resumes(slurm, tm
         assert command.wait() == 1
         assert "3 of 3 runs did not finish" in command.output
         assert "absent.txt" in command.output
-    assert bench.statuses() == ["failed", "interrupted", "interrupted"]
+    assert bench.statuses() == ["failed", "interrupted", "unstarted"]
     cancelled = bench.states()[1].path
     assert checkpoint.read(RunFolder(cancelled).checkpoint)["step"] == GATE_STEP + 1
 
@@ -162,7 +162,7 @@ def test_a_refused_sweep_says_why_and_blocks_nothing(slurm):
     with Command("launcher=slurm", "seed=0,1", "hydra.launcher.partition=nowhere") as command:
         assert command.wait() == 2
         assert "invalid partition" in command.output.lower()
-    assert bench.statuses() == ["interrupted", "interrupted"]
+    assert bench.statuses() == ["unstarted", "unstarted"]
 
 
 def test_a_job_finds_the_code_of_a_study_in_another_folder(slurm, tmp_path):

@@ -174,7 +174,7 @@ def test_a_time_limit_that_comes_while_torch_loads_still_requeues(job, monkeypat
             WorkerTask((job.folder.path,), Sweep(Path("sweep")), "slurm")(0)
     finally:
         signal.signal(signal.SIGUSR2, previous)
-    assert (requeued, bench.statuses()) == ([signal.SIGUSR2], ["interrupted"])
+    assert (requeued, bench.statuses()) == ([signal.SIGUSR2], ["unstarted"])
 
 
 def test_a_job_waits_for_its_predecessor_to_let_go(job, reference):
