@@ -19,12 +19,14 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add this command's arguments to `parser`."""
     parser.add_argument(
         "overrides", nargs="*", metavar="device=DEVICE", help="auto (default), cpu, cuda or cuda:N"
     )
 
 
 def main(arguments: argparse.Namespace) -> int:
+    """Run the command, and return its exit status."""
     from landscape.self_check import run_checks
     from landscape.training.device import choose_device
 

@@ -15,11 +15,13 @@ from landscape.cli import options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add this command's arguments to `parser`."""
     options.add_run_and_overrides(parser)
     options.add_config_dir(parser)
 
 
 def main(arguments: argparse.Namespace) -> int:
+    """Run the command, and return its exit status."""
     from landscape.cli.stored import for_each_run
     from landscape.experiment.replay import add_metrics, check_overrides
     from landscape.experiment.stored import Access

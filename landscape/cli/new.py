@@ -12,10 +12,12 @@ _TEMPLATE = Path(__file__).parents[1] / "study_template"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add this command's arguments to `parser`."""
     parser.add_argument("folder", type=options.path, metavar="DIR", help="made if it is not there")
 
 
 def main(arguments: argparse.Namespace) -> int:
+    """Run the command, and return its exit status."""
     folder = arguments.folder
     files = (f for f in _TEMPLATE.rglob("*") if f.is_file() and "__pycache__" not in f.parts)
     targets = {file: folder / file.relative_to(_TEMPLATE) for file in sorted(files)}

@@ -12,6 +12,7 @@ def add_runs(parser: argparse.ArgumentParser) -> None:
 
 
 def add_run_and_overrides(parser: argparse.ArgumentParser) -> None:
+    """The arguments of a command that builds stored runs again."""
     parser.add_argument("run", type=path, metavar="RUN", help="a run's folder, or one with several")
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
     add_study(parser)
@@ -23,6 +24,7 @@ def add_run_and_overrides(parser: argparse.ArgumentParser) -> None:
 
 
 def add_study(parser: argparse.ArgumentParser) -> None:
+    """The option `--study`."""
     parser.add_argument(
         "--study",
         type=path,
@@ -32,6 +34,7 @@ def add_study(parser: argparse.ArgumentParser) -> None:
 
 
 def add_config_dir(parser: argparse.ArgumentParser) -> None:
+    """The option `--config-dir`."""
     parser.add_argument(
         "-cd",
         "--config-dir",
@@ -42,4 +45,5 @@ def add_config_dir(parser: argparse.ArgumentParser) -> None:
 
 
 def path(text: str) -> Path:
+    """A typed path, with `~` expanded."""
     return Path(text).expanduser()

@@ -20,10 +20,12 @@ _KEYS = ("points", "mode", "split", "batches", "device", "data.path")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add this command's arguments to `parser`."""
     options.add_run_and_overrides(parser)
 
 
 def main(arguments: argparse.Namespace) -> int:
+    """Run the command, and return its exit status."""
     import numpy as np
 
     from landscape.cli.slices import parse_slice

@@ -9,6 +9,7 @@ from landscape.cli import options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add this command's arguments to `parser`."""
     options.add_runs(parser)
     form = parser.add_mutually_exclusive_group()
     form.add_argument("--json", action="store_true", help="print a list of objects")
@@ -20,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
+    """Run the command, and return its exit status."""
     from landscape.cli import status_views as views
     from landscape.monitoring.state import states_below
 

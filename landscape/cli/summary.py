@@ -22,6 +22,7 @@ _GAP = 2
 def print_summary(
     folders: Sequence[Path], console: Console, study: StudyFolder | None = None
 ) -> None:
+    """Print the table of the complete runs among `folders`, and their warnings."""
     runs = []
     for folder in folders:
         try:

@@ -26,10 +26,12 @@ from landscape.cli import options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add this command's arguments to `parser`."""
     options.add_run_and_overrides(parser)
 
 
 def main(arguments: argparse.Namespace) -> int:
+    """Run the command, and return its exit status."""
     from landscape.cli.slices import compute_slice, parse_slice
     from landscape.cli.stored import for_each_run
     from landscape.experiment.stored import Access

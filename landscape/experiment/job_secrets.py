@@ -50,6 +50,7 @@ def reveal(job: Mapping[str, Any]) -> dict[str, Any]:
 
 @contextmanager
 def exported(variables: Mapping[str, str]) -> Iterator[None]:
+    """Have these variables in the environment for as long as the block runs."""
     new = variables.keys() - os.environ.keys()
     os.environ.update(variables)
     try:

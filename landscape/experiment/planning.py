@@ -94,11 +94,12 @@ def plan(composed: Sequence[Composed], *, runs_here: bool) -> list[PlannedRun]:
 
 def claim(jobs: Sequence[PlannedRun], sweep: Sweep) -> list[PlannedRun]:
     """Take on the jobs that are new, interrupted or failed, but copy those that have a twin."""
-    free, copied = [], Counter[str]()
+    free: list[PlannedRun] = []
+    copied: Counter[str] = Counter()
     # One planner at a time, or two could each find a run free.
     with lock_for(sweep.path.parent / "planning").acquire(timeout=-1):
         for job in jobs:  # since the plan, another sweep may have made it under another label
-            job.folder = _existing(job.folder, job.config, [job.provenance["hash"]]) or job.folder
+            job.folder = _existing(job.folder, job.config, [job.folder.hash]) or job.folder
         for job, state in zip(jobs, states_of(job.folder.result for job in jobs), strict=True):
             if state.status not in IDLE:
                 continue
@@ -133,9 +134,8 @@ def _job(
     # An earlier release hashed secrets.
     with_secrets = identity.run_hash(config, dataset.fingerprint, sources.legacy_defaults, True)
     folder = _existing(folder, config, {digest, with_secrets}) or folder
-    digest = folder.path.name.rpartition("-")[2]
     provenance: dict[str, Any] = {
-        "hash": digest,
+        "hash": folder.hash,
         "arm": identity.arm_hash(config, dataset.fingerprint, sources.legacy_defaults),
         "data": {
             "name": dataset.name,
@@ -174,7 +174,7 @@ def _name_new_folders(jobs: Sequence[PlannedRun], typed: Collection[str]) -> Non
         labels = naming.distinct_labels(configs, neighbours, typed, legacy)
         for job, label in zip(own, labels, strict=True):
             if not job.folder.path.exists():
-                job.folder = RunFolder(place / f"{label}-{job.provenance['hash']}")
+                job.folder = RunFolder(place / f"{label}-{job.folder.hash}")
 
 
 def _log_ended_runs(folders: Iterable[RunFolder]) -> None:

@@ -31,6 +31,7 @@ _KEYS_FREE_AFTER_TRAINING = ("device", "threads", "data.path")
 
 
 def check_overrides(overrides: Sequence[str]) -> None:
+    """Refuse an override that could not apply to a run that has been trained."""
     for override in overrides:
         key = key_of(override)
         if "=" not in override and not override.startswith("~"):

@@ -36,6 +36,7 @@ def for_runs(settings: Settings, configs: Sequence[Mapping[str, Any]]) -> Settin
 
 
 def asks_for_gpu(settings: Settings) -> bool:
+    """Whether a job with these settings gets a GPU, by any of Slurm's options."""
     options = _options(settings)
     lists = (str(options.get(key, "")) for key in ("gres", "tres_per_task"))
     counts = (str(options.get(key, 0)) for key in _GPU_COUNTS)

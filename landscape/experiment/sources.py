@@ -32,6 +32,7 @@ class Sources:
 
     @classmethod
     def of(cls, config_dir: Path | None, study: StudyFolder | None) -> "Sources":
+        """The checked sources of a command; `config_dir` defaults to `LANDSCAPE_CONFIG_DIR`."""
         own = study.path if study and not study.is_built_in else None
         given = config_dir or os.environ.get("LANDSCAPE_CONFIG_DIR")
         folder = Path(given).expanduser().resolve() if given else None
@@ -42,10 +43,12 @@ class Sources:
 
     @cached_property
     def legacy_defaults(self) -> dict[str, Any]:
+        """What the folders' own `legacy_defaults.yaml` hold."""
         return legacy_defaults_in(self.folders)
 
     @contextmanager
     def searched_by_hydra(self) -> Iterator[None]:
+        """A block in which `hydra.compose` finds the built-in groups and these folders."""
         with hydra.initialize_config_dir(str(BUILT_IN), "landscape", version_base="1.3"):
             if not self.folders:
                 yield
@@ -60,6 +63,7 @@ class Sources:
 
     @property
     def folders(self) -> list[Path]:
+        """The folders of config groups that exist."""
         folders = (self.study and self.study / "conf", self.config_dir)
         return [folder for folder in folders if folder and folder.is_dir()]
 

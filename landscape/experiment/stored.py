@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 
 def run_folders(path: Path) -> list[RunFolder]:
+    """The folders of the runs at or below `path`, of which there must be one."""
     if not (results := find_results(path.expanduser())):
         raise InputError(f"there is no run in {path}")
     return list(dict.fromkeys(RunFolder(result.parent) for result in results))
@@ -36,6 +37,8 @@ class Access:
 
 
 class StoredJob(NamedTuple):
+    """A run's `job.json`, its config, and the study whose code it may call."""
+
     note: dict[str, Any]
     config: dict[str, Any]
     """With its secrets, and safe to build."""

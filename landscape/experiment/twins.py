@@ -38,7 +38,7 @@ def find_twin(
     folder: RunFolder, config: Mapping[str, Any], provenance: Mapping[str, Any]
 ) -> Twin | None:
     """In the other experiments of the same `runs_dir`, unless `folder` has rows of its own."""
-    pattern = f"*/*-seed{config['seed']}-{provenance['hash']}"
+    pattern = f"*/*-seed{config['seed']}-{folder.hash}"
     for path in sorted(folder.path.parents[1].glob(pattern)):
         with suppress(OSError, hdf5.ResultError):  # a damaged run is no twin
             if segments.sources_of(folder.result):

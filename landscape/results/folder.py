@@ -22,7 +22,13 @@ class RunFolder:
     path: Path
 
     @property
+    def hash(self) -> str:
+        """The end of the folder's name, which identifies the run whatever its label."""
+        return self.path.name.rpartition("-")[2]
+
+    @property
     def result(self) -> Path:
+        """The HDF5 file, which exists once the run has ended."""
         return self.path / FILE_NAME
 
     @property

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from landscape import experiment
+from landscape.cli.main import main
 from landscape.results.folder import RunFolder
 from landscape.training import attempt
 from scripts.soak import differences
@@ -48,6 +49,16 @@ def test_the_copy_is_a_whole_run_of_its_own_experiment(trainings):
 def test_two_experiments_of_one_sweep_train_their_common_run_once(trainings):
     assert [each.config["experiment"] for each in run("one,two")] == ["one", "two"]
     assert len(trainings) == 1
+
+
+def test_a_dry_run_says_so_and_copies_nothing(capsys):
+    run("one")
+    assert main(["run", *bench.toy("experiment=two", "seed=0,1", *SHORT), "-cd", "conf", "-n"]) == 0
+    assert [line.split()[0] for line in capsys.readouterr().out.splitlines()[:2]] == [
+        "reusable",
+        "new",
+    ]
+    assert not Path("runs/two").exists()
 
 
 def edit_the_code(folder):

@@ -14,13 +14,18 @@ _SECONDS_BETWEEN_LINES = 30  # in a log, where a line cannot be overwritten
 
 
 class ProgressLine(Costs):
-    """A thread writes the line, so that it moves on during a single long pass too."""
+    """One line on stderr. A thread writes it, so that it moves on during a long pass too.
+
+    It is not rich's `Live`, which writes nothing to a log until the end, and needs ipywidgets in a
+    notebook.
+    """
 
     def __init__(self) -> None:
         super().__init__({})
         self._task, self._place, self._passes = "reading the batches", "", 0
 
     def begin(self, task: str) -> None:
+        """Name what is being done from now on."""
         self._task, self._place, self._passes = task, "", 0
 
     @contextmanager
@@ -29,11 +34,13 @@ class ProgressLine(Costs):
         yield
 
     def note_batch(self, index: int, count: int) -> None:
+        """A pass has reached this batch of `count`."""
         self._passes += index == 0
         self._place = f", pass {self._passes}" + f", batch {index + 1} of {count}" * (count > 1)
 
     @contextmanager
     def shown(self) -> Iterator[None]:
+        """Keep the line on stderr for as long as the block runs."""
         done = threading.Event()
         writer = threading.Thread(target=self._write_until, args=(done,), daemon=True)
         writer.start()
