@@ -15,6 +15,7 @@ from landscape.results.folder import RunFolder
 from landscape.results.run import COMPLETE
 
 _KEYS_OF_THE_COPY = ("experiment", "scale", "snapshots")
+_PROVENANCE_OF_THE_COMMAND = ("config_dir", "tuned")
 
 
 @dataclass(frozen=True)
@@ -66,10 +67,11 @@ def _as_twin(
     if not all(map(Path.is_file, files)):
         return None
     files += filter(Path.is_file, [other.next_losses] if is_finished else [other.checkpoint])
+    origin = {k: v for k, v in header.provenance.items() if k not in _PROVENANCE_OF_THE_COMMAND}
     copy = replace(
         header,
         config=header.config | {key: config[key] for key in _KEYS_OF_THE_COPY if key in config},
-        provenance=header.provenance | {"copied_from": other.path.parent.name},
+        provenance={**origin, **provenance, "copied_from": other.path.parent.name},
     )
     return Twin(other, copy, tuple(files))
 

@@ -66,6 +66,19 @@ def test_failures_are_listed_the_others_go_on_and_only_failures_are_retried(expe
     assert_as_expected(expected)
 
 
+def test_an_error_before_an_attempt_fails_that_run_alone(monkeypatch, capsys):
+    errors = [RuntimeError("no threads")]
+
+    def set_threads(count):
+        if errors:
+            raise errors.pop()
+
+    monkeypatch.setattr("torch.set_num_threads", set_threads)
+    assert run("seed=0,1") == 1
+    assert "failed: RuntimeError: no threads" in capsys.readouterr().err
+    assert bench.statuses() == ["failed", "finished"]
+
+
 def test_a_damaged_result_is_named_and_left_alone(capsys):
     run("seed=0")
     result = RunFolder(bench.states()[0].path).result
