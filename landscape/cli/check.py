@@ -10,22 +10,26 @@ It takes about a minute, and exits with 1 if a check fails. Paste its output int
 import argparse
 import platform
 import time
-
-import torch
+from typing import TYPE_CHECKING
 
 from landscape.errors import InputError
-from landscape.probing.recording.provenance import describe_environment
-from landscape.self_check import run_checks
-from landscape.training.device import choose_device
+
+if TYPE_CHECKING:
+    import torch
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add this command's arguments to `parser`."""
     parser.add_argument(
         "overrides", nargs="*", metavar="device=DEVICE", help="auto (default), cpu, cuda or cuda:N"
     )
 
 
 def main(arguments: argparse.Namespace) -> int:
+    """Run the command, and return its exit status."""
+    from landscape.self_check import run_checks
+    from landscape.training.device import choose_device
+
     name = "auto"
     for override in arguments.overrides:
         key, _, name = override.partition("=")
@@ -44,7 +48,11 @@ def main(arguments: argparse.Namespace) -> int:
     return 0 if all(passed) else 1
 
 
-def _describe(device: torch.device) -> dict[str, str]:
+def _describe(device: "torch.device") -> dict[str, str]:
+    import torch
+
+    from landscape.probing.recording.provenance import describe_environment
+
     environment = describe_environment(device)
     lines = environment["versions"] | {"system": platform.platform()}
     if device.type == "cuda":

@@ -5,12 +5,14 @@ from pathlib import Path
 
 
 def add_runs(parser: argparse.ArgumentParser) -> None:
+    """The folder of runs to read."""
     parser.add_argument(
         "runs", nargs="?", default="runs", type=path, metavar="RUNS", help="default: runs"
     )
 
 
 def add_run_and_overrides(parser: argparse.ArgumentParser) -> None:
+    """The arguments of a command that builds stored runs again."""
     parser.add_argument("run", type=path, metavar="RUN", help="a run's folder, or one with several")
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
     add_study(parser)
@@ -22,6 +24,7 @@ def add_run_and_overrides(parser: argparse.ArgumentParser) -> None:
 
 
 def add_study(parser: argparse.ArgumentParser) -> None:
+    """The option `--study`."""
     parser.add_argument(
         "--study",
         type=path,
@@ -31,6 +34,7 @@ def add_study(parser: argparse.ArgumentParser) -> None:
 
 
 def add_config_dir(parser: argparse.ArgumentParser) -> None:
+    """The option `--config-dir`."""
     parser.add_argument(
         "-cd",
         "--config-dir",
@@ -41,4 +45,5 @@ def add_config_dir(parser: argparse.ArgumentParser) -> None:
 
 
 def path(text: str) -> Path:
+    """A typed path, with `~` expanded."""
     return Path(text).expanduser()

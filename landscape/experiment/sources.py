@@ -10,19 +10,21 @@ from pathlib import Path
 from typing import Any
 
 import hydra
-from hydra._internal.hydra import Hydra
 from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.global_hydra import GlobalHydra
 
 from landscape.analysis import StudyFolder
 from landscape.analysis.importing import import_from_study
 from landscape.errors import InputError
+from landscape.experiment.hydra_internals import restart_with
 from landscape.experiment.identity import legacy_defaults_in
 from landscape.experiment.yaml_files import BUILT_IN, search_path_entry
 
 
 @dataclass(frozen=True)
 class Sources:
+    """The user's folders that are searched besides the built-in `conf/`."""
+
     study: Path | None = None
     """Its `conf/` comes before the built-in groups, so it may use any name."""
     config_dir: Path | None = None
@@ -30,6 +32,7 @@ class Sources:
 
     @classmethod
     def of(cls, config_dir: Path | None, study: StudyFolder | None) -> "Sources":
+        """The checked sources of a command; `config_dir` defaults to `LANDSCAPE_CONFIG_DIR`."""
         own = study.path if study and not study.is_built_in else None
         given = config_dir or os.environ.get("LANDSCAPE_CONFIG_DIR")
         folder = Path(given).expanduser().resolve() if given else None
@@ -40,10 +43,12 @@ class Sources:
 
     @cached_property
     def legacy_defaults(self) -> dict[str, Any]:
+        """What the folders' own `legacy_defaults.yaml` hold."""
         return legacy_defaults_in(self.folders)
 
     @contextmanager
     def searched_by_hydra(self) -> Iterator[None]:
+        """A block in which `hydra.compose` finds the built-in groups and these folders."""
         with hydra.initialize_config_dir(str(BUILT_IN), "landscape", version_base="1.3"):
             if not self.folders:
                 yield
@@ -53,12 +58,12 @@ class Sources:
             for folder in self.folders:
                 add = search_path.append if folder == self.config_dir else search_path.prepend
                 add("landscape", search_path_entry(folder), built_in)
-            GlobalHydra.instance().clear()
-            Hydra.create_main_hydra2("landscape", search_path)
+            restart_with(search_path)
             yield
 
     @property
     def folders(self) -> list[Path]:
+        """The folders of config groups that exist."""
         folders = (self.study and self.study / "conf", self.config_dir)
         return [folder for folder in folders if folder and folder.is_dir()]
 

@@ -4,14 +4,12 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from joblib.externals.loky.process_executor import TerminatedWorkerError
-
-from landscape.experiment.launch import Launcher
+from landscape.experiment.launch import Launcher, WorkerKilledError
 from landscape.experiment.observer import Observer
 from landscape.experiment.planning import PlannedRun
-from landscape.results.queue import Sweep
-from landscape.results.state import states_of
-from landscape.results.watch import SlurmWatch, Watch
+from landscape.monitoring.queue import Sweep
+from landscape.monitoring.state import states_of
+from landscape.monitoring.watch import SlurmWatch, Watch
 from landscape.training.signals import StopSignals
 
 _SECONDS_BETWEEN_LOOKS = 5  # at folders on a shared file system
@@ -44,7 +42,7 @@ def _run_here(
         batch = batches.pop(0)
         try:
             failures |= launcher.run(batch, sweep, planned)
-        except TerminatedWorkerError:
+        except WorkerKilledError:
             if sweep.stop_request.exists():
                 break
             states = states_of(job.folder.result for job in batch)
@@ -52,7 +50,7 @@ def _run_here(
             suspects = [
                 job
                 for job, state in zip(batch, states, strict=True)
-                if state.status in ("interrupted", "running")
+                if state.status in ("unstarted", "interrupted", "running")
             ]
             if len(batch) == 1 or len(waiting) == len(batch):
                 for job in suspects + waiting:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +16,12 @@ from filelock import Timeout
 from landscape.errors import InputError
 from landscape.experiment import own_code
 from landscape.experiment.job_secrets import exported, reveal
+from landscape.monitoring.queue import Sweep
+from landscape.monitoring.squeue import is_in_grace_time
+from landscape.monitoring.watch import SECONDS_FOR_A_LATE_FILE
 from landscape.results.files import is_locked, lock_for
-from landscape.results.folder import RunFolder, read_note
-from landscape.results.queue import Sweep, is_in_grace_time
-from landscape.results.state import has_ended_well
-from landscape.results.watch import SECONDS_FOR_A_LATE_FILE
+from landscape.results.folder import RunFolder, has_ended_well, read_note
+from landscape.results.secrets import without_secrets
 from landscape.training.signals import STOP_SIGNALS, TIME_LIMIT_SIGNAL, StopSignals
 
 _SECONDS_BETWEEN_LOOKS = 0.2
@@ -42,13 +43,19 @@ class WorkerTask:
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
     """Environment variables, for a worker on this machine."""
 
-    def __call__(self, job: Any) -> str | None:
-        """Returns why the run failed, if it did."""
-        folder = RunFolder(self.folders[job["index"]])
+    def __call__(self, index: int) -> str | None:
+        """Train the run in `folders[index]`. Returns why it failed, if it did."""
+        folder = RunFolder(self.folders[index])
         if self.kind == "local":
             self._outlast_signals()
         with StopSignals(on_signal=self._stop_sweep) as signals, exported(self.secrets):
-            failure = self._attempt(folder, self._stop_condition(signals))
+            try:
+                failure = self._attempt(folder, self._stop_condition(signals))
+            except Exception as error:  # joblib would kill the other workers for it
+                from landscape.probing.recording.provenance import describe_error
+
+                folder.record_failure(report := without_secrets(describe_error(error)))
+                failure = report.splitlines()[0]
             if self.kind == "slurm":
                 self._tell_slurm(folder, failure, signals)
         return failure
@@ -87,7 +94,7 @@ class WorkerTask:
         # Imported here, so that the signals are already caught while torch loads.
         import torch
 
-        from landscape.experiment import build, continuing, identity, sources
+        from landscape.experiment import build, continuing, identity, sources, twins
         from landscape.training.attempt import BuiltRun, attempt
 
         config, provenance = job["config"], job["provenance"]
@@ -111,7 +118,14 @@ class WorkerTask:
                 return build.build_setup(reveal(job) | {"device": device} | changes, fingerprint)
 
             stored = identity.shareable(config, job.get("legacy_defaults", {}))
-            head_start = partial(continuing.copy_shorter_run, folder, job, stored, device)
+
+            def head_start() -> None:
+                if twin := twins.find_twin(folder, config, provenance):  # it ended since the plan
+                    twin.copy_to(folder)
+                    self.sweep.withdraw_ticket(folder)
+                else:
+                    continuing.copy_shorter_run(folder, job, stored, device)
+
             return attempt(
                 folder,
                 setup,
@@ -120,6 +134,7 @@ class WorkerTask:
                 should_stop,
                 head_start,
                 lambda: setup(seed=0).learner,
+                to_tensorboard=config.get("tensorboard", False),
             )
 
     def _read_job(self, folder: RunFolder) -> dict[str, Any]:

@@ -14,10 +14,10 @@ from rich.console import Console
 
 from landscape.cli.display import showing_progress
 from landscape.cli.main import main
+from landscape.monitoring.watch import Watch
 from landscape.results import open_run
 from landscape.results.files import lock_for
 from landscape.results.folder import RunFolder, write_note
-from landscape.results.watch import Watch
 from landscape.training import checkpoint
 from scripts.soak import differences
 from tests.training import bench
@@ -66,6 +66,19 @@ def test_failures_are_listed_the_others_go_on_and_only_failures_are_retried(expe
     assert_as_expected(expected)
 
 
+def test_an_error_before_an_attempt_fails_that_run_alone(monkeypatch, capsys):
+    errors = [RuntimeError("no threads")]
+
+    def set_threads(count):
+        if errors:
+            raise errors.pop()
+
+    monkeypatch.setattr("torch.set_num_threads", set_threads)
+    assert run("seed=0,1") == 1
+    assert "failed: RuntimeError: no threads" in capsys.readouterr().err
+    assert bench.statuses() == ["failed", "finished"]
+
+
 def test_a_damaged_result_is_named_and_left_alone(capsys):
     run("seed=0")
     result = RunFolder(bench.states()[0].path).result
@@ -83,7 +96,7 @@ def test_a_signal_stops_a_serial_sweep(expected, number):
         assert bench.statuses() == ["running", "queued"]
         os.killpg(command.pid, number)
         assert command.wait() == 130
-    assert (bench.statuses(), checkpoint_step(0)) == (["interrupted"] * 2, GATE_STEP + 1)
+    assert (bench.statuses(), checkpoint_step(0)) == (["interrupted", "unstarted"], GATE_STEP + 1)
     assert run("seed=0,1") == 0
     assert_as_expected(expected)
 
@@ -117,7 +130,7 @@ def test_ctrl_c_while_the_workers_start_is_quiet():
         os.killpg(command.pid, signal.SIGINT)
         assert command.wait() == 130
         assert "KeyboardInterrupt" not in command.output
-    assert bench.statuses() == ["interrupted"] * 2
+    assert bench.statuses() == ["unstarted"] * 2
 
 
 @pytest.mark.slow
@@ -169,7 +182,7 @@ def test_a_killed_command_blocks_nobody(expected):
     bench.order("hold", 0)
     with Command("seed=0,1"):
         bench.wait_until_held(0)
-    assert bench.statuses() == ["interrupted"] * 2
+    assert bench.statuses() == ["interrupted", "unstarted"]
     assert run("seed=0,1") == 0
     assert_as_expected(expected)
 
@@ -201,5 +214,5 @@ def test_the_metrics_share_of_a_run_is_forecast_once():
 
     with lock_for(folder.result), showing_progress(look, Console(file=screen, width=120)):
         wait_for(lambda: looks)
-    line = "net-seed0-0123: metrics will take 30% of its time (sharpness 25%, loss_band 5%)"
+    line = "net-seed0: metrics will take 30% of its time (sharpness 25%, loss_band 5%)"
     assert (len(looks) > 1, screen.getvalue().count(line)) == (True, 1)

@@ -13,11 +13,11 @@ import torch
 
 from landscape.experiment import build
 from landscape.experiment.worker import WorkerTask
+from landscape.monitoring.queue import Sweep
+from landscape.monitoring.state import states_of
 from landscape.probing.recording import provenance
 from landscape.results import open_run, segments
 from landscape.results.files import lock_for
-from landscape.results.queue import Sweep
-from landscape.results.state import states_of
 from landscape.training import checkpoint, loop
 from landscape.training.attempt import attempt
 from scripts.soak import differences
@@ -171,10 +171,10 @@ def test_a_time_limit_that_comes_while_torch_loads_still_requeues(job, monkeypat
     previous = signal.signal(signal.SIGUSR2, lambda number, frame: requeued.append(number))
     try:
         with pytest.raises(SystemExit, match=str(128 + signal.SIGUSR2)):
-            WorkerTask((job.folder.path,), Sweep(Path("sweep")), "slurm")({"index": 0})
+            WorkerTask((job.folder.path,), Sweep(Path("sweep")), "slurm")(0)
     finally:
         signal.signal(signal.SIGUSR2, previous)
-    assert (requeued, bench.statuses()) == ([signal.SIGUSR2], ["interrupted"])
+    assert (requeued, bench.statuses()) == ([signal.SIGUSR2], ["unstarted"])
 
 
 def test_a_job_waits_for_its_predecessor_to_let_go(job, reference):
