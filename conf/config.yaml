@@ -23,6 +23,7 @@ device: auto
 dtype: float32
 threads: null  # null leaves it to the launcher
 runs_dir: runs
+tensorboard: false  # true also writes each run's numbers to its tensorboard/ folder
 
 data:
   validation: null  # the share of the training data that is held out, to tune on

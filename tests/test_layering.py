@@ -11,6 +11,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 ALLOWED = {
     "results": set(),
+    "monitoring": {"results"},
     "analysis": {"results"},
     "plotting": {"analysis", "results"},
     "paper_figures": {"analysis", "plotting", "results"},

@@ -10,15 +10,14 @@ The values are chosen on validation data: the data set's own, or else a tenth of
 import argparse
 import shlex
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from rich.console import Console
-
-from landscape.analysis import find_study
-from landscape.analysis.tuned_file import TunedArm
-from landscape.cli import run
 from landscape.cli.options import add_config_dir, add_study
-from landscape.experiment.tuning import plan_tuning
-from landscape.results.run import COMPLETE
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from landscape.analysis.tuned_file import TunedArm
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,28 +43,35 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     """Run the command, and return its exit status."""
+    from rich.console import Console
+
+    from landscape.analysis import find_study
+    from landscape.cli.sweep_display import SweepDisplay, print_plan, print_unfinished, short_path
+    from landscape.experiment.tuning import plan_tuning
+    from landscape.results.run import COMPLETE
+
     asked = (arguments.overrides, arguments.over, arguments.score, arguments.config_dir)
     tuning = plan_tuning(*asked, find_study(arguments.study), will_launch=not arguments.dry_run)
     console = Console(highlight=False, markup=False, soft_wrap=True)
     if arguments.dry_run:
-        run.print_plan(tuning.sweep, console)
+        print_plan(tuning.sweep, console)
         return 0
-    result = tuning.sweep.launch(run.SweepDisplay(console))
+    result = tuning.sweep.launch(SweepDisplay(console))
     if any(state.status not in COMPLETE for state in result.states):
-        run.print_unfinished(result.states, result.failures)
+        print_unfinished(result.states, result.failures)
         console.out("Nothing is chosen until every run has ended.")
         return 130 if result.stopped else 1
     arms = tuning.choose()
     data = dict.fromkeys(each.provenance["data"]["name"] for each in tuning.sweep.runs)
     console.out(f"\nThe best {arms[0].score} of each arm, on {'; '.join(data)}:")
     _print_choices(arms, console)
-    file = run.short_path(tuning.file)
-    console.out(f"\nWrote {file}, and its figure {run.short_path(tuning.file.with_suffix('.png'))}")
+    file = short_path(tuning.file)
+    console.out(f"\nWrote {file}, and its figure {short_path(tuning.file.with_suffix('.png'))}")
     console.out(f"To train at these values, give landscape run: --tuned {shlex.quote(file)}")
     return int(any(arm.values is None for arm in arms))
 
 
-def _print_choices(arms: Sequence[TunedArm], console: Console) -> None:
+def _print_choices(arms: Sequence["TunedArm"], console: "Console") -> None:
     width = max(len(arm.label) for arm in arms)
     for arm in arms:
         chosen = (f"{t}  ({t.mean:.4g})" for t in arm.trials if t.values == arm.values)

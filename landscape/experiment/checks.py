@@ -30,6 +30,7 @@ _RULES: dict[str, Rule] = {
     "dtype": ("float32 or float64", lambda v: v in ("float32", "float64")),
     "threads": _INTERVAL,
     "runs_dir": ("a folder", lambda v: v not in (None, "")),
+    "tensorboard": _SWITCH,
     "scale": _ANYTHING,
     "experiment": _ANYTHING,
     "train.steps": _COUNT,
@@ -75,6 +76,7 @@ def checked(config: dict[str, Any]) -> dict[str, Any]:
         if not isinstance(config.get(section), dict):
             raise InputError(f"{section} holds keys of its own, as in {section}.KEY=VALUE")
     config["train"] = train_settings(config)
+    config.setdefault("tensorboard", False)
     _check_known(config)
     for key, (expected, accepts) in _RULES.items():
         *parents, last = key.split(".")

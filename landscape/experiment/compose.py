@@ -13,14 +13,15 @@ import hydra
 import yaml
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.global_hydra import GlobalHydra
-from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException, MissingConfigException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from landscape.analysis import StudyFolder, names
+from landscape.config_groups import BUILT_IN, group_options
 from landscape.errors import InputError
+from landscape.experiment.hydra_internals import offer_to_resolvers
 from landscape.experiment.hydra_settings import LAUNCHERS, check_hydra_settings
 from landscape.experiment.limits import check_runs, is_built_in
 from landscape.experiment.overrides import expand, key_of
@@ -31,7 +32,6 @@ from landscape.experiment.unused_keys import (
     check_one_data_set,
     check_sizes_are_read,
 )
-from landscape.experiment.yaml_files import BUILT_IN
 from landscape.results.configs import flatten
 
 _SCRATCH_KEYS = ("hydra", "size", "sizes", "grids")  # they shape a sweep, and are no part of a run
@@ -50,6 +50,8 @@ class Composed:
     typed: frozenset[str]
     """The keys that were overridden."""
     sources: Sources = field(default_factory=Sources)
+    tuned: tuple[str, ...] = ()
+    """The keys whose values came from `--tuned`, which the run's label shows."""
     overrides: tuple[str, ...] = ()
     """Those that make this job alone: the experiment's grid's, and the typed ones."""
     chooses_norm: bool = False
@@ -194,19 +196,13 @@ def with_other_metrics(
         keys = list(map(key_of, typed))
         composed = _compose(([] if "metrics" in keys else ["metrics=[]"]) + typed)
         check_hydra_settings(composed, _defaults())
-        _offer_to_resolvers(composed)
+        offer_to_resolvers(composed)
         metrics = OmegaConf.to_container(composed.metrics) if "metrics" in composed else {}
         merged = OmegaConf.create(config | {"metrics": metrics})
         for key in (key for key in keys if key.partition(".")[0] != "metrics"):
             OmegaConf.update(merged, key, OmegaConf.select(composed, key), merge=False)
         values: Any = OmegaConf.to_container(merged, resolve=True, throw_on_missing=True)
     return values
-
-
-def group_options() -> dict[str, list[str]]:
-    """The built-in choices of each config group."""
-    groups = (group for group in sorted(BUILT_IN.iterdir()) if any(group.glob("*.yaml")))
-    return {group.name: sorted(file.stem for file in group.glob("*.yaml")) for group in groups}
 
 
 def _with_own_model(typed: list[str]) -> list[str]:
@@ -230,15 +226,10 @@ def _hydra(sources: Sources) -> Iterator[None]:
     register_resolvers()
     try:
         with sources.searched_by_hydra(), ExitStack() as undo:
-            undo.callback(setattr, HydraConfig.instance(), "cfg", HydraConfig.instance().cfg)
+            undo.callback(offer_to_resolvers, offer_to_resolvers(None))
             yield
     except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
         raise _own_error(error) or InputError(_explain(error)) from None
-
-
-def _offer_to_resolvers(config: Any) -> None:
-    """`${hydra:runtime.cwd}` and the like look here."""
-    HydraConfig.instance().cfg = config
 
 
 def _own_error(error: BaseException | None) -> InputError | None:
@@ -284,7 +275,7 @@ def _resolved(config: DictConfig, typed: frozenset[str], sources: Sources) -> Co
             return node
         return OmegaConf.to_container(node, resolve=True, throw_on_missing=True)
 
-    _offer_to_resolvers(config)
+    offer_to_resolvers(config)
     try:
         values = {str(key): plain(config[key]) for key in config if key not in _SCRATCH_KEYS}
     except OmegaConfBaseException as error:

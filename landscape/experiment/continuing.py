@@ -37,10 +37,9 @@ def copy_shorter_run(
 def _shorter_runs(folder: RunFolder, job: Mapping[str, Any]) -> Iterator[tuple[int, RunFolder]]:
     """Those in the experiment's folder whose config differs in `train.steps` alone."""
     config, fingerprint = job["config"], job["provenance"]["data"]["fingerprint"]
-    label = folder.path.name.rpartition("-")[0]
-    for path in folder.path.parent.iterdir():
-        other = read_note(RunFolder(path).job) if path.name.rpartition("-")[0] == label else {}
-        if other and (steps := other["config"]["train"]["steps"]) < config["train"]["steps"]:
+    for path in folder.path.parent.glob(f"*-seed{config['seed']}-*"):
+        steps = read_note(RunFolder(path).job).get("config", {}).get("train", {}).get("steps")
+        if steps and steps < config["train"]["steps"]:
             legacy = job.get("legacy_defaults", {})
             if path.name.endswith(
                 identity.run_hash(_of_length(config, steps), fingerprint, legacy)

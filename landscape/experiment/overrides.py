@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString, RangeSweep
 from hydra.errors import HydraException
 
 from landscape.errors import InputError
+from landscape.experiment import hydra_internals
 from landscape.experiment.limits import check_runs
 from landscape.experiment.yaml_files import PATH_KEYS, is_slurm_text
 
@@ -48,10 +48,9 @@ def expand(overrides: Sequence[str], loader: ConfigLoader) -> list[list[str]]:
     parsed = [_parse(override, parser) for override in _last_of_each(overrides)]
     try:
         check_runs(math.prod(max(1, _count(override)) for override in parsed))
-        batches = BasicSweeper.split_arguments(parsed, max_batch_size=None)
+        combinations = hydra_internals.combinations(parsed)
     except HydraException as error:
         raise InputError(str(error)) from None
-    combinations = [list(combination) for batch in batches for combination in batch]
     if not combinations:
         raise InputError(f"the sweep {' '.join(overrides)} is empty")
     return combinations

@@ -10,17 +10,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import torch
-from torch import nn
-
-from landscape.data import Batches, Dataset
-from landscape.data.memory import require_memory
-from landscape.errors import InputError
-from landscape.experiment import build, identity, job_secrets, limits, naming, own_code
+from landscape.data import Dataset
+from landscape.experiment import build, identity, job_secrets, naming, own_code
 from landscape.experiment.checks import checked
 from landscape.experiment.compose import Composed
+from landscape.experiment.preflight import Preflight
 from landscape.experiment.sources import Sources
-from landscape.experiment.targets import accepts, config_errors, locate
 from landscape.experiment.twins import Twin, find_twin
 from landscape.monitoring.queue import Sweep
 from landscape.monitoring.state import IDLE, states_of
@@ -34,8 +29,6 @@ from landscape.training import dashboard
 from landscape.training.device import choose_device
 
 log = logging.getLogger(__name__)
-
-_COPIES_IN_TRAINING = 4  # at the least: weights, gradients, and a checkpoint or a probe's copies
 
 
 @dataclass
@@ -72,24 +65,28 @@ class PlannedRun:
 
 
 def plan(composed: Sequence[Composed], *, runs_here: bool) -> list[PlannedRun]:
-    """The distinct jobs. `runs_here` is false on a login node, whose devices say nothing."""
+    """Each job's run; equal jobs share one. `runs_here` is false on a login node."""
     build.forget_data()
     jobs: dict[Path, PlannedRun] = {}
-    sound_arms, digests = set(), cache(own_code.digests)
+    planned, sound_arms, digests = [], set(), cache(own_code.digests)
+    preflight = Preflight(runs_here)
     for entry in composed:
-        config = _with_true_labels(checked(entry.config), entry.typed)
+        config = checked(entry.config)
         if runs_here:
             choose_device(config["device"])
         if config.get("tensorboard"):
             dashboard.require_tensorboard()
         dataset = build.load_data(config["data"], config["seed"])
+        config = preflight.with_true_labels(config, dataset, entry)
         job = _job(config, dataset, digests(own_code.own_targets(config)), entry.sources)
+        if entry.tuned:
+            job.provenance["tuned"] = list(entry.tuned)
         if job.provenance["arm"] not in sound_arms:
-            _try_building(config, dataset, runs_here)
+            preflight.try_building(config, dataset)
             sound_arms.add(job.provenance["arm"])
-        jobs.setdefault(job.folder.path, job)
+        planned.append(jobs.setdefault(job.folder.path, job))
     _name_new_folders(list(jobs.values()), {key for entry in composed for key in entry.typed})
-    return list(jobs.values())
+    return planned
 
 
 def claim(jobs: Sequence[PlannedRun], sweep: Sweep) -> list[PlannedRun]:
@@ -183,54 +180,3 @@ def _log_ended_runs(folders: Iterable[RunFolder]) -> None:
         with suppress(ResultError):  # the sweep names an unreadable run
             if has_ended_well(folder.result) and dashboard.is_behind(folder):
                 dashboard.log_ended_run(folder)
-
-
-def _with_true_labels(config: dict[str, Any], typed: frozenset[str]) -> dict[str, Any]:
-    """A model that takes no `norm` or `noise` must not be stored as if it had one."""
-    target = config["model"].get("_target_")
-    factory = locate("model", target)
-    if config["model"].get("name") in (None, "custom"):
-        config["model"]["name"] = str(target).rpartition(".")[2]
-    for group in ("norm", "noise"):
-        if accepts(factory, group):
-            continue
-        asked_for = group in typed or config[group].get("name") not in ("batch", "none")
-        if asked_for and config[group].get("_target_"):
-            raise InputError(
-                f"{group}={config[group].get('name')}, but {target} takes no {group!r}"
-            )
-        if unused := [key for key in typed if key.startswith(f"{group}.")]:
-            raise InputError(f"{unused[0]} would do nothing, because {target} takes no {group!r}")
-        config[group] = {"name": None}
-    return config
-
-
-def _try_building(config: dict[str, Any], dataset: Dataset, runs_here: bool) -> None:
-    train = config["train"]
-    inputs, _ = Batches(dataset, train["batch_size"], config["seed"], train["augment"])[0]
-    build.build_metrics(config["metrics"])
-    build.build_schedule(config)
-    build.build_optimizer(config, nn.Linear(1, 1, bias=False))
-    factory = build.model_factory(config, dataset)
-    # A user's model may be too large for a login node, so only its signature is checked.
-    if limits.is_built_in(config["model"]):
-        with config_errors("model"), torch.device("meta"):
-            count = sum(parameter.numel() for parameter in factory().parameters())
-        limits.check_at_most("the model's number of parameters", count, limits.MOST_PARAMETERS)
-        on_this_cpu = runs_here and choose_device(config["device"]).type == "cpu"
-        size = count * getattr(torch, config["dtype"]).itemsize
-        what = f"a model of {count:,} parameters"
-        require_memory(size * (_COPIES_IN_TRAINING if on_this_cpu else 1), what)
-        with config_errors("model"), limits.refusing_what_does_not_fit(what), torch.no_grad():
-            _check_layers(model := factory(), config)
-            model(inputs[:2])  # such as BN over a batch of one
-
-
-def _check_layers(model: nn.Module, config: dict[str, Any]) -> None:
-    known = dict(model.named_modules())
-    for name, metric in build.build_metrics(config["metrics"]).items():
-        built_in = config["metrics"][name]["_target_"].startswith("landscape.")
-        for layer in (built_in and getattr(metric.metric, "layers", None)) or ():
-            if layer not in known:
-                layers = [key for key, m in known.items() if isinstance(m, nn.Linear | nn.Conv2d)]
-                raise InputError(f"metrics.{name}.layers: no {layer!r} among {', '.join(layers)}")

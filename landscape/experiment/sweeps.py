@@ -15,10 +15,10 @@ from landscape.experiment.checks import checked
 from landscape.experiment.compose import Composed
 from landscape.experiment.observer import Observer
 from landscape.locks import has_locks
+from landscape.monitoring.queue import Sweep, sweeps_folder
+from landscape.monitoring.state import RunState, states_of
 from landscape.results.files import discard_lock, lock_for
-from landscape.results.queue import Sweep, sweeps_folder
 from landscape.results.run import COMPLETE, read_header
-from landscape.results.state import RunState, states_of
 
 if TYPE_CHECKING:
     from landscape.experiment.launch import Launcher

@@ -153,7 +153,7 @@ def compose_sweep(
             raise InputError(f"{arm.label} has no tuned value: {'; '.join(arm.doubts)}")
         if others := differing_keys([arm.config, config]):
             notes.append(f"The values were tuned with {_contrast(others, arm, config)}.")
-        jobs.append(job)
+        jobs.append(replace(job, tuned=tuple(keys)))
     for note in dict.fromkeys(notes):
         log.info("%s", note)
     return jobs

@@ -1,7 +1,5 @@
 """Which code and data a report comes from."""
 
-import shutil
-import subprocess
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from landscape.analysis import Arm
+from landscape.git import commit_of
 
 _ROOT = Path(__file__).parents[2]
 
@@ -55,10 +54,7 @@ def origin(arms: Sequence[Arm]) -> Origin:
 
 def _own_commit() -> str | None:
     """Only a checkout has one. An installed package may lie inside someone else's repository."""
-    if not (_ROOT / ".git").exists() or not shutil.which("git"):
-        return None
-    command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
-    return subprocess.run(command, cwd=_ROOT, capture_output=True, text=True).stdout.strip()
+    return commit_of(_ROOT) if (_ROOT / ".git").exists() else None
 
 
 def _short(commit: str | None) -> str | None:

@@ -46,7 +46,7 @@ def test_each_arm_gets_the_rate_with_its_best_validation_score(cli):
 
     runs = experiment.run(*arms, "metrics=[]", tuned="runs/tuned.yaml")
     assert {r.config["optimizer"]["name"]: r.config["optimizer"]["lr"] for r in runs} == best
-    assert "validation" not in runs[0]
+    assert "validation" not in runs[0] and runs[0].provenance["tuned"] == ["optimizer.lr"]
     typed = (*TINY, "metrics=[]", f"optimizer.lr={best['sgd']}")
     assert experiment.plan(*typed).runs[0].provenance["hash"] == runs[0].provenance["hash"]
 
