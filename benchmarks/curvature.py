@@ -15,6 +15,7 @@ import torch
 
 from benchmarks.problems import Problem, classify, criterion, problem
 from benchmarks.timing import compare, report, seconds
+from landscape import curvature_operator
 from landscape.metrics import HessianTrace, Sharpness, SpectralDensity
 
 _SAMPLES = 8
@@ -28,6 +29,7 @@ def curvature() -> None:
     _samples(mlp)
     for name, net in (("MLP", mlp), ("ResNet-18", resnet), ("small VGG", vgg)):
         _default_trace(name, net)
+    _operators(problem("large transformer"))
     _counts(problem("small transformer"))
 
 
@@ -72,6 +74,26 @@ def _default_trace(name: str, net: Problem) -> None:
     report(f"The default trace, {name}", f"± {found['standard_error'] / found['value']:.2%}")
     ours = partial(net.measure, HessianTrace())
     _race("PyHessian with 32 samples", lambda: _pyhessian(net).trace(32, tol=0), ours)
+
+
+def _operators(net: Problem) -> None:
+    """Each operator is made, and multiplies a few vectors."""
+    vector = torch.randn(net.weight_bytes // 4, device=net.batches[0][0].device)
+
+    def products(make: Callable[[], Any]) -> None:
+        operator = make()
+        for _ in range(_SAMPLES):
+            operator @ vector
+
+    forward = eigenthings.supervised_forward, eigenthings.supervised_loss_of_output(criterion)
+    peers: dict[str, Callable[[], Any]] = {
+        "hessian": partial(_eigenthings, net),
+        "gauss_newton": lambda: eigenthings.GGNOperator(net.model, net.batches, *forward),
+    }
+    for matrix, theirs in peers.items():
+        print(f"{_SAMPLES} products with the matrix {matrix}, large transformer")
+        ours = partial(curvature_operator, net.model, classify, net.batches, matrix)
+        _race("hessian-eigenthings", partial(products, theirs), partial(products, ours))
 
 
 def _counts(net: Problem) -> None:

@@ -25,8 +25,9 @@ from landscape.probing.curvature.hessian import DoubleBackward
 from landscape.probing.numerics.conditions import Numerics
 
 _SHORTENED: dict[str, dict[str, Any]] = {
+    "AdaptiveSharpness": {"iterations": 4, "samples": 2},
     "CovariateShift": {"at_most": 4},
-    "EigenSurface": {"points": 3},
+    "EigenSurface": {"points": 3, "dimensions": 1},
     "ExpectedBatchSharpness": {"samples": 2},
     "HessianDiagonal": {"samples": 6},
     "HessianTrace": {"samples": 6},

@@ -18,6 +18,7 @@ from landscape.experiment.compose import Composed
 from landscape.experiment.targets import accepts, config_errors, locate
 from landscape.experiment.yaml_files import BUILT_IN, read_mapping
 from landscape.models.replacing import batch_norms
+from landscape.probing.layers.patterns import matches_of
 from landscape.training.attributes import disposable_globals
 from landscape.training.device import choose_device
 
@@ -174,6 +175,6 @@ def _check_layers(model: nn.Module, config: Config) -> None:
     for name, metric in build.build_metrics(config["metrics"]).items():
         built_in = config["metrics"][name]["_target_"].startswith("landscape.")
         for layer in (built_in and getattr(metric.metric, "layers", None)) or ():
-            if layer not in known:
+            if not matches_of(layer, [*known, *dict(model.named_parameters())]):
                 layers = [key for key, m in known.items() if isinstance(m, nn.Linear | nn.Conv2d)]
                 raise InputError(f"metrics.{name}.layers: no {layer!r} among {', '.join(layers)}")

@@ -55,7 +55,8 @@ def exact_traces(
                 logits = _checked_logits(loss, outputs, recorder)
                 exact, sampled = _columns(loss, logits, passes, count, generator)
                 _check_examples_apart(probe, logits, recorder.calls)
-                for where, (direction, factor) in [*((..., c) for c in exact), *enumerate(sampled)]:
+                columns: list[Any] = [*((..., each) for each in exact), *enumerate(sampled)]
+                for where, (direction, factor) in columns:
                     for parameter, squares in _squares(probe, logits, direction, recorder.calls):
                         if id(parameter) in names:
                             traces[names[id(parameter)]][where] += (factor * squares).sum()

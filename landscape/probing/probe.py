@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
-from fnmatch import fnmatchcase
 from functools import cached_property, partial
 from itertools import islice
 from types import MappingProxyType
@@ -26,6 +25,7 @@ from landscape.probing.facts import ModelFacts
 from landscape.probing.layers import activations, prefix, running_statistics
 from landscape.probing.layers.base_pass import BasePass, Structure, find_structure, run_base_pass
 from landscape.probing.layers.normalisers import is_normaliser
+from landscape.probing.layers.patterns import matches_of
 from landscape.probing.layers.trace import Layer, root_name
 from landscape.probing.notices import Use
 from landscape.probing.optimizers import OptimizerState, are_plain_sgd, in_model_order
@@ -318,17 +318,9 @@ class Probe:
         """
         names, found = [*self.modules, *(self.params if parameters else ())], []
         for layer in [layers] if isinstance(layers, str) else layers:
-            if layer in names or not any(sign in layer for sign in "*?["):
-                found.append(layer)
-                continue
-            dots = layer.count(".")
-            if not (
-                matches := [
-                    n for n in names if n and n.count(".") == dots and fnmatchcase(n, layer)
-                ]
-            ):
+            if not (matches := matches_of(layer, names)) and any(sign in layer for sign in "*?["):
                 raise ValueError(f"nothing matches {layer!r}; the layers are {list(self.layers)}")
-            found += matches
+            found += matches or [layer]
         return list(dict.fromkeys(found))
 
     def shifted_grads(self, layers: Sequence[str]) -> Iterator[tuple[str, Vector]]:

@@ -40,3 +40,14 @@ def test_the_manuals_callback_writes_a_tensorboard_event_file(tmp_path, monkeypa
     scalars, beta = tensorboard_scalars("board"), open_run("run.h5")["beta"]["beta"]
     assert scalars["beta/beta"] == list(enumerate(beta.astype(np.float32)))
     assert scalars["train/loss"] == [(0, 0), (1, 0.5), (2, 1)]
+
+
+def test_the_series_example_draws_each_layer_over_training(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    source = (ROOT / "examples/checkpoint_series.py").read_text("utf-8")
+    exec(
+        source.replace("(0, 10, 30, 100, 300)", "(0, 3)").replace('"n_layer": 3', '"n_layer": 1'),
+        {},
+    )
+    largest = open_run("series.h5")["sharpness"]["largest"]
+    assert largest.shape == (2, 2) and (largest > 0).all() and Path("over_training.png").exists()
