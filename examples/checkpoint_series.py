@@ -27,7 +27,7 @@ def train():
     """Stands in for your own training, or for a published model's checkpoints."""
     torch.manual_seed(0)
     shape = {"n_positions": 32, "n_embd": 32, "n_layer": 3, "n_head": 2}
-    model = GPT2LMHeadModel(GPT2Config(256, bos_token_id=0, eos_token_id=0, **shape))
+    model = GPT2LMHeadModel(GPT2Config(vocab_size=256, bos_token_id=0, eos_token_id=0, **shape))
     optimizer = torch.optim.AdamW(model.parameters(), 3e-3)
     for step in range(STEPS[-1] + 1):
         if step in STEPS:
@@ -57,5 +57,5 @@ rows = landscape.open_run("series.h5")["sharpness"]
 figure, ax = plt.subplots(figsize=(5, 3), layout="constrained")
 ax.plot(rows["step"], rows["largest"], "o-", label=[name[12:] for name in rows["layer"]])
 ax.set(xlabel="Step", ylabel="Top eigenvalue of the layer's block", yscale="log")
-ax.legend(ncols=2)
+figure.legend(loc="outside right")
 figure.savefig("over_training.png", dpi=150)

@@ -61,7 +61,8 @@ def legend(ax: Axes) -> None:
     """Name the entries' lines, those of earlier calls too."""
     if lines := [line for line in ax.lines if line.get_gid() == "entry"]:
         # Matplotlib hides a label that starts with "_", so the texts are set afterwards.
-        made = ax.legend(lines, ["x"] * len(lines), ncols=1 + len(lines) // 9)
+        beside: Any = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if len(lines) > 3 else {}
+        made = ax.legend(lines, ["x"] * len(lines), ncols=1 + len(lines) // 9, **beside)
         for text, line in zip(made.get_texts(), lines, strict=True):
             text.set_text(line.get_label())
 

@@ -321,6 +321,8 @@ class Probe:
             if not (matches := matches_of(layer, names)) and any(sign in layer for sign in "*?["):
                 raise ValueError(f"nothing matches {layer!r}; the layers are {list(self.layers)}")
             found += matches or [layer]
+        if set(found) - set(layers):  # what patterns match comes in the model's order
+            found.sort(key=lambda name: names.index(name) if name in names else len(names))
         return list(dict.fromkeys(found))
 
     def shifted_grads(self, layers: Sequence[str]) -> Iterator[tuple[str, Vector]]:
