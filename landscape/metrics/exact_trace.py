@@ -24,7 +24,6 @@ _LINEAR = """
 """
 _PIECEWISE_LINEAR = frozenset(_LINEAR.split())
 _AFFINE = {"Addmm", "Mm", "Convolution", "NativeBatchNorm", "CudnnBatchNorm"}
-_AGREEMENT = 1e-3
 
 Column = tuple[Tensor, Tensor]
 """Each example's s, as rows, and its λ."""
@@ -41,7 +40,7 @@ def exact_traces(
 
     None for any other kind of net or loss. It takes at most `passes` backward passes a batch.
     """
-    if probe.objective.ranks.count > 1:
+    if probe.objective.ranks.count > 1 or probe.plain_pass.is_saturated:
         return None
     recorder, outputs, count = AffineCalls(), list[Any](), max(2, passes // 2)
     with probe.model() as model, torch.enable_grad():
@@ -129,11 +128,13 @@ def _columns(
 
 
 def _check_examples_apart(probe: Probe, logits: Tensor, calls: list[AffineCall]) -> None:
-    """The outputs of every other example must send no gradient to the rest."""
+    """If each example's gradient comes from its own output alone, it scales with that output's."""
     direction = torch.arange(logits.numel()).sin().to(logits).view(logits.shape)
-    direction[1::2] = 0
-    grads = (g for g in _backward(probe, logits, direction, calls) if g is not None)
-    _require(not torch.stack([g[1::2].any() for g in grads]).any())
+    factors = torch.linspace(1, 3, len(logits)).to(logits)[:, None]
+    plain, scaled = (_backward(probe, logits, d, calls) for d in (direction, factors * direction))
+    for one, other in zip(plain, scaled, strict=True):
+        if one is not None:
+            _require(_agree(other.flatten(1), factors * one.flatten(1), 1e-5))
 
 
 def _squares(
@@ -149,8 +150,8 @@ def _backward(probe: Probe, logits: Tensor, direction: Tensor, calls: list[Affin
     return probe.objective.numerics.gradient([logits], ends, [direction], retain_graph=True)
 
 
-def _agree(found: Tensor, expected: Tensor) -> bool:
-    return bool((found - expected).norm() <= _AGREEMENT * expected.norm())
+def _agree(found: Tensor, expected: Tensor, tolerance: float = 1e-3) -> bool:
+    return bool((found - expected).norm() <= tolerance * expected.norm())
 
 
 def _require(condition: object) -> None:

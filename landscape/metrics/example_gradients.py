@@ -20,6 +20,8 @@ class AffineCall:
 
     def __init__(self, input: Tensor, weight: Tensor | None, bias: Tensor | None = None) -> None:
         self.input, self.weight, self.bias = input.detach(), weight, bias
+        if weight is not None and bias is not None and bias.shape != weight.shape[:1]:
+            raise NotImplementedError
         self.end: Any = None
         """The output's place in the graph."""
 

@@ -13,8 +13,8 @@ class ModelFacts:
 
     notices: Notices = field(default_factory=Notices)
     normalisers: dict[nn.Module, bool] = field(default_factory=dict)
-    checked_operations: set[str] = field(default_factory=set)
-    """Those whose second derivatives have been compared with finite differences."""
+    checked_operations: set[tuple[str, tuple[str, ...]]] = field(default_factory=set)
+    """Those whose second derivatives have been compared with finite differences, by block."""
     watches_weights: bool = True
     """Whether to look for changes to the weights during the pass at w, which reads them all."""
     reads_layers: bool = True

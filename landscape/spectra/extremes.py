@@ -63,6 +63,7 @@ class Search:
 
     def __post_init__(self) -> None:
         self._generator = np.random.default_rng(self.seed)
+        self._deflated = 0.0  # the largest eigenvalue, in size, that a run is kept away from
 
     def ends(self, both: bool) -> list[Eigenvalue]:
         """The largest eigenvalue and, if `both`, the smallest, from one iteration."""
@@ -86,7 +87,7 @@ class Search:
     def _remembered(self, request: tuple[Any, ...], search: Callable[[], Any]) -> Any:
         before, results = self.products, self.operator.results
         if (key := self._key(request)) not in results:
-            self._generator = np.random.default_rng(self.seed)
+            self.__post_init__()
             results[key] = search(), self.products - before
         self.products = before + results[key][1]
         return results[key][0]
@@ -192,6 +193,7 @@ class Search:
             basis.remove_from(vector)
             basis.append(vector.div_(length(operator, vector)))
             found.append(top)
+            self._deflated = max(self._deflated, abs(top.value))
         restricted = np.empty((count, count))
         for row in range(count):
             product = times(operator, basis[row])
@@ -228,7 +230,11 @@ class Search:
 
     def _margin(self, value: float, spectrum: np.ndarray, tol: float) -> float:
         """Near zero, no relative accuracy can be had: rounding sets the limit."""
-        rounding = _ROUNDINGS * torch.finfo(self.operator.dtype).eps * np.abs(spectrum).max()
+        rounding = (
+            _ROUNDINGS
+            * torch.finfo(self.operator.dtype).eps
+            * np.abs(spectrum).max(initial=self._deflated)
+        )
         return float(max(tol / (1 + tol) * abs(value), rounding))
 
 

@@ -12,6 +12,8 @@ from torch import Tensor
 from landscape.spectra.basis import Basis
 from landscape.spectra.operator import Operator, inner, length
 
+_MOST_PASSES = 4
+
 
 @dataclass(frozen=True)
 class Tridiagonal:
@@ -87,11 +89,15 @@ def lanczos(
             basis.append(vector)
         removed = basis.remove_from(rest) if basis else torch.zeros_like(alpha)
         diagonal, square, lost = torch.stack([alpha, inner(operator, rest, rest), removed]).tolist()
-        if basis and lost > square:
-            basis.remove_from(rest)
-            square = None
+        for _ in range(_MOST_PASSES):
+            if not (basis and lost > square):
+                break
+            # Most of it lay in the basis, so that part's rounding is a large share of the rest.
+            removed = basis.remove_from(rest)
+            square, lost = torch.stack([inner(operator, rest, rest), removed]).tolist()
+        is_exhausted = lost > square or (grows and len(alphas) + 1 == room)
         alphas.append(diagonal)
-        betas.append(0.0 if grows and len(alphas) == room else length(operator, rest, square))
+        betas.append(0.0 if is_exhausted else length(operator, rest, square))
         tridiagonal = Tridiagonal(np.array(alphas), np.array(betas))
         yield tridiagonal, vector
         if betas[-1] == 0 or not tridiagonal.is_finite:

@@ -85,6 +85,7 @@ OTHERS = {
     "smooth": ([nn.Tanh()], classify),
     "a product": ([Function(lambda x: x * x.relu())], classify),
     "examples that mix": ([Function(lambda x: x - x.mean(0))], classify),
+    "pairs that mix": ([Function(lambda x: x + torch.cat([x[2:], x[:2]]))], classify),
     "a shared weight": ([nn.Conv2d(2, 2, 1)] * 2, classify),
     "batch statistics": ([nn.BatchNorm2d(2, track_running_stats=False)], classify),
     "a penalty": ([], penalised),

@@ -7,7 +7,7 @@ from torch import nn
 from torch.func import hessian, jacrev, vmap
 from torch.nn import functional
 
-from landscape import measure
+from landscape import measure, open_run
 from landscape.metrics import BetaSmoothness, Sharpness
 from landscape.probing import probe_at
 from tests.metrics.dense_hessian import dense_hessian, problem
@@ -227,3 +227,28 @@ def test_finite_differences_hold_an_embeddings_padding_row_fixed():
     batch = torch.arange(3), torch.tensor([1, 2, 0])
     found = top(model, classify, [batch], method="finite_difference")[0]
     assert found == pytest.approx(largest(model, classify(model, batch)), rel=0.01)
+
+
+def test_a_function_that_passed_its_check_is_checked_again(tmp_path):
+    def loss_fn(model, batch):
+        fused = WITHOUT_DOUBLE_BACKWARD["fused"](model, batch)
+        return classify(model, batch) + batch[2] * fused
+
+    case = Case(tmp_path)
+    case.loss_fn, case.metrics = loss_fn, {"m": Sharpness()}
+    with case.tracker() as tracker:
+        for strength in (0, 1):
+            expected = largest(case.model, (1 + strength) * classify(case.model, case.batch))
+            with tracker.step(batch := (*case.batch, strength)):
+                case.optimizer.zero_grad()
+                case.loss(batch).backward()
+                case.optimizer.step()
+    assert open_run(case.path)["m"]["largest"][1] == pytest.approx(expected, rel=0.01)
+
+
+@pytest.mark.parametrize("method", ["exact", "finite_difference"])
+def test_a_saturated_softmax_is_measured_in_float64(method):
+    model, batch = nn.Linear(2, 2, bias=False), (torch.eye(2), torch.arange(2))
+    model.weight.data = 16.3 * torch.eye(2)
+    p = 1 / (1 + np.exp(16.3))  # each example's block has the top eigenvalue 2p(1 − p), over two
+    assert top(model, classify, [batch], method=method)[0] == pytest.approx(p * (1 - p), rel=0.01)

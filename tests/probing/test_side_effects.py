@@ -1,5 +1,6 @@
 """Whatever else the loss writes to, training finds it as it would without the tracker."""
 
+import collections
 import copy
 import functools
 import types
@@ -60,9 +61,28 @@ def into_a_class(case):
     return lambda loss: None, lambda: Counting.calls
 
 
+def into_a_python_module(case):
+    utils = types.ModuleType("utils")
+    utils.losses, utils.counts, utils.calls = [], collections.Counter(old=100), 0
+
+    def note(loss):
+        utils.losses.append(loss.item())
+        utils.counts["calls"] += 1
+        utils.calls += 1
+
+    return note, lambda: (utils.losses, utils.counts, utils.calls)
+
+
+def through_data(case):
+    total = torch.zeros(())
+    return lambda loss: total.data.add_(1), total.item
+
+
 @pytest.mark.parametrize(
     "effect",
     [
+        into_a_python_module,
+        through_data,
         into_a_list,
         into_a_counter,
         into_an_object,

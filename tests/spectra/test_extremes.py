@@ -4,6 +4,7 @@ import torch
 from scipy.stats import beta
 
 from landscape.spectra.extremes import Search
+from landscape.spectra.trace import trace_samples
 from tests.metrics.dense_hessian import quadratic
 
 
@@ -52,3 +53,15 @@ def test_one_run_takes_fewer_products_and_is_not_repeated(monkeypatch):
     assert 3 * searches[0].products < searches[1].products
     monkeypatch.delattr(type(operator), "add_to")
     assert searches[2].top(4) == found[0] and searches[2].products == searches[0].products
+
+
+@pytest.mark.parametrize("rank", [1, 3, 6])
+def test_more_eigenvalues_than_the_rank(rank):
+    diagonal = torch.cat([torch.linspace(9, 2, rank), torch.zeros(40)])
+    probe = quadratic(diagonal)
+    for seed in range(4):
+        found = Search(probe.curvature(), (seed,), 0.01, 0.01, 200, 100).top(8)
+        assert all(each.converged for each in found)
+        np.testing.assert_allclose([each.value for each in found], diagonal[:8], 0.01, 1e-4)
+    samples = trace_samples(probe.curvature(), np.random.default_rng(0), 24, deflated=20)
+    np.testing.assert_allclose(samples, diagonal.sum(), 1e-4)

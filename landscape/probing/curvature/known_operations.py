@@ -31,7 +31,7 @@ _VIEWS = re.compile("AccumulateGrad|T|.*View|Transpose|Permute|Expand|Select|Sli
 def unknown_operations(loss: Tensor) -> set[str]:
     """The names of the loss's operations that are not in the list, and of users' functions."""
     return {
-        operation_of(node)
+        "the function " * is_users_function(node) + operation_of(node)
         for node in nodes_of(loss)
         if is_users_function(node) or not (custom_function_of(node) or operation_of(node) in _KNOWN)
     }

@@ -38,6 +38,8 @@ class CheckedProducts:
         matrix: str = "hessian",
         outputs: nn.Module | None = None,
     ) -> None:
+        if plain.is_saturated:
+            plain = plain.in_float64 or plain
         self._plain, self._names, self._facts, self.tol = plain, names, facts, tol
         self._may_fall_back = method == "auto" and matrix == "hessian"
         self._fault: str | None = None
@@ -79,16 +81,20 @@ class CheckedProducts:
             notices.fail_running_metric(re.sub(r"[\d.]+%", "", text), text)
 
     def _use_double_backward(self) -> None:
-        plain, facts = self._plain, self._facts
+        plain, facts, block = self._plain, self._facts, tuple(self._names)
         copies = not plain.leaves_weights_alone
         self._add = hessian = DoubleBackward(plain.objective, self._names, plain.at, copies)
         if difference := plain.difference_from(hessian.point):
             self._fault = f"in the pass for second derivatives, {difference}"
-        elif unchecked := hessian.suspects - facts.checked_operations:
+        elif unchecked := {
+            s for s in hessian.suspects if (s, block) not in facts.checked_operations
+        }:
             # A second derivative that is missing shows only in a product.
             hessian_check.times(hessian, {n: plain.objective.values[n] for n in self._names})
             self._fault = _fault(hessian_check.error_of(hessian, plain, self._names), unchecked)
-            facts.checked_operations |= set() if self._fault else unchecked
+            if not self._fault:
+                # Only torch's own operations stay the same from one measurement to the next.
+                facts.checked_operations |= {(s, block) for s in unchecked if s.isidentifier()}
 
     def _give_up_double_backward(self, error: RuntimeError) -> None:
         if is_out_of_memory(error):

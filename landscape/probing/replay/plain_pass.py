@@ -38,6 +38,14 @@ class PlainPass:
         return None
 
     @cached_property
+    def is_saturated(self) -> bool:
+        """Whether the loss is so small that it may be a difference of nearly equal numbers.
+
+        A cross-entropy's 1 − p then has few right digits, and so have its derivatives.
+        """
+        return abs(float(self.point.loss)) < _ROUNDINGS * self._eps
+
+    @cached_property
     def in_float64(self) -> "PlainPass | None":
         """The same pass in float64. None if the loss fails there, or is another function."""
         if self._eps == torch.finfo(torch.float64).eps:
@@ -45,7 +53,10 @@ class PlainPass:
         wide = self.objective.with_numerics(least=torch.float64)
         with suppress(RuntimeError, TypeError, ValueError, AssertionError):
             point = wide.sketch(self.at, list(self.point.grad))
-            if point.loss.dtype == torch.float64 and not self.difference_from(point):
+            is_as_small = self.is_saturated and _gaps(self.point, point)[0] < 64 * self._eps
+            if point.loss.dtype == torch.float64 and (
+                is_as_small or not self.difference_from(point)
+            ):
                 return PlainPass(wide, point, at=self.at)
         return None
 

@@ -44,7 +44,7 @@ def _held_by(value: Any, is_root: bool) -> list[Any]:
     if not is_root and is_from_a_library(value):
         return []
     if inspect.isfunction(value):
-        return list(_named_by(value))
+        return list(named_by(value))
     return [type(value).__call__, *getattr(value, "__dict__", {}).values()]
 
 
@@ -54,7 +54,8 @@ def is_from_a_library(value: Any) -> bool:
     return str(home).partition(".")[0] in _LIBRARIES
 
 
-def _named_by(function: FunctionType) -> Iterator[Any]:
+def named_by(function: FunctionType) -> Iterator[Any]:
+    """The values of a function's defaults, globals and closure."""
     yield from (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values())
     yield from (function.__globals__.get(name) for name in names_in(function.__code__))
     for cell in function.__closure__ or ():

@@ -17,12 +17,19 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LRScheduler
 
 from landscape.errors import InputError
-from landscape.probing.replay.references import is_from_a_library, names_in, reachable_from
+from landscape.probing.replay.references import (
+    LONGEST_CONTAINER,
+    is_from_a_library,
+    named_by,
+    names_in,
+    reachable_from,
+)
 from landscape.probing.replay.saved_step import Replay
 from landscape.probing.replay.state import can_be_swapped, contents_of, fill
 from landscape.torch_internals import version_of
@@ -50,8 +57,13 @@ def side_effects_undone(replay: Replay) -> Iterator[None]:
         *(part for part in dependencies.shared if isinstance(part, LRScheduler | Optimizer)),
         *(cache for kind in classes for cache in _caches_near(kind)),
     ]
+    named = [pair for holder in holders for pair in _attributes_named_by(holder)]
+    holders += reachable_from(
+        *(vars(owner)[name] for owner, name in named), apart_from=dependencies.shared
+    )
     undos = [undo for holder in {id(h): h for h in holders}.values() for undo in _undos(holder)]
-    undos += [partial(_reset_class, kind, _members(kind)) for kind in own]
+    undos += [partial(_reset_attributes, kind, _members(kind)) for kind in own]
+    undos += [partial(_reset_attributes, owner, {name: vars(owner)[name]}) for owner, name in named]
     try:
         yield
     finally:
@@ -75,7 +87,18 @@ def _undos(holder: Any) -> Iterator[Undo]:
         inner = (part for value in vars(holder).values() if type(value) is list for part in value)
         yield from _undos_of_each(part for part in inner if isinstance(part, LRScheduler))
     elif isinstance(holder, list | dict | set | deque) or _is_users_object(holder):
-        yield partial(_refill, holder, contents_of(holder))
+        yield partial(_refill, holder, contents := contents_of(holder))
+        if isinstance(holder, dict) and LONGEST_CONTAINER < len(holder) <= _LARGEST_SAVED:
+            yield from _undos_of_each(part for part in contents.values() if type(part) is list)
+
+
+def _attributes_named_by(function: Any) -> Iterator[tuple[Any, str]]:
+    """Those of the user's own modules and classes, as in `utils.losses`."""
+    if inspect.isfunction(function) and not is_from_a_library(function):
+        names = set(names_in(function.__code__))
+        for owner in named_by(function):
+            if isinstance(owner, ModuleType | type) and not _is_installed(owner):
+                yield from ((owner, name) for name in names & vars(owner).keys())
 
 
 def _undos_of_each(holders: Iterable[Any]) -> Iterator[Undo]:
@@ -95,20 +118,24 @@ def _undos_of_numbers(numbers: Any) -> Iterator[Undo]:
     if isinstance(numbers, np.ndarray):
         if numbers.size <= _LARGEST_SAVED and numbers.flags.writeable:
             yield partial(np.copyto, numbers, numbers.copy())
-    elif type(numbers) is Tensor and not numbers.is_inference():
+    elif (
+        type(numbers) is Tensor
+        and numbers.layout == torch.strided
+        and not (numbers.is_inference() or numbers.is_meta)
+    ):
         saved = numbers.detach().clone() if numbers.numel() <= _LARGEST_SAVED else None
         yield partial(_restore_tensor, numbers, version_of(numbers), saved)
 
 
 def _restore_tensor(tensor: Tensor, version: int, saved: Tensor | None) -> None:
-    if version_of(tensor) == version:
-        return
-    if saved is None:
+    if saved is not None:
+        if not tensor.equal(saved):  # a change through `.data` leaves the version as it was
+            tensor.data.copy_(saved)
+    elif version_of(tensor) != version:
         raise InputError(
             f"loss_fn changes a tensor of shape {tuple(tensor.shape)} outside the model, so "
             "measuring has changed it too. Pass it in state=[...]"
         )
-    tensor.data.copy_(saved)
 
 
 def _refill(holder: Any, before: dict[Any, Any]) -> None:
@@ -123,10 +150,10 @@ def _clear_if_filled(cache: Any, misses: int) -> None:
         cache.cache_clear()
 
 
-def _reset_class(kind: type, before: dict[str, Any]) -> None:
+def _reset_attributes(owner: Any, before: dict[str, Any]) -> None:
     for name, value in before.items():
-        if vars(kind).get(name, _UNSET) is not value:
-            setattr(kind, name, value)
+        if vars(owner).get(name, _UNSET) is not value:
+            setattr(owner, name, value)
 
 
 def _members(kind: type) -> dict[str, Any]:
@@ -148,9 +175,11 @@ def _is_foreign(kind: type) -> bool:
     return kind.__module__.partition(".")[0] not in ("torch", "landscape", "builtins")
 
 
-def _is_installed(kind: type) -> bool:
-    file = getattr(sys.modules.get(kind.__module__), "__file__", None) or ""
-    return file.startswith(_INSTALLED) or "site-packages" in file
+def _is_installed(owner: type | ModuleType) -> bool:
+    name = owner.__module__ if isinstance(owner, type) else owner.__name__
+    file = getattr(sys.modules.get(name), "__file__", None) or ""
+    is_ours = name.partition(".")[0] in ("landscape", *sys.builtin_module_names)
+    return is_ours or file.startswith(_INSTALLED) or "site-packages" in file
 
 
 def _is_users_object(value: Any) -> bool:

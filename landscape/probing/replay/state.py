@@ -100,7 +100,8 @@ def fill(holder: Any, contents: dict[Any, Any]) -> None:
     elif isinstance(holder, MutableMapping):
         if list(holder) != list(contents):
             holder.clear()
-        holder.update(contents)
+        for key, value in contents.items():  # a Counter's `update` would add
+            holder[key] = value
     else:
         for name in contents_of(holder).keys() - contents.keys():
             object.__delattr__(holder, name)
