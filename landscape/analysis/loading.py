@@ -11,7 +11,7 @@ from landscape.analysis.study_folder import StudyFolder, built_in_study
 from landscape.errors import InputError
 from landscape.forking import side_by_side
 from landscape.results import Run
-from landscape.results.collecting import Folders, as_paths, collect_runs
+from landscape.results.collecting import TUNING_MARK, Folders, as_paths, collect_runs
 from landscape.results.find import REFERENCE_MARK
 
 _FEWEST_FILES = 40  # that are worth a process
@@ -25,7 +25,8 @@ def load_arms(folders: Folders, study: StudyFolder | None = None) -> tuple[list[
         roots, mapper=partial(side_by_side, fewest_per_worker=_FEWEST_FILES)
     )
     if not runs:
-        marked = sorted(mark for root in roots for mark in root.glob(f"*/{REFERENCE_MARK}"))
+        marks = (REFERENCE_MARK, TUNING_MARK)
+        marked = sorted(file for root in roots for mark in marks for file in root.glob(f"*/{mark}"))
         advice = f"name {marked[0].parent}, or make some" if marked else "make some"
         where = ", ".join(map(str, roots))
         reason = f"there are no readable runs in {where}; {advice} with: {ANY.command(None, study)}"

@@ -56,6 +56,7 @@ def main(arguments: argparse.Namespace) -> int:
     if arguments.dry_run:
         print_plan(tuning.sweep, console)
         return 0
+    tuning.set_apart()
     result = tuning.sweep.launch(SweepDisplay(console))
     if any(state.status not in COMPLETE for state in result.states):
         print_unfinished(result.states, result.failures)

@@ -21,6 +21,7 @@ from landscape.experiment.overrides import as_override, key_of, value_of
 from landscape.experiment.sweeps import PlannedSweep, plan_sweep
 from landscape.experiment.targets import locate
 from landscape.results import Run, open_run
+from landscape.results.collecting import TUNING_MARK
 from landscape.results.files import lock_for
 from landscape.results.secrets import secrets_in, without_secrets
 
@@ -46,6 +47,12 @@ class PlannedTuning:
     def file(self) -> Path:
         """Where the choices go. Their figure lies beside it."""
         return self.sweep.runs_dir / FILE_NAME
+
+    def set_apart(self) -> None:
+        """Mark the grid's folders, so that no figure or table takes their runs for results."""
+        for folder in {run.folder.path.parent for run in self.sweep.runs}:
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / TUNING_MARK).touch()
 
     def choose(self) -> Sequence[TunedArm]:
         """Once every run has ended: each arm's choice, which is also stored and drawn."""

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from landscape import experiment, open_run
+from landscape.analysis.loading import load_arms
 from landscape.analysis.tuned_file import read_tuned
 from landscape.errors import InputError
 from landscape.experiment.overrides import as_override, value_of
@@ -43,12 +44,15 @@ def test_each_arm_gets_the_rate_with_its_best_validation_score(cli):
         losses[name][lr] = losses[name].get(lr, 0) + run["validation"]["loss"][-1]
     best = {name: min(by_rate, key=by_rate.get) for name, by_rate in losses.items()}
     assert 1e-6 not in best.values()
+    with pytest.raises(InputError, match="name runs/tuning"):
+        load_arms("runs")
 
     runs = experiment.run(*arms, "metrics=[]", tuned="runs/tuned.yaml")
     assert {r.config["optimizer"]["name"]: r.config["optimizer"]["lr"] for r in runs} == best
     assert "validation" not in runs[0] and runs[0].provenance["tuned"] == ["optimizer.lr"]
     typed = (*TINY, "metrics=[]", f"optimizer.lr={best['sgd']}")
     assert experiment.plan(*typed).runs[0].provenance["hash"] == runs[0].provenance["hash"]
+    assert [len(load_arms(folder)[0]) for folder in ("runs", "runs/tuning")] == [2, 6]
 
 
 @pytest.mark.usefixtures("_undrawn")
