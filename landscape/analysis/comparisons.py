@@ -25,6 +25,7 @@ class Setup:
     """Which runs a claim or a figure is about, and the config keys in which they may differ.
 
     Runs that differ in any other key, or in experiment, scale or data, form separate comparisons.
+    Tuned arms may always differ in the keys that were tuned.
     """
 
     name: str
@@ -46,10 +47,13 @@ class Setup:
         """The largest scale first, and within a scale the one with the most runs."""
         groups: dict[tuple[Any, ...], list[Arm]] = defaultdict(list)
         for arm in (arm for arm in arms if _matches(arm, self.where)):
-            shared = signature(self.fixed(without(arm.config, arm.variant)))
+            fixed = self.fixed(without(arm.config, arm.variant))
+            # A tuned arm also meets the untuned ones that happen to have its values.
+            shared = dict.fromkeys(map(signature, (without(fixed, arm.tuned), fixed)))
             for experiment, scale in sorted(arm.places, key=str):
                 if not self.experiments or experiment in self.experiments:
-                    groups[experiment, scale, arm.data.get("fingerprint"), shared].append(arm)
+                    for settings in shared:
+                        groups[experiment, scale, arm.data.get("fingerprint"), settings].append(arm)
         found = [
             Comparison(self, key[0], key[1], tuple(members)) for key, members in groups.items()
         ]

@@ -2,10 +2,12 @@ import math
 
 import pytest
 
+from landscape.analysis import Setup, group_arms
 from landscape.analysis.tuned_file import Tuned, TunedArm, read_tuned, write_tuned
 from landscape.analysis.tuning import Trial, best_trial, doubts_about
 from landscape.errors import InputError
 from landscape.plotting.tuning import tuning_figure
+from tests.analysis.made_up import run
 
 
 def grid(*scores, values=(0.01, 0.1, 1)):
@@ -67,3 +69,12 @@ def test_the_figure_shows_the_means_the_choice_and_the_failure():
     assert drawn["Mean over seeds"][:2] == [[0.01, 0.4], [0.1, 0.6]]
     assert drawn["Chosen"] == [[0.1, 0.6]]
     assert drawn["A seed failed"][0][0] == 1 < ax.get_xlim()[1]
+
+
+def test_tuned_arms_are_compared_though_their_rates_differ():
+    runs = [run("none", lr=0.1), run("batch", lr=1), run("layer", lr=0.1), run("group", lr=5)]
+    for tuned in runs[:2]:
+        tuned.provenance["tuned"] = ["optimizer.lr"]
+    found = Setup("nets", varies=("norm",)).comparisons(group_arms(runs))
+    norms = sorted(sorted(arm.config["norm.name"] for arm in each.arms) for each in found)
+    assert norms == [["batch", "none"], ["group"], ["layer", "none"]]
