@@ -15,6 +15,10 @@ from landscape.results.run import FILE_NAME
 
 # The trainer's own keys. A study names any others.
 _KEYS = {"optimizer.lr": "lr", "train.batch_size": "batch", "train.steps": "steps"}
+_IN_PRINT = {
+    "optimizer.name": {"sgd": "SGD", "adam": "Adam", "adamw": "AdamW", "muon": "Muon"},
+    "norm.name": {"none": "no norm", "batch": "BN"},
+}
 
 
 def labels_of(arms: Sequence[Arm], *, brief: bool = False) -> dict[Arm, str]:
@@ -114,7 +118,9 @@ def _add(
     configs = [without(arm.config, (*ignored, "label")) for arm in arms]
     for key in _telling_keys(configs, arms[0].study)[:most] if arms else ():
         for arm in (arm for arm in arms if _applies(arm, key)):
-            details[arm].append(_setting(arm.config, key, arm.study))
+            known = {} if key in arm.study.keys else _IN_PRINT.get(key, {})
+            words = known.get(str(arm.config[key]))
+            details[arm].append(words or _setting(arm.config, key, arm.study))
 
 
 def _applies(arm: Arm, key: str) -> bool:

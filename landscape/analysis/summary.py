@@ -1,7 +1,7 @@
 """One row per arm, with a mean and an interval over seeds in each column."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,7 +20,7 @@ from landscape.errors import InputError
 from landscape.results import Run, Table
 from landscape.results.run import TRAINING_GROUPS
 
-METHOD = "Mean ± 95% interval over seeds. Train: last 100 steps. Metrics: median over steps."
+_OVER_THE_LAST_STEPS = ("train loss", "train acc.")
 _TRAINING: dict[str, Statistic] = {
     "train loss": statistics.final_loss,
     "train acc.": statistics.final_accuracy,
@@ -53,6 +53,13 @@ class Summary:
     columns: Sequence[str]
     rows: Sequence[ArmSummary]
     notes: Sequence[str]
+
+
+def method(columns: Collection[str]) -> str:
+    """How the numbers in these columns were made, for a caption."""
+    train = ["Train: last 100 steps."] * any(name in columns for name in _OVER_THE_LAST_STEPS)
+    metrics = ["Metrics: median over steps."] * any(name not in _TRAINING for name in columns)
+    return " ".join(["Mean ± 95% interval over seeds.", *train, *metrics])
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from landscape.analysis import StudyFolder, group_arms
 from landscape.analysis.earlier_releases import as_of_today
-from landscape.analysis.summary import METHOD, Summary, summarise
+from landscape.analysis.summary import Summary, method, summarise
 from landscape.errors import InputError
 from landscape.report.arm_table import plus_minus, row_label
 from landscape.results import ResultError
@@ -41,7 +41,8 @@ def print_summary(
         for note in summary.notes:
             console.out(note, highlight=False)
     if summaries:
-        console.out(f"{METHOD}\n", highlight=False)
+        columns = {name for summary in summaries for name in summary.columns}
+        console.out(f"{method(columns)}\n", highlight=False)
     for run in runs:
         for text in run.warnings:
             console.out(f"{run.path.parent.name}: warning: {text}", highlight=False)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from landscape.analysis import Arm, Interval
-from landscape.analysis.summary import METHOD, ArmSummary, Summary
+from landscape.analysis.summary import ArmSummary, Summary, method
 from landscape.report.latex import as_latex_text
 from landscape.report.table import as_text
 from landscape.report.table_style import ARM, SEEDS, TableStyle
@@ -147,7 +147,8 @@ def _caption(summary: Summary, style: TableStyle) -> str:
     seeds = f"; {count} seed{'s' * (count > 1)} per arm" * (SEEDS not in _shown(summary, style))
     has_bold = any(_best(summary, style, name) for name in summary.columns)
     bold = ["Bold: the best mean, whether or not the intervals overlap."] * has_bold
-    return " ".join([f"Runs: {summary.setting}{seeds}.", METHOD, *bold, *summary.notes])
+    runs = f"Runs: {summary.setting}{seeds}."
+    return " ".join([runs, method(summary.columns), *bold, *summary.notes])
 
 
 def _no_formula(text: str) -> str:
