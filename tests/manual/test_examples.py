@@ -1,6 +1,5 @@
 """Every page's code runs as it is printed, and makes what the page shows."""
 
-import json
 import re
 from pathlib import Path
 
@@ -45,23 +44,17 @@ def test_a_page_runs(page, tmp_path):
         check(page, tmp_path)
 
 
-def test_the_tutorial_ends_with_a_report_of_its_own(tmp_path, monkeypatch):
-    printed = check(TUTORIAL, tmp_path).printed
-    monkeypatch.chdir(tmp_path / "activations")
-    assert "3 to do, 6 already finished" in printed
-    assert "test acc.  concentration" in printed
-    assert "| GELU | 3 |" in printed
-    claims = json.loads(Path("report/claims.json").read_text())
-    figures = {claim["id"]: claim["figures"] for claim in claims}
-    assert figures == {"C1": ["concentration_curves"], "C2": ["by_arm"]}
-    assert [claim["tests"][0]["seeds"] for claim in claims] == [3, 3]
-    page = Path("report/index.html").read_text()
-    assert "<h1>Which activation concentrates the gradient?</h1>" in page
-    text = re.sub(r"base64,[\w+/=]+", "", page)  # an image may spell anything
-    assert not any(word in text for word in ("Santurkar", "not run", "experiment=demo", "VGG"))
-    arms, _ = load_arms(Path("runs"), find_study())
-    colours = {label: looks_of(arms)[arm].colour for arm, label in labels_of(arms).items()}
-    assert colours == {"ReLU": "#aa3377", "Tanh": "#228833", "GELU": "#4477aa"}
+def test_the_tutorial_ends_with_a_figure_and_a_table_of_the_tuned_arms(tmp_path, monkeypatch):
+    (table,) = check(TUTORIAL, tmp_path).outputs.values()
+    monkeypatch.chdir(tmp_path / "optimisers")
+    assert table.count(r"\toprule") == 1 and "3 seeds per arm" in table
+    assert {file.name for file in Path("figures").iterdir()} == {"beta.pdf", "beta.png", "beta.txt"}
+    assert re.search(rb"MediaBox \[ 0 0 234 ", Path("figures/beta.pdf").read_bytes())  # points
+    arms, _ = load_arms("runs", find_study())
+    looks = {label.partition(", lr")[0]: looks_of(arms)[a] for a, label in labels_of(arms).items()}
+    for name, colour in {"SGD": "#D55E00", "AdamW": "#0072B2", "Muon": "#009E73"}.items():
+        plain, bn = looks[f"{name}, no norm"], looks[f"{name}, BN"]
+        assert plain.colour == bn.colour == colour and plain.dash != bn.dash
 
 
 def test_the_runs_that_are_too_large_to_try_have_valid_configs(tmp_path, monkeypatch, capsys):
