@@ -118,7 +118,7 @@ def test_an_outsider_gets_each_metrics_default_plot_and_may_declare_more(study, 
     assert "training_curves" in titles
     assert main(["table", "--study", str(study)]) == 0
     out = capsys.readouterr().out
-    assert ("| seven |" in out, "Plain" in out, "| no norm |" in out) == (True, False, True)
+    assert ("| seven |" in out, "Plain" in out, ", no norm |" in out) == (True, False, True)
 
 
 def test_loose_files_import_each_other_and_the_command_has_the_config_folder(
