@@ -24,7 +24,10 @@ _NAMES: dict[str, dict[str | None, str]] = {
         "landscape.models.instance_norm": "instance",
     },
     "noise": {None: "none", "landscape.models.Noise": "paper"},
-    "optimizer": {f"torch.optim.{kind}": kind.lower() for kind in ("SGD", "Adam", "AdamW")},
+    "optimizer": {
+        **{f"torch.optim.{kind}": kind.lower() for kind in ("SGD", "Adam", "AdamW")},
+        "landscape.training.muon.Muon": "muon",
+    },
     "schedule": {
         f"landscape.training.schedules.{kind}": kind for kind in ("constant", "cosine", "stepwise")
     },
