@@ -70,6 +70,7 @@ def tune(
 
     grid = [over] if isinstance(over, str) else over
     tuning = plan_tuning(overrides, grid, score, _path(config_dir), find_study(study))
+    tuning.set_apart()
     _finish(tuning.sweep)
     return list(tuning.choose())
 

@@ -6,6 +6,7 @@ import torch
 from torch import nn
 
 from landscape.metrics import BetaSmoothness, CovariateShift, GradientPredictiveness, LossLandscape
+from tests.probing.cases import log_of_calls
 from tests.probing.loops import Loop, assert_row
 
 A = np.array([[3.0, 1, 0], [1, 2, -1], [0, -1, 5]])
@@ -51,7 +52,7 @@ def test_ray_metrics_with_momentum(direction, tmp_path):
 
 
 def test_the_three_ray_metrics_cost_one_pass_per_multiple(tmp_path):
-    calls = []
+    calls = log_of_calls()
     metrics = {name: kind(MULTIPLES) for name, kind in RAYS.items()}
     quadratic(steps=4, calls=calls.append).track(metrics, tmp_path / "run.h5", every=2)
     assert len(calls) == 4 + 2 * (2 + len(MULTIPLES))  # training; w, its check, each multiple

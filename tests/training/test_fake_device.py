@@ -26,6 +26,10 @@ MODELS = {
     "transformer": "model.depth=1 model.width=8 norm=batch noise=paper data.length=16",
 }
 BRIEF = {
+    "adaptive_sharpness": {"iterations": 2, "samples": 2},
+    "hessian_diagonal": {"samples": 2},
+    "hessian_trace": {"samples": 2},
+    "spectral_density": {"nodes": 3, "samples": 1},
     "data_sharpness": {"max_products": 1},
     "eigen_surface": {"points": 2, "max_products": 3},
     "eigenvectors": {"max_products": 3},
