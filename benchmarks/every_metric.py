@@ -67,7 +67,8 @@ def _made(kind: str, net: Problem) -> Any:
         others = [moved(0.01)]
     elif kind == "PrincipalPlane":
         others = [[moved(by) for by in (0.01, 0.02, 0.03)]]
-    return getattr(metrics, kind)(*others, **_SHORTENED.get(kind, {}))
+    made, settings = getattr(metrics, kind), _SHORTENED.get(kind, {})
+    return made(*others, **settings, **{"max_products": 8} if hasattr(made, "risk") else {})
 
 
 def _in_measure(net: Problem, metric: Any) -> float:

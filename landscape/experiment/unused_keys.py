@@ -25,7 +25,8 @@ def check_sizes_are_read(
     raw: list[Any] = [OmegaConf.to_container(config) for config in configs]
     in_the_runs = json.dumps([{**each, "hydra": each["hydra"]["sweeper"]} for each in raw])
     for key in typed:
-        if key.startswith(("size.", "sizes.")) and not _is_read(key, in_the_runs):
+        is_swept = json.dumps(key) in in_the_runs  # typing it then narrows the sweep
+        if key.startswith(("size.", "sizes.")) and not (is_swept or _is_read(key, in_the_runs)):
             raise InputError(f"no run of this command reads {key}; --show-config lists their keys")
     given = {key for each in raw for key in flatten({"size": each.get("size") or {}})}
     if unread := [key for key in given if not _is_read(key, in_the_runs)]:

@@ -1,6 +1,7 @@
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 from numbers import Real
 from typing import Any
@@ -59,41 +60,45 @@ class AdaptiveSharpness:
 
     @np.errstate(invalid="ignore")
     def _rises(self, probe: Probe, loss: Objective, w: Vector, at_w: float) -> dict[str, float]:
-        generator = np.random.default_rng([self.seed, probe.step])
+        seed = np.random.default_rng([self.seed, probe.step]).integers(2**63)
+        generator = torch.Generator().manual_seed(int(seed))
+        reach = {name: part.abs().mul_(self.radius) for name, part in w.items()}
 
         def noise() -> Vector:
-            draws = {n: generator.standard_normal(part.shape, np.float32) for n, part in w.items()}
-            return checked_vector({n: torch.as_tensor(z) for n, z in draws.items()}, w)
+            draw = partial(torch.randn, generator=generator, dtype=torch.float32, device="cpu")
+            return checked_vector({name: draw(part.shape) for name, part in w.items()}, w)
+
+        def moved(place: Vector, sign: int = 1) -> Vector:
+            return {n: torch.addcmul(w[n], reach[n], z, value=sign) for n, z in place.items()}
 
         def rise(z: Vector) -> float:
-            return sum(float(loss.loss(self._moved(w, z, sign))) - at_w for sign in (1, -1)) / 2
+            return sum(float(loss.loss(moved(z, sign))) - at_w for sign in (1, -1)) / 2
 
         rises = np.array([rise(noise()) for _ in range(self.samples)])
         # The first ascent starts along the gradient, where there is one, and others at random.
         start = {n: torch.where(probe.grad[n] == 0, z, probe.grad[n]) for n, z in noise().items()}
         starts = chain([start], iter(noise, None))
-        climbs = chain.from_iterable(self._ascent(loss, w, each, at_w) for each in starts)
+        climbs = chain.from_iterable(self._ascent(loss, moved, each, at_w) for each in starts)
         worst = np.max([at_w, *islice(climbs, self.iterations)]) - at_w
         error = rises.std(ddof=1) / math.sqrt(self.samples)
         return {"worst": worst, "average": rises.mean(), "standard_error": error}
 
-    def _ascent(self, loss: Objective, w: Vector, start: Vector, at_w: float) -> Iterator[float]:
+    def _ascent(
+        self, loss: Objective, moved: Callable[[Vector], Vector], start: Vector, at_w: float
+    ) -> Iterator[float]:
         """The losses along the gradient's signs in the box [−1, 1]. A step that fails is halved."""
         place = uphill = {n: z.sign() for n, z in start.items()}
         best, highest, length = {n: torch.zeros_like(z) for n, z in start.items()}, at_w, 2.0
         while True:
-            point = loss.evaluate(self._moved(w, place), list(w))
+            point = loss.evaluate(moved(place), list(start))
             yield (found := float(point.loss))
             if found > highest:
-                highest, best, uphill = found, place, {n: point.grad[n].sign() for n in w}
+                highest, best, uphill = found, place, {n: g.sign() for n, g in point.grad.items()}
             else:
                 length /= 2
-            place = {n: (z + length * uphill[n]).clamp(-1, 1) for n, z in best.items()}
+            place = {n: z.add(uphill[n], alpha=length).clamp_(-1, 1) for n, z in best.items()}
             if not distance(place, best) > 0:
                 return
-
-    def _moved(self, w: Vector, place: Vector, sign: int = 1) -> Vector:
-        return {n: w[n] + sign * self.radius * w[n].abs() * z for n, z in place.items()}
 
 
 def _lost_in_rounding(row: dict[str, float], loss: torch.Tensor) -> dict[str, bool]:

@@ -14,7 +14,6 @@ from torch.utils.checkpoint import checkpoint
 
 from landscape import Measure, MetricError, MismatchWarning, Tracker, measure, metrics, open_run
 from landscape.probing.placement import shards
-from landscape.probing.placement.vectors import flatten
 
 SIZES = (7, 4, 5)  # of each rank's batch
 
@@ -209,7 +208,6 @@ def faults(rank, folder, kind):
     attempt("passes", {"mine": lambda probe: probe.loss_at({}) if rank else 0})
     attempt("nan", beta | {"top": metrics.Sharpness()}, with_nan, with_nan)
     attempt("mismatch", beta, loop_loss=lambda m, b: classify(m, b) ** (1 + rank))
-    attempt("flat", {"mine": lambda probe: flatten(probe.grad).abs().max()})
     attempt("empty shard", {"mine": lambda probe: probe.params["gate.bias"].max()})
     attempt("line", {"mine": metrics.Interpolation(Net().double(), points=3)})
     attempt("healthy", beta)

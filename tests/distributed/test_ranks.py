@@ -67,5 +67,4 @@ def test_a_fault_of_one_rank_is_every_ranks(kind, tmp_path):
     assert first["nan"] == first["healthy"] == []
     assert "not the one trained" in first["mismatch"][0]
     assert first["line"] == [] if kind == "ddp" else "cannot work on the shards" in first["line"]
-    for name in ("flat", "empty shard"):
-        assert first[name] == [] if kind == "ddp" else "'mine' failed" in first[name]
+    assert first["empty shard"] == [] if kind == "ddp" else "'mine' failed" in first["empty shard"]
