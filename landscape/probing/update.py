@@ -1,14 +1,16 @@
 """The weights after a step, copied only if a metric needs them."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from landscape.probing.optimizers import OptimizerState
-from landscape.probing.placement.vectors import Vector, norm
+from landscape.probing.placement.vectors import Baseline, Vector, distance_after_step
 from landscape.probing.replay.objective import Objective
 from landscape.probing.tensors.dtypes import at_least, clone_at_least
 
@@ -53,15 +55,15 @@ def is_gradient_step(
     update: Update, objective: Objective, grad: Vector, lrs: Mapping[str, float], error: float
 ) -> bool:
     """Whether the update is −lr · `grad`, given the relative `error` of the loop's own gradient."""
-    after, gaps, steps = update.to_read(), {}, {}
-    local, from_local = objective.placement.local, objective.placement.from_local
+    after, groups = update.to_read(), defaultdict[Any, dict[str, Tensor]](dict)
     for name, lr in lrs.items():
-        start, stored = objective.values[name], objective.replay.live[name].dtype
-        meant = torch.add(local(start), local(grad[name]), alpha=-lr).to(stored).to(start.dtype)
-        gaps[name] = norm({name: from_local(meant.sub_(local(after[name])), start)})
-        steps[name] = lr * norm({name: grad[name]})
-    allowed = (_ROUNDING + 2 * error) * float(norm(steps))
+        groups[lr, objective.replay.live[name].dtype][name] = objective.values[name]
+    gaps = (distance_after_step(w, grad, -lr, after, kind) for (lr, kind), w in groups.items())
+    if not (gap := math.hypot(*gaps)) > 0:
+        return True
+    steps = (lr * Baseline({n: grad[n] for n in w}).norm for (lr, _), w in groups.items())
+    allowed = (_ROUNDING + 2 * error) * math.hypot(*steps)
     eps = max(torch.finfo(objective.replay.live[name].dtype).eps for name in lrs)
     # An error of δ in a step moves the rounded weight by one unit with probability δ / unit.
-    units = eps * float(norm({name: objective.values[name] for name in lrs}))
-    return not float(norm(gaps)) > allowed + math.sqrt(allowed * units)
+    units = eps * Baseline({name: objective.values[name] for name in lrs}).norm
+    return not gap > allowed + math.sqrt(allowed * units)

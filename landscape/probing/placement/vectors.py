@@ -70,6 +70,31 @@ def cosine(a: Vector, b: Vector) -> Tensor:
     return (dot(a, b) / norm(a) / norm({name: b[name] for name in a})).clamp(-1, 1)
 
 
+def distance_after_step(
+    start: Vector, direction: Vector, by: float, end: Vector, stored: torch.dtype
+) -> float:
+    """‖start + by · direction − end‖₂, with that sum rounded to the type `stored`."""
+    squares, scratch = [], _Scratch()
+    for w, d, there in zip(*(_pieces(v, like=start) for v in (start, direction, end)), strict=True):
+        meant = torch.add(w, d, alpha=by, out=scratch.like(w))
+        gap = (meant if stored == w.dtype else meant.to(stored).to(w.dtype)).sub_(there)
+        squares.append(gap @ gap)
+    return float(_total(squares, start).sqrt())
+
+
+class _Scratch:
+    """One piece of memory for many differences, since fresh memory costs more than their sums."""
+
+    def __init__(self) -> None:
+        self._piece: Tensor | None = None
+
+    def like(self, piece: Tensor) -> Tensor:
+        own = self._piece
+        if own is None or own.shape != piece.shape or own.dtype != piece.dtype:
+            own = self._piece = torch.empty_like(piece)
+        return own
+
+
 class Baseline:
     """A vector that others are compared with, at the cost of reading each of them once.
 
@@ -83,11 +108,9 @@ class Baseline:
 
     def distance_and_cosine(self, other: Vector) -> tuple[float, float]:
         """The distance from this vector to `other`, and the cosine between them."""
-        sums, scratch = [], None
+        sums, scratch = [], _Scratch()
         for x, y in zip(_pieces(other, like=self._vector), self._pieces, strict=True):
-            if scratch is None or len(scratch) < len(y) or scratch.dtype != y.dtype:
-                scratch = torch.empty_like(y)  # reused, since fresh memory costs more than the sums
-            gap = torch.sub(x, y, out=scratch[: len(y)])
+            gap = torch.sub(x, y, out=scratch.like(y))
             sums += [gap @ gap, gap @ y]
         both = torch.stack(sums).view(-1, 2).sum(0, dtype=torch.float64)
         square, overlap = _placement(self._vector).sum_of_parts(both).tolist()
