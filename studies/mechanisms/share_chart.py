@@ -64,8 +64,9 @@ def draw_panels(sheet: Sheet, panels: Mapping[str, Sequence[Row]], scored_by: st
         raise MissingRuns("needs a plain net and BN, at the chosen rates")
     heights = [len(rows) for rows in panels.values()]
     axes = sheet.panels(len(panels), sharex=True, height_ratios=heights)
-    lines = max(len(_lines(row)) for rows in panels.values() for row in rows)
-    row_height = _ROW_HEIGHT + lines * _LINE_HEIGHT
+    lines = sorted(len(_lines(row)) for rows in panels.values() for row in rows)
+    # A single label that wraps fits between its neighbours.
+    row_height = _ROW_HEIGHT + max(lines[:-1], default=1) * _LINE_HEIGHT
     sheet.figure.set_size_inches(WIDTH, row_height * sum(heights) + 0.3 * len(panels) + 0.3)
     sheet.legend = False
     sheet.note("Bars and brackets: Fieller's 95% interval, paired by seed.")
