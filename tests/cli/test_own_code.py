@@ -100,6 +100,7 @@ def test_a_faulty_metric_fails_its_run_by_name_and_step(capsys):
     assert list(open_run(result())["bad"]["step"]) == [0]
 
 
+@pytest.mark.slow
 def test_own_model_and_config_folder_under_the_local_launcher():
     Path("my conf/metrics").mkdir(parents=True)
     Path("my conf/metrics/mine.yaml").write_text("mine: {_target_: own_code.size, power: 1e0}")

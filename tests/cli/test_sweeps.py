@@ -89,6 +89,7 @@ def test_a_damaged_result_is_named_and_left_alone(capsys):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.slow
 def test_a_signal_stops_a_serial_sweep(expected, number):
     bench.order("hold", 0)
     with Command("seed=0,1") as command:
@@ -164,6 +165,7 @@ def test_a_killed_worker_fails_its_own_run_alone(expected):
     assert differences(states[0].path, expected[0]) == []
 
 
+@pytest.mark.slow
 def test_commands_typed_at_once_share_the_runs_out(expected):
     bench.order("hold", 0)
     with Command("seed=0,1") as one, Command("seed=0,1") as other:
@@ -178,6 +180,7 @@ def test_commands_typed_at_once_share_the_runs_out(expected):
     assert_as_expected(expected)
 
 
+@pytest.mark.slow
 def test_a_killed_command_blocks_nobody(expected):
     bench.order("hold", 0)
     with Command("seed=0,1"):

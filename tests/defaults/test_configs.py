@@ -82,6 +82,7 @@ def test_what_hydra_s_users_type_works(cli, monkeypatch):
         assert one == other
 
 
+@pytest.mark.slow
 def test_a_job_catches_the_signal_that_submitit_has_slurm_send():
     check = """
 import os, signal, submitit

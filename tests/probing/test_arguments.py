@@ -112,6 +112,7 @@ def test_a_tracker_that_is_dropped_keeps_its_rows(tmp_path):
     assert run.status == "interrupted" and run["train"]["value"].tolist() == [0, 1, 2]
 
 
+@pytest.mark.slow
 def test_a_tracker_that_is_open_at_exit_keeps_its_rows(tmp_path):
     program = (
         "import sys, pathlib; from tests.probing.cases import Case\n"

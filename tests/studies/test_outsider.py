@@ -46,6 +46,7 @@ def claims():
     return {claim["id"]: claim for claim in json.loads(Path("report/claims.json").read_text())}
 
 
+@pytest.mark.slow
 def test_workers_find_a_study_in_another_folder_and_its_commands_work(study, unsaved):
     Path("networks.py").write_text("raise SystemExit('not the study')")
     try:
