@@ -5,7 +5,8 @@ arms:
 - arm: arm=ordinary/vgg_plain
   values: {optimizer.lr: 0.02}
   doubts: []
-  config: {model.convolutions: plain, norm.name: none}
+  config: {model.name: VGG-11, model._target_: networks.vgg, model.depth: 11, model.convolutions: plain,
+    norm.name: none}
   score: validation accuracy
   trials:
   - at: {optimizer.lr: 0.005}
@@ -19,8 +20,9 @@ arms:
 - arm: arm=ordinary/vgg_bn
   values: {optimizer.lr: 0.05}
   doubts: [a near tie with optimizer.lr=0.2]
-  config: {model.convolutions: plain, norm.name: batch, norm._target_: landscape.models.batch_norm,
-    norm.momentum: 0.1, norm.eps: 1.0e-05}
+  config: {model.name: VGG-11, model._target_: networks.vgg, model.depth: 11, model.convolutions: plain,
+    norm.name: batch, norm._target_: landscape.models.batch_norm, norm.momentum: 0.1,
+    norm.eps: 1.0e-05}
   score: validation accuracy
   trials:
   - at: {optimizer.lr: 0.02}
@@ -34,8 +36,8 @@ arms:
 - arm: arm=ordinary/vgg_centring
   values: {optimizer.lr: 0.1}
   doubts: [a near tie with optimizer.lr=0.05]
-  config: {model.convolutions: plain, norm.name: centring, norm._target_: normalisers.PartialBatchNorm,
-    norm.scale: false}
+  config: {model.name: VGG-11, model._target_: networks.vgg, model.depth: 11, model.convolutions: plain,
+    norm.name: centring, norm._target_: normalisers.PartialBatchNorm, norm.scale: false}
   score: validation accuracy
   trials:
   - at: {optimizer.lr: 0.01}
@@ -51,8 +53,9 @@ arms:
 - arm: arm=ordinary/vgg_bare_centring
   values: {optimizer.lr: 0.02}
   doubts: []
-  config: {model.convolutions: plain, norm.name: bare_centring, norm._target_: normalisers.PartialBatchNorm,
-    norm.scale: false, norm.gain: false}
+  config: {model.name: VGG-11, model._target_: networks.vgg, model.depth: 11, model.convolutions: plain,
+    norm.name: bare_centring, norm._target_: normalisers.PartialBatchNorm, norm.scale: false,
+    norm.gain: false}
   score: validation accuracy
   trials:
   - at: {optimizer.lr: 0.01}
@@ -66,8 +69,8 @@ arms:
 - arm: arm=ordinary/vgg_scaling
   values: {optimizer.lr: 0.05}
   doubts: [a near tie with optimizer.lr=0.1]
-  config: {model.convolutions: plain, norm.name: scaling, norm._target_: normalisers.PartialBatchNorm,
-    norm.centre: false}
+  config: {model.name: VGG-11, model._target_: networks.vgg, model.depth: 11, model.convolutions: plain,
+    norm.name: scaling, norm._target_: normalisers.PartialBatchNorm, norm.centre: false}
   score: validation accuracy
   trials:
   - at: {optimizer.lr: 0.01}
@@ -81,7 +84,8 @@ arms:
 - arm: arm=ordinary/vgg_standardised_weights
   values: {optimizer.lr: 0.1}
   doubts: [a near tie with optimizer.lr=0.02 and optimizer.lr=0.05]
-  config: {model.convolutions: standardised_weights, norm.name: none}
+  config: {model.name: VGG-11, model._target_: networks.vgg, model.depth: 11, model.convolutions: standardised_weights,
+    norm.name: none}
   score: validation accuracy
   trials:
   - at: {optimizer.lr: 0.01}
@@ -94,10 +98,62 @@ arms:
     by_seed: {100: 0.7747999995946884}
   - at: {optimizer.lr: 0.2}
     by_seed: {100: 0.1}
+- arm: arm=ordinary/resnet_plain
+  values: {optimizer.lr: 0.05}
+  doubts: []
+  config: {model.name: ResNet-20, model._target_: networks.resnet, model.depth: 20,
+    norm.name: none, model.stride: 2, model.small_branches: true}
+  score: validation accuracy
+  trials:
+  - at: {optimizer.lr: 0.005}
+    by_seed: {100: 0.6441999986767769}
+  - at: {optimizer.lr: 0.01}
+    by_seed: {100: 0.6873999983072281}
+  - at: {optimizer.lr: 0.02}
+    by_seed: {100: 0.7191999971866607}
+  - at: {optimizer.lr: 0.05}
+    by_seed: {100: 0.7276000052690506}
+  - at: {optimizer.lr: 0.1}
+    by_seed: {100: 0.705400002002716}
+- arm: arm=ordinary/resnet_centring
+  values: {optimizer.lr: 0.1}
+  doubts: []
+  config: {model.name: ResNet-20, model._target_: networks.resnet, model.depth: 20,
+    norm.name: centring, norm._target_: normalisers.PartialBatchNorm, norm.scale: false,
+    model.stride: 2, model.small_branches: true}
+  score: validation accuracy
+  trials:
+  - at: {optimizer.lr: 0.01}
+    by_seed: {100: 0.7026000022888184}
+  - at: {optimizer.lr: 0.02}
+    by_seed: {100: 0.740800005197525}
+  - at: {optimizer.lr: 0.05}
+    by_seed: {100: 0.7721999973058701}
+  - at: {optimizer.lr: 0.1}
+    by_seed: {100: 0.7831999957561493}
+  - at: {optimizer.lr: 0.2}
+    by_seed: {100: 0.7527999967336655}
+- arm: arm=ordinary/resnet_bn
+  values: {optimizer.lr: 0.2}
+  doubts: [a near tie with optimizer.lr=0.1]
+  config: {model.name: ResNet-20, model._target_: networks.resnet, model.depth: 20,
+    norm.name: batch, norm._target_: landscape.models.batch_norm, norm.momentum: 0.1,
+    norm.eps: 1.0e-05, model.stride: 2, model.small_branches: true}
+  score: validation accuracy
+  trials:
+  - at: {optimizer.lr: 0.02}
+    by_seed: {100: 0.7568000048398972}
+  - at: {optimizer.lr: 0.05}
+    by_seed: {100: 0.7782000035047532}
+  - at: {optimizer.lr: 0.1}
+    by_seed: {100: 0.7821999967098237}
+  - at: {optimizer.lr: 0.2}
+    by_seed: {100: 0.7896000057458877}
+  - at: {optimizer.lr: 0.5}
+    by_seed: {100: 0.7277999967336655}
 shared_config: {dtype: float32, data.name: cifar10, data._target_: landscape.data.cifar10,
   data.contents: 'CIFAR-10 (JPEG re-encoding), 8dd80f78dcb6f179', train.steps: 15000,
   train.batch_size: 64, train.augment: true, train.compile: false, train.deterministic: true,
-  model.name: VGG-11, model._target_: networks.vgg, model.depth: 11, model.width: 8,
-  noise.name: none, optimizer.name: sgd, optimizer._target_: torch.optim.SGD, optimizer.momentum: 0.9,
-  optimizer.weight_decay: 0.0005, schedule.name: cosine, schedule._target_: landscape.training.schedules.cosine,
-  schedule.warmup: 100}
+  model.width: 8, noise.name: none, optimizer.name: sgd, optimizer._target_: torch.optim.SGD,
+  optimizer.momentum: 0.9, optimizer.weight_decay: 0.0005, schedule.name: cosine,
+  schedule._target_: landscape.training.schedules.cosine, schedule.warmup: 100}
