@@ -5,8 +5,8 @@ arms:
 - arm: arm=ordinary/vgg_plain
   values: {optimizer.lr: 0.02}
   doubts: []
-  config: {model.name: VGG-11, model._target_: networks.vgg, model.depth: 11, model.convolutions: plain,
-    norm.name: none}
+  config: {model.width: 8, model.name: VGG-11, model._target_: networks.vgg, model.depth: 11,
+    model.convolutions: plain, norm.name: none}
   score: validation accuracy
   trials:
   - at: {optimizer.lr: 0.005}
@@ -20,9 +20,9 @@ arms:
 - arm: arm=ordinary/vgg_bn
   values: {optimizer.lr: 0.05}
   doubts: [a near tie with optimizer.lr=0.2]
-  config: {model.name: VGG-11, model._target_: networks.vgg, model.depth: 11, model.convolutions: plain,
-    norm.name: batch, norm._target_: landscape.models.batch_norm, norm.momentum: 0.1,
-    norm.eps: 1.0e-05}
+  config: {model.width: 8, model.name: VGG-11, model._target_: networks.vgg, model.depth: 11,
+    model.convolutions: plain, norm.name: batch, norm._target_: landscape.models.batch_norm,
+    norm.momentum: 0.1, norm.eps: 1.0e-05}
   score: validation accuracy
   trials:
   - at: {optimizer.lr: 0.02}
@@ -36,8 +36,9 @@ arms:
 - arm: arm=ordinary/vgg_centring
   values: {optimizer.lr: 0.1}
   doubts: [a near tie with optimizer.lr=0.05]
-  config: {model.name: VGG-11, model._target_: networks.vgg, model.depth: 11, model.convolutions: plain,
-    norm.name: centring, norm._target_: normalisers.PartialBatchNorm, norm.scale: false}
+  config: {model.width: 8, model.name: VGG-11, model._target_: networks.vgg, model.depth: 11,
+    model.convolutions: plain, norm.name: centring, norm._target_: normalisers.PartialBatchNorm,
+    norm.scale: false}
   score: validation accuracy
   trials:
   - at: {optimizer.lr: 0.01}
@@ -53,9 +54,9 @@ arms:
 - arm: arm=ordinary/vgg_bare_centring
   values: {optimizer.lr: 0.02}
   doubts: []
-  config: {model.name: VGG-11, model._target_: networks.vgg, model.depth: 11, model.convolutions: plain,
-    norm.name: bare_centring, norm._target_: normalisers.PartialBatchNorm, norm.scale: false,
-    norm.gain: false}
+  config: {model.width: 8, model.name: VGG-11, model._target_: networks.vgg, model.depth: 11,
+    model.convolutions: plain, norm.name: bare_centring, norm._target_: normalisers.PartialBatchNorm,
+    norm.scale: false, norm.gain: false}
   score: validation accuracy
   trials:
   - at: {optimizer.lr: 0.01}
@@ -69,8 +70,9 @@ arms:
 - arm: arm=ordinary/vgg_scaling
   values: {optimizer.lr: 0.05}
   doubts: [a near tie with optimizer.lr=0.1]
-  config: {model.name: VGG-11, model._target_: networks.vgg, model.depth: 11, model.convolutions: plain,
-    norm.name: scaling, norm._target_: normalisers.PartialBatchNorm, norm.centre: false}
+  config: {model.width: 8, model.name: VGG-11, model._target_: networks.vgg, model.depth: 11,
+    model.convolutions: plain, norm.name: scaling, norm._target_: normalisers.PartialBatchNorm,
+    norm.centre: false}
   score: validation accuracy
   trials:
   - at: {optimizer.lr: 0.01}
@@ -84,8 +86,8 @@ arms:
 - arm: arm=ordinary/vgg_standardised_weights
   values: {optimizer.lr: 0.1}
   doubts: [a near tie with optimizer.lr=0.02 and optimizer.lr=0.05]
-  config: {model.name: VGG-11, model._target_: networks.vgg, model.depth: 11, model.convolutions: standardised_weights,
-    norm.name: none}
+  config: {model.width: 8, model.name: VGG-11, model._target_: networks.vgg, model.depth: 11,
+    model.convolutions: standardised_weights, norm.name: none}
   score: validation accuracy
   trials:
   - at: {optimizer.lr: 0.01}
@@ -101,8 +103,8 @@ arms:
 - arm: arm=ordinary/resnet_plain
   values: {optimizer.lr: 0.05}
   doubts: []
-  config: {model.name: ResNet-20, model._target_: networks.resnet, model.depth: 20,
-    norm.name: none, model.stride: 2, model.small_branches: true}
+  config: {model.width: 8, model.name: ResNet-20, model._target_: networks.resnet,
+    model.depth: 20, norm.name: none, model.stride: 2, model.small_branches: true}
   score: validation accuracy
   trials:
   - at: {optimizer.lr: 0.005}
@@ -118,9 +120,9 @@ arms:
 - arm: arm=ordinary/resnet_centring
   values: {optimizer.lr: 0.1}
   doubts: []
-  config: {model.name: ResNet-20, model._target_: networks.resnet, model.depth: 20,
-    norm.name: centring, norm._target_: normalisers.PartialBatchNorm, norm.scale: false,
-    model.stride: 2, model.small_branches: true}
+  config: {model.width: 8, model.name: ResNet-20, model._target_: networks.resnet,
+    model.depth: 20, norm.name: centring, norm._target_: normalisers.PartialBatchNorm,
+    norm.scale: false, model.stride: 2, model.small_branches: true}
   score: validation accuracy
   trials:
   - at: {optimizer.lr: 0.01}
@@ -136,9 +138,9 @@ arms:
 - arm: arm=ordinary/resnet_bn
   values: {optimizer.lr: 0.2}
   doubts: [a near tie with optimizer.lr=0.1]
-  config: {model.name: ResNet-20, model._target_: networks.resnet, model.depth: 20,
-    norm.name: batch, norm._target_: landscape.models.batch_norm, norm.momentum: 0.1,
-    norm.eps: 1.0e-05, model.stride: 2, model.small_branches: true}
+  config: {model.width: 8, model.name: ResNet-20, model._target_: networks.resnet,
+    model.depth: 20, norm.name: batch, norm._target_: landscape.models.batch_norm,
+    norm.momentum: 0.1, norm.eps: 1.0e-05, model.stride: 2, model.small_branches: true}
   score: validation accuracy
   trials:
   - at: {optimizer.lr: 0.02}
@@ -151,9 +153,57 @@ arms:
     by_seed: {100: 0.7896000057458877}
   - at: {optimizer.lr: 0.5}
     by_seed: {100: 0.7277999967336655}
+- arm: arm=ordinary/wide_plain
+  values: {optimizer.lr: 0.05}
+  doubts: ['optimizer.lr is at the upper end of the grid, so the best may lie beyond',
+    a near tie with optimizer.lr=0.02]
+  config: {model.width: 16, model.name: Wide VGG-11, model._target_: networks.vgg,
+    model.depth: 11, model.convolutions: plain, norm.name: none}
+  score: validation accuracy
+  trials:
+  - at: {optimizer.lr: 0.005}
+    by_seed: {100: 0.7625999987125397}
+  - at: {optimizer.lr: 0.01}
+    by_seed: {100: 0.7872000068426133}
+  - at: {optimizer.lr: 0.02}
+    by_seed: {100: 0.7988000005483628}
+  - at: {optimizer.lr: 0.05}
+    by_seed: {100: 0.7995999991893769}
+- arm: arm=ordinary/wide_bn
+  values: {optimizer.lr: 0.05}
+  doubts: [a near tie with optimizer.lr=0.1 and optimizer.lr=0.2]
+  config: {model.width: 16, model.name: Wide VGG-11, model._target_: networks.vgg,
+    model.depth: 11, model.convolutions: plain, norm.name: batch, norm._target_: landscape.models.batch_norm,
+    norm.momentum: 0.1, norm.eps: 1.0e-05}
+  score: validation accuracy
+  trials:
+  - at: {optimizer.lr: 0.02}
+    by_seed: {100: 0.8179999947547912}
+  - at: {optimizer.lr: 0.05}
+    by_seed: {100: 0.8386000007390976}
+  - at: {optimizer.lr: 0.1}
+    by_seed: {100: 0.8355999976396561}
+  - at: {optimizer.lr: 0.2}
+    by_seed: {100: 0.831800001859665}
+- arm: arm=ordinary/wide_centring
+  values: {optimizer.lr: 0.05}
+  doubts: [a near tie with optimizer.lr=0.02]
+  config: {model.width: 16, model.name: Wide VGG-11, model._target_: networks.vgg,
+    model.depth: 11, model.convolutions: plain, norm.name: centring, norm._target_: normalisers.PartialBatchNorm,
+    norm.scale: false}
+  score: validation accuracy
+  trials:
+  - at: {optimizer.lr: 0.01}
+    by_seed: {100: 0.810400003194809}
+  - at: {optimizer.lr: 0.02}
+    by_seed: {100: 0.8300000041723251}
+  - at: {optimizer.lr: 0.05}
+    by_seed: {100: 0.8322000056505203}
+  - at: {optimizer.lr: 0.1}
+    by_seed: {100: 0.8206000000238418}
 shared_config: {dtype: float32, data.name: cifar10, data._target_: landscape.data.cifar10,
   data.contents: 'CIFAR-10 (JPEG re-encoding), 8dd80f78dcb6f179', train.steps: 15000,
   train.batch_size: 64, train.augment: true, train.compile: false, train.deterministic: true,
-  model.width: 8, noise.name: none, optimizer.name: sgd, optimizer._target_: torch.optim.SGD,
-  optimizer.momentum: 0.9, optimizer.weight_decay: 0.0005, schedule.name: cosine,
-  schedule._target_: landscape.training.schedules.cosine, schedule.warmup: 100}
+  noise.name: none, optimizer.name: sgd, optimizer._target_: torch.optim.SGD, optimizer.momentum: 0.9,
+  optimizer.weight_decay: 0.0005, schedule.name: cosine, schedule._target_: landscape.training.schedules.cosine,
+  schedule.warmup: 100}
