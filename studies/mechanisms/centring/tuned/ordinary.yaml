@@ -153,22 +153,6 @@ arms:
     by_seed: {100: 0.7896000057458877}
   - at: {optimizer.lr: 0.5}
     by_seed: {100: 0.7277999967336655}
-- arm: arm=ordinary/wide_plain
-  values: {optimizer.lr: 0.05}
-  doubts: ['optimizer.lr is at the upper end of the grid, so the best may lie beyond',
-    a near tie with optimizer.lr=0.02]
-  config: {model.width: 16, model.name: Wide VGG-11, model._target_: networks.vgg,
-    model.depth: 11, model.convolutions: plain, norm.name: none}
-  score: validation accuracy
-  trials:
-  - at: {optimizer.lr: 0.005}
-    by_seed: {100: 0.7625999987125397}
-  - at: {optimizer.lr: 0.01}
-    by_seed: {100: 0.7872000068426133}
-  - at: {optimizer.lr: 0.02}
-    by_seed: {100: 0.7988000005483628}
-  - at: {optimizer.lr: 0.05}
-    by_seed: {100: 0.7995999991893769}
 - arm: arm=ordinary/wide_bn
   values: {optimizer.lr: 0.05}
   doubts: [a near tie with optimizer.lr=0.1 and optimizer.lr=0.2]
@@ -201,6 +185,23 @@ arms:
     by_seed: {100: 0.8322000056505203}
   - at: {optimizer.lr: 0.1}
     by_seed: {100: 0.8206000000238418}
+- arm: arm=ordinary/wide_plain
+  values: {optimizer.lr: 0.05}
+  doubts: [a near tie with optimizer.lr=0.02]
+  config: {model.width: 16, model.name: Wide VGG-11, model._target_: networks.vgg,
+    model.depth: 11, model.convolutions: plain, norm.name: none}
+  score: validation accuracy
+  trials:
+  - at: {optimizer.lr: 0.005}
+    by_seed: {100: 0.7625999987125397}
+  - at: {optimizer.lr: 0.01}
+    by_seed: {100: 0.7872000068426133}
+  - at: {optimizer.lr: 0.02}
+    by_seed: {100: 0.7988000005483628}
+  - at: {optimizer.lr: 0.05}
+    by_seed: {100: 0.7995999991893769}
+  - at: {optimizer.lr: 0.1}
+    by_seed: {100: 0.765599998831749}
 shared_config: {dtype: float32, data.name: cifar10, data._target_: landscape.data.cifar10,
   data.contents: 'CIFAR-10 (JPEG re-encoding), 8dd80f78dcb6f179', train.steps: 15000,
   train.batch_size: 64, train.augment: true, train.compile: false, train.deterministic: true,
