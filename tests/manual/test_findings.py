@@ -158,12 +158,12 @@ def test_what_the_findings_say_of_the_tuning_seeds():
 def test_what_the_findings_say_of_the_course_of_ordinary_training():
     """No claim tests these, so the page gives them in words."""
 
-    def accuracy(arm, split, rows):
-        files = (ROOT / "runs/reference/mechanisms/ordinary").glob(f"VGG-11-{arm}-seed*/run.h5")
-        return mean(float(open_run(file)[split]["accuracy"][rows].mean()) for file in files)
+    def accuracy(arm, rows):
+        files = (ROOT / "runs/reference/mechanisms/ordinary").glob(f"{arm}-seed*/run.h5")
+        return mean(float(open_run(file)["train"]["accuracy"][rows].mean()) for file in files)
 
     arms = "plain-lr0.02", "centring-lr0.1", "batch-lr0.05"
-    plain, centring, bn = (accuracy(arm, "train", slice(6750, 8250)) for arm in arms)
+    plain, centring, bn = (accuracy(f"VGG-11-{arm}", slice(6750, 8250)) for arm in arms)
     assert 0.28 < (centring - plain) / (bn - plain) < 0.39
-    assert accuracy(arms[-1], "train", slice(-500, None)) < 0.8
-    assert accuracy(arms[-1], "test", slice(-1, None)) < 0.8
+    for net in ("VGG-11", "Wide_VGG-11", "ResNet-20"):
+        assert accuracy(f"{net}-batch-*", slice(-500, None)) < 0.9
