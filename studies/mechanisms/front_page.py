@@ -56,16 +56,16 @@ _ORDINARY = Headline(
         Quote(
             "O2",
             f"{_OF_TEST_LEAD}centring",
-            "In ordinary training, centring recovers {} of BN's lead in test accuracy in the VGG, "
-            "{} in the wide VGG, and {} in the ResNet.",
+            "In ordinary training, centring with a learnt gain recovers {} of BN's lead in test "
+            "accuracy in the VGG, {} in the wide VGG, and {} in the ResNet.",
             list(_NETS),
         ),
         *(
             Quote(
                 "O2",
                 f"{_OF_TEST_LEAD}centring",
-                f"In ordinary training, centring recovers {{}} of BN's lead in the {words}'s test "
-                "accuracy.",
+                f"In ordinary training, centring with a learnt gain recovers {{}} of BN's lead in "
+                f"the {words}'s test accuracy.",
                 network,
             )
             for network, words in _NETS.items()
@@ -74,7 +74,7 @@ _ORDINARY = Headline(
             Quote(
                 "O1",
                 "Test accuracy, BN − the plain net",
-                f"In ordinary training, BN's lead in the {words}'s test accuracy is {{}}.",
+                f"BN's lead in the {words}'s test accuracy is {{}}.",
                 network,
             )
             for network, words in _NETS.items()
@@ -83,7 +83,7 @@ _ORDINARY = Headline(
             Quote(
                 claim,
                 _OF_TEST_LEAD + VARIANTS[arm].name,
-                f"In the VGG, {VARIANTS[arm].name} recovers {{}} of BN's lead.",
+                f"Of BN's lead in the VGG's test accuracy, {VARIANTS[arm].name} recovers {{}}.",
             )
             for claim, arm in {
                 "O4": "bare_centring",
@@ -147,7 +147,7 @@ _COORDINATES = Headline(
     ],
 )
 _LEARNING_RATE = Headline(
-    "What does BN owe to its learning rate?",
+    "What does BN owe to its learning rate, early on?",
     "M2",
     "VGG",
     [

@@ -5,6 +5,7 @@ import json
 from statistics import mean
 
 import pytest
+import yaml
 
 from landscape import open_run
 from scripts.findings import END, START, update
@@ -153,6 +154,18 @@ def test_what_the_findings_say_of_the_tuning_seeds():
     lead = speed("resnet_bn", 0.5) - best
     assert 0 < best - faster < lead / 10
     assert 0.4 < (speed("resnet_bn", 0.02) - faster) / lead < 0.6
+
+
+@pytest.mark.parametrize("net", ["vgg", "wide", "resnet"])
+def test_on_the_ordinary_tuning_seed_bn_keeps_most_of_its_lead_at_the_plain_rate(net):
+    tuned = yaml.safe_load(read(ROOT, "studies/mechanisms/centring/tuned/ordinary.yaml"))
+    scores = {
+        arm["arm"]: {trial["at"]["optimizer.lr"]: trial["by_seed"][100] for trial in arm["trials"]}
+        for arm in tuned["arms"]
+    }
+    plain, bn = (scores[f"arm=ordinary/{net}_{arm}"] for arm in ("plain", "bn"))
+    rate = max(plain, key=plain.get)
+    assert (bn[rate] - plain[rate]) / (max(bn.values()) - plain[rate]) > 0.5
 
 
 def test_what_the_findings_say_of_the_course_of_ordinary_training():
